@@ -1,0 +1,20 @@
+# tercel_layer(NAME [USES layer...] [SOURCES file...])
+#
+# Makes the static library tercel_NAME from the calling folder: from SOURCES if given, else from
+# every .cpp below it. Headers are included as "NAME/file.h" through a folder that holds a link to
+# this layer alone, so including a layer that is not among USES (or theirs) does not compile.
+function(tercel_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;SOURCES")
+  if(NOT LAYER_SOURCES)
+    file(GLOB_RECURSE LAYER_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  set(include_root ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+
+  add_library(tercel_${name} STATIC ${LAYER_SOURCES})
+  target_include_directories(tercel_${name} PUBLIC $<BUILD_INTERFACE:${include_root}>)
+  list(TRANSFORM LAYER_USES PREPEND tercel_)
+  target_link_libraries(tercel_${name} PUBLIC ${LAYER_USES})
+  set_property(GLOBAL APPEND PROPERTY TERCEL_LAYERS tercel_${name})
+endfunction()

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tercel/error.h"
+#include "tercel/tensor.h"
+
+namespace tercel {
+
+enum class Precision : std::uint8_t { fp32, fp16 };
+
+struct Options {
+  /// "auto" (the first GPU if there is one, else the CPU), "cpu", "cuda" or "cuda:N".
+  std::string device = "auto";
+
+  /// Empty means the engine file's, else the model's own. The CPU always computes in FP32.
+  std::optional<Precision> precision;
+
+  /// CPU threads. Zero means one for each core that the process may use.
+  int threads = 0;
+
+  /// Makes it an error for the GPU to leave a node to the CPU.
+  bool strict = false;
+
+  /// Receives one-line notes: what was repaired, what falls back to the CPU.
+  std::function<void(std::string_view note)> on_note;
+
+  /// Called while kernels are chosen, which can take seconds.
+  std::function<void(std::size_t done, std::size_t total)> on_progress;
+};
+
+/// An input or output as the model declares it. A size of -1 is open.
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::f32;
+  Shape shape;
+};
+
+struct Input {
+  std::string_view name;  ///< May be empty if the model has one input.
+  TensorView tensor;
+};
+
+class Context;
+
+/// A loaded model. Copies share it, and any number of threads may use it at once.
+class Engine {
+ public:
+  /// Opens an ONNX model or a `.tercel` engine file. Throws Error, as does everything here.
+  static Engine load(const std::filesystem::path& path, const Options& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// What it runs on, for people: "NVIDIA H100 (FP16)".
+  std::string device_name() const;
+
+  /// Compiles for these input shapes now, so that their first run need not. An input that is not
+  /// named takes its declared shape, with an open batch as 1.
+  void compile(const std::map<std::string, Shape>& shapes = {}) const;
+
+  /// Writes an engine file, atomically. It opens on any hardware and in any later release.
+  void save(const std::filesystem::path& path) const;
+
+  Context create_context() const;
+
+ private:
+  friend struct EngineAccess;
+  class State;
+  explicit Engine(std::shared_ptr<State> state);
+
+  std::shared_ptr<State> state_;
+};
+
+/// The working memory for running an engine. It belongs to one thread at a time.
+class Context {
+ public:
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  /// Runs the model, compiling first if the shapes are new. Inputs may be in host or device memory.
+  /// The results, in the order of Engine::outputs(), are complete on return and stay good until
+  /// the next run. They are in `outputs` memory unless the CPU computed them: see their `memory`.
+  std::span<const TensorView> run(std::span<const Input> inputs, Memory outputs = Memory::host);
+  std::span<const TensorView> run(std::initializer_list<Input> inputs,
+                                  Memory outputs = Memory::host) {
+    return run(std::span(inputs.begin(), inputs.size()), outputs);
+  }
+
+ private:
+  friend class Engine;
+  friend struct EngineAccess;
+  class State;
+  explicit Context(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tercel

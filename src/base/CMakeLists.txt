@@ -1,0 +1,6 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+tercel_layer(base)
+target_include_directories(tercel_base PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tercel_base PUBLIC fmt::fmt-header-only Threads::Threads)

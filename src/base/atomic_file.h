@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+
+namespace tercel {
+
+/// Has `write` fill a temporary file beside `path`, flushes that to the disk and renames it. A
+/// failure or a power cut at any point leaves the old file or the new one, never part of one.
+void write_atomically(const std::filesystem::path& path,
+                      const std::function<void(std::ostream&)>& write);
+
+}  // namespace tercel

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <utility>
+
+#include "base/text.h"
+#include "tercel/error.h"
+
+namespace tercel {
+
+/// Throws an Error. Say what is wrong and what to do; callers add where.
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+  throw Error(text(pattern, arguments...));
+}
+
+/// Runs `work`, and puts `place` in front of the message of any Error that it throws.
+template <class Work>
+decltype(auto) in_context(std::string_view place, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (Error& error) {
+    error.add_context(place);
+    throw;
+  }
+}
+
+}  // namespace tercel

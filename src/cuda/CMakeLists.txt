@@ -1,0 +1,1 @@
+tercel_layer(cuda USES runtime SOURCES without_cuda.cpp)

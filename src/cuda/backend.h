@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/backend.h"
+#include "runtime/kernel_cache.h"
+
+namespace tercel::cuda {
+
+/// How many GPUs can be used: 0 with none, with no driver, or in a build without CUDA.
+int device_count();
+
+/// The back end for one GPU, storing activations as `dtype` (f16 or f32). Fails, with the reason,
+/// if there is no such GPU.
+std::shared_ptr<Backend> create_backend(int device, DType dtype,
+                                        std::shared_ptr<KernelCache> cache);
+
+}  // namespace tercel::cuda

@@ -1,0 +1,15 @@
+// Stands in for the back end in a build without nvcc.
+
+#include "base/error.h"
+#include "cuda/backend.h"
+
+namespace tercel::cuda {
+
+int device_count() { return 0; }
+
+std::shared_ptr<Backend> create_backend(int /*device*/, DType /*dtype*/,
+                                        std::shared_ptr<KernelCache> /*cache*/) {
+  fail("this build has no CUDA back end; use --device cpu, or build again with nvcc on the PATH");
+}
+
+}  // namespace tercel::cuda

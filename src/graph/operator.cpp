@@ -1,0 +1,39 @@
+#include "graph/operator.h"
+
+#include "base/error.h"
+
+namespace tercel {
+
+Operands Operands::of(const std::vector<Tensor>& values) {
+  std::vector<Operand> operands;
+  operands.reserve(values.size());
+  for (const Tensor& value : values) {
+    operands.push_back(value ? Operand{value.type(), value} : Operand{});
+  }
+  return Operands(std::move(operands));
+}
+
+const TensorType& Operands::type(std::size_t index) const {
+  if (!has(index)) fail("input {} is missing; export the model again", index);
+  return *operands_[index].type;
+}
+
+const Tensor& Operands::value(std::size_t index) const {
+  if (!is_known(index)) fail("input {} is missing; export the model again", index);
+  return operands_[index].value;
+}
+
+std::vector<Tensor> evaluate(const Operator& op, std::vector<Tensor> inputs) {
+  for (Tensor& input : inputs) {
+    if (input) input = input.aligned();
+  }
+  const Operands operands = Operands::of(inputs);
+  std::vector<Tensor> outputs;
+  if (const auto types = op.infer(operands)) {
+    for (const TensorType& type : *types) outputs.emplace_back(type);
+  }
+  op.evaluate(operands, outputs);
+  return outputs;
+}
+
+}  // namespace tercel

@@ -1,0 +1,1 @@
+tercel_layer(ops USES graph)

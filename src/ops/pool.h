@@ -1,0 +1,23 @@
+#pragma once
+
+#include "graph/operator.h"
+#include "ops/window.h"
+
+namespace tercel {
+
+enum class PoolKind : std::uint8_t { max, average };
+
+/// MaxPool (its first output) and AveragePool over [N, C, spatial...].
+struct Pool final : Operator {
+  PoolKind kind = PoolKind::max;
+  Window window;
+
+  /// Whether the declared padding takes part, as zeros: `count_include_pad` for an average, a
+  /// fused Pad node for a maximum. What ceil_mode adds beyond it never does.
+  bool pads_are_zeros = false;
+
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
+}  // namespace tercel

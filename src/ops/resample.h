@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/operator.h"
+
+namespace tercel {
+
+/// One output position along one axis: `(1 - fraction) * input[low] + fraction * input[high]`.
+struct ResampleTap {
+  int low = 0;
+  int high = 0;
+  float fraction = 0;
+};
+
+/// [N, C, H, W] -> [N, C, rows.size(), columns.size()]. Nearest and bilinear Resize are lowered to
+/// this, so kernels follow a table and know nothing of coordinate and rounding modes. Where a
+/// fraction is zero, `high` equals `low` and the value is copied exactly, even an infinite one.
+struct Resample final : Operator {
+  std::vector<ResampleTap> rows;
+  std::vector<ResampleTap> columns;
+
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
+}  // namespace tercel

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "graph/graph.h"
+
+namespace tercel {
+
+struct Plan;
+
+/// Nodes in running order, each the only reader of the one before, through its input 0.
+using Chain = std::span<const Node* const>;
+
+/// A compiled chain. Immutable, and shared by every session of its plan. Each back end derives its
+/// own kind, which only its executor runs.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// The method and tile, for profiles: "winograd F(4,3)", "wgmma 128x64".
+  virtual std::string name() const = 0;
+};
+
+/// The memory and the threads or stream with which one session runs one plan. Work may still be in
+/// flight when a call returns, unless the call hands data to the host.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// Makes `tensor`, whose type is already checked, the contents of an input's buffer. The caller
+  /// keeps it alive and unchanged until the run's outputs have been read.
+  virtual void set_input(int buffer, const TensorView& tensor) = 0;
+
+  /// Runs the steps in [first, last), all of which have kernels.
+  virtual void run(std::size_t first, std::size_t last) = 0;
+
+  /// Waits for the work so far, and returns the start of a buffer as `memory` sees it. The address
+  /// is good until the next run.
+  virtual const std::byte* read(int buffer, Memory memory) = 0;
+
+  /// Fills the start of a buffer from the host.
+  virtual void write(int buffer, std::span<const std::byte> bytes) = 0;
+
+  /// Mean seconds that one `run(first, last)` takes, of `repeats` in a row, by the device's clock.
+  virtual double time(std::size_t first, std::size_t last, int repeats) = 0;
+};
+
+/// What the compiler must know about a back end to lay tensors out for it.
+struct BackendTraits {
+  std::string name;          ///< For people: "CPU (AVX2, 2 threads)", "NVIDIA H100".
+  DType dtype = DType::f32;  ///< How the activations of convolutions and pools are stored.
+  Index alignment = 1;       ///< Pixels and rows start at multiples of this many elements.
+  int lanes = 1;             ///< How many independent steps may run side by side.
+};
+
+/// A kind of hardware at one precision. It outlives its plans. The compiler makes one call at a
+/// time, except that executors may be created at any time from any thread.
+///
+/// Kernels are handed views that meet these rules (compiler/demands.h enforces them):
+/// - Conv, Pool, Resample: rank 4, channels adjacent, pixels evenly spaced, in `traits().dtype`.
+/// - Linear: the last axis adjacent, rows evenly spaced, in `traits().dtype`.
+/// - MatMul, Attention: the last axis adjacent, rows aligned, in `traits().dtype`. MatMul's second
+///   input may instead have its last axis but one adjacent. Attention's mask may have any strides.
+/// - Pointwise: any strides; f32, f16 or u8. AlongAxis: any strides; f32 or `traits().dtype`.
+/// - Any other operator: row-major, in f32 if it is floating-point and else in its own type.
+/// Weights and biases of Conv and Linear have no view: kernels pack them from the constants. A
+/// kernel writes the elements of its output and nothing between them, and no tensor is empty.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const BackendTraits& traits() const = 0;
+
+  /// How many leading nodes of `chain` one kernel can run: 0 leaves the first to the reference.
+  /// Types are known, views are not yet. Every Pointwise node must be accepted.
+  virtual std::size_t accepts(Chain chain) const = 0;
+
+  /// Whether the kernel for this accepted chain reads its first input with any strides, as f32 or
+  /// `traits().dtype`. First layers do, which saves converting the caller's image.
+  virtual bool reads_any_layout(Chain chain) const = 0;
+
+  /// Compiles an accepted chain. The values inside it have no views.
+  virtual std::unique_ptr<Kernel> compile(Chain chain) = 0;
+
+  /// `plan` outlives the executor.
+  virtual std::unique_ptr<Executor> create_executor(const Plan& plan) = 0;
+};
+
+}  // namespace tercel

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace tercel {
+
+/// A block of memory that views refer to.
+struct Buffer {
+  enum class Kind : std::uint8_t { arena, input, constant };
+
+  Kind kind = Kind::arena;
+  Index bytes = 0;
+  Index arena_offset = 0;  ///< A multiple of 256.
+  Tensor constant;         ///< Aligned, and already in the stored type and layout.
+};
+
+/// One kernel, or one node that the host runs with its reference kernel.
+struct Step {
+  std::vector<const Node*> nodes;
+  std::unique_ptr<Kernel> kernel;  ///< Null for the host.
+
+  /// Steps of one lane run in order. Running all steps in order is always right too.
+  int lane = 0;
+  std::vector<std::size_t> waits_for;  ///< Earlier steps, in other lanes.
+};
+
+/// A model compiled for one back end and one set of input shapes. Immutable and shared.
+struct Plan {
+  std::shared_ptr<Backend> backend;
+  Graph graph;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  Index arena_bytes = 0;
+};
+
+}  // namespace tercel

@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+
+# One program, so that one file carries every test to a machine with a GPU.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tercel_tests ${sources})
+target_include_directories(tercel_tests PRIVATE .)
+target_compile_options(tercel_tests PRIVATE -O0)  # A third of the compile time; the work is in src.
+get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
+target_link_libraries(tercel_tests PRIVATE ${layers} GTest::gtest_main)
+target_link_options(tercel_tests PRIVATE -static-libstdc++ -static-libgcc)
+add_test(NAME unit COMMAND tercel_tests)
