@@ -1,0 +1,48 @@
+# What the other scripts share. Source it; it moves to the root of the checkout.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_dir=${TERCEL_BUILD_DIR:-build}
+
+# Lets checkouts in different folders share compiled objects.
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+# need_packages NAME...: installs those of these Debian or Ubuntu packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so make sure that you have the like of: $*" >&2
+    return
+  fi
+  local name missing=() as_root=()
+  for name in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+      missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_python PIP_ARGUMENT...: installs into the build folder's environment, and sets $python.
+# An environment named by TERCEL_VENV is used as it is.
+need_python() {
+  local venv=${TERCEL_VENV:-$build_dir/venv}
+  python=$venv/bin/python
+  [[ -z ${TERCEL_VENV:-} ]] || return 0
+  if [[ ! -x $venv/bin/pip ]]; then
+    need_packages python3 python3-venv
+    python3 -m venv "$venv"
+  fi
+  "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2
+}
+
+configure() {
+  need_packages g++ cmake ninja-build ccache fonts-dejavu-core libcli11-dev \
+    libcurl4-openssl-dev libexif-dev libfmt-dev libgtest-dev libjpeg-dev libpng-dev \
+    libprotozero-dev libstb-dev libxxhash-dev nettle-dev nlohmann-json3-dev zlib1g-dev
+  cmake -S . -B "$build_dir" -G Ninja --log-level=NOTICE "$@" >&2
+}

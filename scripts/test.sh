@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, and runs the unit and the end-to-end tests.
+# Tests that need a GPU, or the models and photos in TERCEL_TEST_DATA, are skipped without them.
+source "$(dirname "$0")/common.sh"
+
+configure
+cmake --build "$build_dir"
+need_python -r tests/python/requirements.txt
+
+"$build_dir/tercel_tests" --gtest_brief=1
+TERCEL_PROGRAM=$build_dir/tercel "$python" -m pytest "$@"

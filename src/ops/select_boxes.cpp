@@ -1,0 +1,113 @@
+#include "ops/select_boxes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <map>
+
+#include "base/error.h"
+
+namespace tercel {
+namespace {
+
+/// The highest score's class, background and NaN aside; the first of equals; -1 if there is none.
+Index best_class(const SelectionRule& rule, std::span<const float> scores) {
+  Index best = -1;
+  float highest = -std::numeric_limits<float>::infinity();
+  for (Index c = 0; c < std::ssize(scores); ++c) {
+    if (c == rule.background || !(scores[c] > highest)) continue;
+    best = c;
+    highest = scores[c];
+  }
+  return best;
+}
+
+}  // namespace
+
+std::optional<TensorTypes> SelectBoxes::infer(const Operands& inputs) const {
+  const Shape& boxes = inputs.shape(boxes_input);
+  const Shape& scores = inputs.shape(scores_input);
+  if (scores.size() != 3 || (boxes != Shape{scores[0], scores[1], 1, 4} &&
+                             boxes != Shape{scores[0], scores[1], scores[2], 4})) {
+    fail("needs boxes [B, N, 1 or C, 4] and scores [B, N, C], got {} and {}", to_string(boxes),
+         to_string(scores));
+  }
+  if (inputs.has(objectness_input) &&
+      inputs.shape(objectness_input) != Shape{scores[0], scores[1], 1}) {
+    fail("needs an objectness [B, N, 1], got {}", to_string(inputs.shape(objectness_input)));
+  }
+  if (rule.max_boxes < 1) fail("must keep at least one box, not {}", rule.max_boxes);
+  const Index batch = scores[0];
+  return TensorTypes{{DType::i32, {batch, 1}},
+                     {DType::f32, {batch, rule.max_boxes, 4}},
+                     {DType::f32, {batch, rule.max_boxes}},
+                     {DType::i32, {batch, rule.max_boxes}}};
+}
+
+void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  const auto boxes = inputs.value(boxes_input).to_vector<float>();
+  const auto scores = inputs.value(scores_input).to_vector<float>();
+  std::vector<float> objectness;
+  if (inputs.has(objectness_input)) objectness = inputs.value(objectness_input).to_vector<float>();
+  const Index count = inputs.shape(scores_input)[1];
+  const Index classes = inputs.shape(scores_input)[2];
+  const Index boxes_each = inputs.shape(boxes_input)[2];
+  const auto activated = [&](float x) { return rule.logits ? 1 / (1 + std::exp(-x)) : x; };
+
+  for (Index image = 0; image < inputs.shape(scores_input)[0]; ++image) {
+    std::vector<Candidate> candidates;
+    for (Index row = image * count; row < (image + 1) * count; ++row) {
+      const float weight = objectness.empty() ? 1 : activated(objectness[row]);
+      if (!objectness.empty() && !(weight >= rule.score_threshold)) continue;
+      const auto line = std::span(scores).subspan(row * classes, classes);
+      const Index best = best_class(rule, line);
+      for (int c = 0; c < classes; ++c) {
+        if (c == rule.background || (rule.best_class_only && c != best)) continue;
+        const float score = weight * activated(line[c]);
+        if (!(score >= rule.score_threshold)) continue;
+        const float* box = &boxes[4 * (row * boxes_each + c % boxes_each)];
+        candidates.push_back({corners_of(rule, box[0], box[1], box[2], box[3]), score, c});
+      }
+    }
+    const Index first = image * rule.max_boxes;
+    const SelectionRows rows{&outputs[counts_output].mutable_values<std::int32_t>()[image],
+                             &outputs[boxes_output].mutable_values<float>()[4 * first],
+                             &outputs[scores_output].mutable_values<float>()[first],
+                             &outputs[classes_output].mutable_values<std::int32_t>()[first]};
+    rows.fill(rule, suppress(rule, std::move(candidates)));
+  }
+}
+
+std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate> candidates) {
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
+  if (rule.max_candidates > 0 && std::ssize(candidates) > rule.max_candidates) {
+    candidates.resize(rule.max_candidates);
+  }
+  std::vector<Candidate> kept;
+  std::map<int, int> visits_by_class;
+  for (const Candidate& candidate : candidates) {
+    if (std::ssize(kept) == rule.max_boxes) break;
+    if (rule.max_per_class > 0 && ++visits_by_class[candidate.class_id] > rule.max_per_class) {
+      continue;
+    }
+    const auto overlaps = [&](const Candidate& other) {
+      return suppresses(rule, other.box, other.class_id, candidate.box, candidate.class_id);
+    };
+    if (std::ranges::none_of(kept, overlaps)) kept.push_back(candidate);
+  }
+  return kept;
+}
+
+void SelectionRows::fill(const SelectionRule& rule, const std::vector<Candidate>& kept) const {
+  *count = static_cast<std::int32_t>(kept.size());
+  for (Index i = 0; i < rule.max_boxes; ++i) {
+    const Candidate row = i < *count ? kept[i] : Candidate{{}, 0, rule.unused_class};
+    const Corners box = finished(rule, row.box);
+    std::memcpy(boxes + 4 * i, &box, sizeof(box));
+    scores[i] = row.score;
+    classes[i] = row.class_id;
+  }
+}
+
+}  // namespace tercel

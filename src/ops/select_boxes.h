@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/operator.h"
+#include "ops/selection_rule.h"
+
+namespace tercel {
+
+/// Thresholding and non-maximum suppression, with results of a fixed size. Detector heads and
+/// TensorRT's NMS plugins end in this.
+///
+/// Takes boxes [B, N, 1 or C, 4], class scores [B, N, C] and optionally an objectness [B, N, 1]
+/// that multiplies them. Gives, best first, counts i32 [B, 1], corners f32 [B, M, 4], scores
+/// f32 [B, M] and classes i32 [B, M], where M is `rule.max_boxes`. Unused rows are zero.
+struct SelectBoxes final : Operator {
+  enum Input : std::uint8_t { boxes_input, scores_input, objectness_input };
+  enum Output : std::uint8_t { counts_output, boxes_output, scores_output, classes_output };
+
+  SelectionRule rule;
+
+  explicit SelectBoxes(const SelectionRule& selection) : rule(selection) {}
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
+/// A box with one of its classes.
+struct Candidate {
+  Corners box;
+  float score;
+  int class_id;
+};
+
+/// The candidates that `rule` keeps, best first. They come in order of box, then class.
+std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate> candidates);
+
+/// One image's part of each of SelectBoxes' outputs.
+struct SelectionRows {
+  std::int32_t* count;
+  float* boxes;
+  float* scores;
+  std::int32_t* classes;
+
+  void fill(const SelectionRule& rule, const std::vector<Candidate>& kept) const;
+};
+
+}  // namespace tercel

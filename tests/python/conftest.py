@@ -1,0 +1,66 @@
+"""Fixtures for testing the program as its users run it.
+
+TERCEL_PROGRAM names the program (build/tercel), TERCEL_TEST_DEVICE the device (cpu), and
+TERCEL_TEST_DATA a folder of trained models and photos, without which some tests are skipped.
+"""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMANDS_WITH_A_DEVICE = {"bench", "build", "check", "classify", "detect", "eval", "run"}
+
+
+class Program:
+    """The command line, with a scratch folder and a cache of its own."""
+
+    def __init__(self, folder):
+        self.path = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
+        self.device = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
+        self.folder = folder
+        self.env = {**os.environ, "TERCEL_CACHE_DIR": str(folder / "cache"), "HF_HUB_OFFLINE": "1"}
+
+    def __call__(self, *arguments, status=0):
+        """Runs a command, checks its exit status, and returns the finished process."""
+        words = [str(argument) for argument in arguments]
+        if words and words[0] in COMMANDS_WITH_A_DEVICE and "--device" not in words:
+            words += ["--device", self.device]
+        result = subprocess.run(
+            [self.path, *words], capture_output=True, text=True, env=self.env, cwd=self.folder
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    def json(self, *arguments):
+        """What a command prints with --json, a list item for each line."""
+        return [json.loads(line) for line in self(*arguments, "--json").stdout.splitlines()]
+
+    def error(self, *arguments, status=1):
+        """What a command that must fail says."""
+        return self(*arguments, status=status).stderr
+
+    def run(self, model, inputs, *flags):
+        """Runs a model on a dict of arrays, and returns the outputs by name."""
+        feeds = []
+        for index, (name, array) in enumerate(inputs.items()):
+            np.save(self.folder / f"input{index}.npy", array)
+            feeds += ["-i", f"{name}={self.folder}/input{index}.npy"]
+        [report] = self.json("run", model, *feeds, "-o", self.folder / "outputs", *flags)
+        return {output["name"]: np.load(output["file"]) for output in report["outputs"]}
+
+
+@pytest.fixture
+def tercel(tmp_path):
+    return Program(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("TERCEL_TEST_DATA"):
+        pytest.skip("TERCEL_TEST_DATA is not set")
+    return Path(os.environ["TERCEL_TEST_DATA"]).resolve()
