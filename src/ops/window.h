@@ -35,4 +35,17 @@ struct Window {
   std::vector<WindowAxis> resolve(const Shape& input, const Shape& weights = {}) const;
 };
 
+/// `leading` followed by the number of outputs along each axis.
+Shape window_output_shape(Shape leading, const std::vector<WindowAxis>& axes);
+
+/// The number of taps in a window.
+Index tap_count(const std::vector<WindowAxis>& axes);
+
+inline constexpr Index in_padding = -1;
+inline constexpr Index beyond_padding = -2;
+
+/// For each output position, the position in an input plane that one tap reads there, or one of
+/// the two constants above. Taps and positions are numbered in row-major order.
+std::vector<Index> tap_sources(const std::vector<WindowAxis>& axes, Index tap);
+
 }  // namespace tercel
