@@ -9,9 +9,7 @@
 namespace tercel {
 namespace {
 
-bool is_used(const Value* value) {
-  return value != nullptr && (!value->readers.empty() || value->output_uses > 0);
-}
+bool is_used(const Value* value) { return value != nullptr && value->is_used(); }
 
 std::string list_values(const std::vector<Value*>& values) {
   std::vector<std::string> items;

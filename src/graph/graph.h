@@ -34,6 +34,8 @@ struct Value {
   Index rank() const { return type.value().rank(); }
   Index size() const { return type.value().size(); }
 
+  bool is_used() const { return !readers.empty() || output_uses > 0; }
+
   /// The node that is this value's only use, or null. A graph output counts as a use.
   Node* only_reader() const {
     return readers.size() == 1 && output_uses == 0 ? readers.front() : nullptr;

@@ -12,6 +12,7 @@ struct View : Layout {
   DType dtype = DType::f32;  ///< As stored, which may be narrower or wider than the value's type.
 
   View with(Layout layout) const { return {std::move(layout), buffer, dtype}; }
+  bool operator==(const View&) const = default;
   Index byte_offset() const { return offset * size_of(dtype); }
 };
 

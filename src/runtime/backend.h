@@ -81,6 +81,9 @@ class Backend {
   /// `traits().dtype`. First layers do, which saves converting the caller's image.
   virtual bool reads_any_layout(Chain chain) const = 0;
 
+  /// The same for its output. Last layers that do can write the caller's tensor themselves.
+  virtual bool writes_any_layout(Chain /*chain*/) const { return false; }
+
   /// Compiles an accepted chain. The values inside it have no views.
   virtual std::unique_ptr<Kernel> compile(Chain chain) = 0;
 

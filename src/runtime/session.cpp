@@ -32,7 +32,7 @@ const std::vector<TensorView>& Session::fetch_outputs(Memory memory) {
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Value& value = *plan_->graph.outputs()[i].value;
     TensorView& output = outputs_[i];
-    if (value.view) {
+    if (value.view && !value.constant) {
       output.data = executor_->read(value.view->buffer, memory) + value.view->byte_offset();
       output.dtype = value.dtype();
       output.shape = value.shape();

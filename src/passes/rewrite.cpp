@@ -1,0 +1,62 @@
+#include "passes/rewrite.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.h"
+
+namespace tercel {
+namespace {
+
+bool is_dead(const Node& node) {
+  return std::ranges::none_of(
+      node.outputs, [](const Value* value) { return value != nullptr && value->is_used(); });
+}
+
+/// Removes the producers of `values` that nothing needs, and theirs in turn.
+void release(Graph& graph, std::vector<Value*> values) {
+  while (!values.empty()) {
+    Value* value = values.back();
+    values.pop_back();
+    if (value == nullptr || value->is_used()) continue;
+    value->constant = {};
+    if (value->producer == nullptr || !is_dead(*value->producer)) continue;
+    values.insert(values.end(), value->producer->inputs.begin(), value->producer->inputs.end());
+    graph.remove_node(*value->producer);
+  }
+}
+
+bool apply_first(Graph& graph, Node& node, std::initializer_list<Rewrite> rules) {
+  try {
+    return std::ranges::any_of(rules, [&](Rewrite rule) { return rule(graph, node); });
+  } catch (Error& error) {
+    error.add_context(node.describe());
+    throw;
+  }
+}
+
+}  // namespace
+
+void rewrite(Graph& graph, std::initializer_list<Rewrite> rules) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    graph.remove_dead_nodes();
+    for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+      Node& node = *next++;
+      if (is_dead(node)) continue;
+      std::vector<Value*> touched = node.inputs;
+      if (!apply_first(graph, node, rules)) continue;
+      changed = true;
+      touched.insert(touched.end(), node.outputs.begin(), node.outputs.end());
+      release(graph, std::move(touched));
+    }
+  }
+}
+
+bool replace_node(Graph& graph, Node& node, Value* value) {
+  if (!value->is_used()) value->name = node.output()->name;
+  graph.replace_uses(node.output(), value);
+  return true;
+}
+
+}  // namespace tercel

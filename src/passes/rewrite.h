@@ -1,0 +1,22 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "graph/graph.h"
+
+namespace tercel {
+
+/// Looks at one node; if its pattern is there, changes the graph and returns true. It checks
+/// everything before it changes anything, adds nodes ahead of the one it was given, and redirects
+/// uses instead of removing nodes.
+using Rewrite = bool (*)(Graph& graph, Node& node);
+
+/// Offers each node to each rule in turn, until none applies anywhere. Removes what falls out of
+/// use as it goes, so rules can trust Value::readers. Errors gain the node's name.
+void rewrite(Graph& graph, std::initializer_list<Rewrite> rules);
+
+/// Makes `value` stand for the output of `node`. If `value` has no uses yet it also takes the
+/// output's name, so that values can be compared by name across rewrites. Returns true.
+bool replace_node(Graph& graph, Node& node, Value* value);
+
+}  // namespace tercel
