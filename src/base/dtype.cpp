@@ -1,5 +1,7 @@
 #include "base/dtype.h"
 
+#include "base/error.h"
+
 namespace tercel {
 
 Index size_of(DType dtype) {
@@ -23,6 +25,18 @@ std::string_view to_string(DType dtype) {
     case DType::bf16: return "bfloat16";
   }
   return "unknown";
+}
+
+DType dtype_numbered(Index number) {
+  if ((number >= 1 && number <= 13 && number != 8) || number == 16) {
+    return static_cast<DType>(number);
+  }
+  const char* kind = number == 8                    ? "strings"
+                     : number == 14 || number == 15 ? "complex numbers"
+                     : number > 16                  ? "floats of up to 8 bits, integers of under 8"
+                                                    : "undefined";
+  fail("the element type {} ({}) is not supported; use bool, integers or floats of 16 bits and up",
+       number, kind);
 }
 
 }  // namespace tercel

@@ -17,6 +17,9 @@ Index size_of(DType dtype);
 /// NumPy's name for the type: "float32", "uint8", "bool".
 std::string_view to_string(DType dtype);
 
+/// The type that ONNX numbers so. Fails, naming it, if tercel has no such type.
+DType dtype_numbered(Index number);
+
 constexpr bool is_float(DType dtype) {
   return dtype == DType::f32 || dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::f64;
 }

@@ -1,0 +1,342 @@
+#include "formats/onnx_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "formats/impostor.h"
+#include "formats/onnx/message.h"
+#include "formats/onnx/schema.h"
+#include "formats/onnx/tensor_reader.h"
+
+namespace tercel {
+namespace {
+
+using onnx::Message;
+using Opsets = std::map<std::string, Index>;
+using AttributeMap = decltype(NodeSource::attributes);
+
+// Functions that call themselves, or each other many times over, stop at these.
+constexpr int max_depth = 32;
+constexpr std::size_t max_nodes = 1'000'000;
+
+std::string canonical_domain(const std::string& domain) {
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+Opsets read_opsets(const std::vector<Message>& imports, Opsets opsets = {}) {
+  for (const Message& entry : imports) {
+    opsets[canonical_domain(entry.string(onnx::opset::domain))] =
+        entry.integer(onnx::opset::version);
+  }
+  return opsets;
+}
+
+std::vector<float> read_floats(const Message& message, int number) {
+  std::string bytes;
+  for (const std::string_view run : message.runs(number)) bytes += run;
+  const Index count = std::ssize(bytes) / size_of(DType::f32);
+  return Tensor({DType::f32, {count}}, bytes.data(), nullptr).to_vector<float>();
+}
+
+Declaration read_declaration(const Message& info, bool is_input) {
+  Declaration declared{info.string(onnx::value_info::name)};
+  in_context(text("{} '{}'", is_input ? "input" : "output", declared.name), [&] {
+    const Message type = info.message(onnx::value_info::type);
+    if (!type.empty() && !type.has(onnx::type::tensor_type)) {
+      fail("sequences, maps and optional values are not supported; export with plain tensors");
+    }
+    const Message tensor = type.message(onnx::type::tensor_type);
+    const Index number = tensor.integer(onnx::type::elem_type);
+    if (is_input || number != 0) declared.dtype = dtype_numbered(number);
+    if (!tensor.has(onnx::type::shape)) return;
+    declared.shape.emplace();
+    for (const Message& dim : tensor.message(onnx::type::shape).messages(onnx::type::dim)) {
+      Dimension& dimension = declared.shape->emplace_back();
+      dimension.symbol = dim.string(onnx::type::dim_param);
+      const Index size = dim.integer(onnx::type::dim_value);
+      // Some exporters write -1 for an open size.
+      if (dim.has(onnx::type::dim_value) && size >= 0) dimension.size = size;
+    }
+  });
+  return declared;
+}
+
+/// The tensor that a Constant node states, in whichever of its forms.
+Tensor constant_of(const NodeSource& source) {
+  if (source.attributes.size() == 1) {
+    const Attribute& value = source.attributes.begin()->second;
+    if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
+    if (const auto* one = std::get_if<Index>(&value)) return Tensor::from<Index>({}, {*one});
+    if (const auto* one = std::get_if<float>(&value)) return Tensor::from<float>({}, {*one});
+    if (const auto* list = std::get_if<Shape>(&value))
+      return Tensor::from({std::ssize(*list)}, *list);
+    if (const auto* list = std::get_if<std::vector<float>>(&value)) {
+      return Tensor::from({std::ssize(*list)}, *list);
+    }
+  }
+  fail("it must have one attribute, holding numbers: strings are not supported");
+}
+
+/// What names mean in one graph, or in one call of a function.
+struct Scope {
+  Graph* graph = nullptr;
+  Opsets opsets;
+  AttributeMap arguments;  ///< The attributes of the call.
+  std::string prefix;      ///< Keeps the names in different calls apart.
+  int depth = 0;
+  std::unordered_map<std::string, Value*> values;
+
+  // For a subgraph: the scope of its node, and what that node's subgraphs read from there.
+  Scope* outer = nullptr;
+  std::vector<Value*>* captured = nullptr;
+
+  void define(const std::string& name, Value* value) {
+    if (!values.emplace(name, value).second) {
+      fail("the tensor '{}' is defined twice; give each its own name", name);
+    }
+  }
+
+  Value* find(const std::string& name) {
+    if (name.empty()) return nullptr;
+    if (const auto known = values.find(name); known != values.end()) return known->second;
+    if (outer == nullptr) fail("nothing produces the tensor '{}'; export the model again", name);
+    Value* source = outer->find(name);
+    if (source == nullptr) return nullptr;
+    auto place = std::ranges::find(*captured, source);
+    if (place == captured->end()) {
+      place = captured->insert(place, source);
+      graph->add_input(source->name);
+    }
+    return values[name] = graph->inputs().end()[place - captured->end()];
+  }
+};
+
+class ModelReader {
+ public:
+  explicit ModelReader(onnx::TensorReader tensors) : tensors_(std::move(tensors)) {}
+
+  Model read(std::string_view bytes) {
+    refuse_impostor(bytes);
+    const Message file(bytes);
+    if (!file.has(onnx::model::graph) || !file.has(onnx::model::opset_import)) {
+      fail("it has no graph or no opset: it is truncated, or not an ONNX model; export it again");
+    }
+    Model model;
+    model.producer = file.string(onnx::model::producer_name);
+    for (const Message& entry : file.messages(onnx::model::metadata_props)) {
+      model.metadata[entry.string(onnx::entry::key)] = entry.string(onnx::entry::value);
+    }
+    for (const Message& function : file.messages(onnx::model::functions)) {
+      functions_.emplace(FunctionKey{canonical_domain(function.string(onnx::function::domain)),
+                                     function.string(onnx::function::name),
+                                     function.string(onnx::function::overload)},
+                         function);
+    }
+    const Message graph = file.message(onnx::model::graph);
+    Scope scope{&model.graph, read_opsets(file.messages(onnx::model::opset_import))};
+    read_graph(graph, scope);
+
+    const std::vector<Message> inputs = graph.messages(onnx::graph::input);
+    for (const Message& input : inputs) {
+      if (scope.values.at(input.string(onnx::value_info::name))->constant) continue;
+      model.inputs.push_back(read_declaration(input, true));
+    }
+    // Before IR version 4 every weight had to be listed so.
+    if (model.inputs.size() < inputs.size() && file.integer(onnx::model::ir_version) >= 4) {
+      model.repairs.emplace_back("took inputs that have initializers as weights");
+    }
+    for (const Message& output : graph.messages(onnx::graph::output)) {
+      model.outputs.push_back(read_declaration(output, false));
+    }
+    if (model.outputs.empty()) fail("the model has no outputs; export it again");
+    return model;
+  }
+
+ private:
+  using FunctionKey = std::array<std::string, 3>;
+
+  void read_weights(const Message& graph, Scope& scope) {
+    for (const int field : {onnx::graph::initializer, onnx::graph::sparse_initializer}) {
+      const bool sparse = field == onnx::graph::sparse_initializer;
+      for (const Message& weight : graph.messages(field)) {
+        const std::string name = (sparse ? weight.message(onnx::sparse_tensor::values) : weight)
+                                     .string(onnx::tensor::name);
+        const Tensor tensor = in_context(text("weight '{}'", name), [&] {
+          return sparse ? tensors_.read_sparse(weight) : tensors_.read(weight);
+        });
+        // Of two initializers with one name the later wins, as in ONNX Runtime.
+        scope.values[name] = scope.graph->add_constant(name, tensor);
+      }
+    }
+  }
+
+  void read_graph(const Message& graph, Scope& scope) {
+    read_weights(graph, scope);
+    for (const Message& input : graph.messages(onnx::graph::input)) {
+      const std::string name = input.string(onnx::value_info::name);
+      if (scope.values.contains(name) && scope.values[name]->constant) continue;
+      scope.define(name, scope.graph->add_input(name));
+    }
+    if (scope.captured != nullptr) {
+      for (const Value* source : *scope.captured) scope.graph->add_input(source->name);
+    }
+    read_nodes(graph.messages(onnx::graph::node), scope, {});
+    for (const Message& output : graph.messages(onnx::graph::output)) {
+      const std::string name = output.string(onnx::value_info::name);
+      Value* value = scope.find(name);
+      if (value == nullptr) fail("an output has no name; export the model again");
+      scope.graph->add_output(name, value);
+    }
+  }
+
+  /// `results` holds values that exist already: those that a function gives to its caller.
+  void read_nodes(const std::vector<Message>& nodes, Scope& scope,
+                  std::map<std::string, Value*> results) {
+    nodes_read_ += nodes.size();
+    if (scope.depth > max_depth || nodes_read_ > max_nodes) {
+      fail("the model is past the limit of {} nodes, or of {} nested functions and subgraphs",
+           max_nodes, max_depth);
+    }
+    // Nodes may be out of order, so all outputs are defined before any input is looked up.
+    for (const Message& node : nodes) {
+      for (const std::string& name : node.strings(onnx::node::output)) {
+        if (name.empty()) continue;
+        const auto result = results.extract(name);
+        scope.define(name, result ? result.mapped() : scope.graph->add_value(scope.prefix + name));
+      }
+    }
+    if (!results.empty()) fail("nothing produces the output '{}'", results.begin()->first);
+    for (const Message& node : nodes) read_node(node, scope);
+  }
+
+  void read_node(const Message& message, Scope& scope) {
+    Node node{message.string(onnx::node::name),
+              {message.string(onnx::node::op_type),
+               canonical_domain(message.string(onnx::node::domain))}};
+    if (!node.name.empty()) node.name.insert(0, scope.prefix);
+    node.source.opset = scope.opsets[node.source.domain];
+    for (const std::string& name : message.strings(onnx::node::output)) {
+      node.outputs.push_back(scope.find(name));
+    }
+    const auto function = functions_.find(
+        {node.source.domain, node.source.op_type, message.string(onnx::node::overload)});
+    const bool is_constant = node.source.op_type == "Constant" && node.source.domain.empty() &&
+                             !node.outputs.empty() && node.output() != nullptr;
+    in_context(node.describe(), [&] {
+      for (const std::string& name : message.strings(onnx::node::input)) {
+        node.inputs.push_back(scope.find(name));
+      }
+      read_attributes(message.messages(onnx::node::attribute), scope, node);
+      if (is_constant) {
+        node.output()->constant = constant_of(node.source);
+        node.output()->type = node.output()->constant.type();
+      }
+    });
+    if (function != functions_.end()) {
+      inline_call(function->second, node, scope);
+    } else if (!is_constant) {
+      scope.graph->add_node(std::move(node));
+    }
+  }
+
+  void inline_call(const Message& function, Node& call, Scope& caller) {
+    if (call.source.captures > 0)
+      fail("{}: a function cannot be given a subgraph", call.describe());
+    Node defaults;
+    read_attributes(function.messages(onnx::function::defaults), caller, defaults);
+    call.source.attributes.merge(defaults.source.attributes);
+    Scope scope{
+        caller.graph, read_opsets(function.messages(onnx::function::opset_import), caller.opsets),
+        call.source.attributes,
+        (call.name.empty() ? text("{}_{}", call.source.op_type, nodes_read_) : call.name) + "/",
+        caller.depth + 1};
+    const std::vector<std::string> inputs = function.strings(onnx::function::input);
+    for (std::size_t i = 0; i < inputs.size(); ++i) scope.define(inputs[i], call.input(i));
+
+    const std::vector<std::string> outputs = function.strings(onnx::function::output);
+    std::map<std::string, Value*> results;
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i] == nullptr) continue;
+      if (i >= outputs.size() || !results.emplace(outputs[i], call.outputs[i]).second) {
+        fail("{}: the function has no output {} of its own", call.describe(), i);
+      }
+    }
+    read_nodes(function.messages(onnx::function::node), scope, results);
+  }
+
+  void read_attributes(const std::vector<Message>& attributes, Scope& scope, Node& node) {
+    std::vector<Value*> captured;
+    std::vector<std::pair<std::shared_ptr<Graph>, std::size_t>> subgraphs;
+    for (const Message& attribute : attributes) {
+      const std::string name = attribute.string(onnx::attribute::name);
+      if (const auto reference = attribute.bytes(onnx::attribute::reference); !reference.empty()) {
+        const auto argument = scope.arguments.find(reference);
+        if (argument != scope.arguments.end()) node.source.attributes[name] = argument->second;
+      } else if (attribute.has(onnx::attribute::graph)) {
+        const auto graph = std::make_shared<Graph>();
+        Scope inner{graph.get(),     scope.opsets, scope.arguments, scope.prefix,
+                    scope.depth + 1, {},           &scope,          &captured};
+        read_graph(attribute.message(onnx::attribute::graph), inner);
+        subgraphs.emplace_back(graph, captured.size());
+        node.source.attributes[name] = graph;
+      } else {
+        node.source.attributes[name] =
+            in_context(text("attribute '{}'", name), [&] { return read_attribute(attribute); });
+      }
+    }
+    // Each subgraph takes all of the node's captures, after its own inputs.
+    for (auto& [graph, taken] : subgraphs) {
+      while (taken < captured.size()) graph->add_input(captured[taken++]->name);
+    }
+    node.inputs.insert(node.inputs.end(), captured.begin(), captured.end());
+    node.source.captures = captured.size();
+  }
+
+  Attribute read_attribute(const Message& attribute) {
+    namespace field = onnx::attribute;
+    if (attribute.has(field::sparse_tensor)) {
+      return tensors_.read_sparse(attribute.message(field::sparse_tensor));
+    }
+    // Old files leave the type out; new ones leave out a value that is zero or empty.
+    Index used = std::min<Index>(attribute.integer(field::type), field::type) + 1;
+    for (int number = field::real; number <= field::strings; ++number) {
+      if (used == 1 && attribute.has(number)) used = number;
+    }
+    switch (used) {
+      case field::real: {
+        const std::vector<float> values = read_floats(attribute, field::real);
+        return values.empty() ? 0 : values.back();
+      }
+      case field::integer: return attribute.integer(field::integer);
+      case field::string: return attribute.string(field::string);
+      case field::tensor: return tensors_.read(attribute.message(field::tensor));
+      case field::reals: return read_floats(attribute, field::reals);
+      case field::integers: return attribute.integers(field::integers);
+      case field::strings: return attribute.strings(field::strings);
+      default: fail("its kind is not supported; only numbers, text, a tensor or a graph are");
+    }
+  }
+
+  onnx::TensorReader tensors_;
+  std::map<FunctionKey, Message> functions_;
+  std::size_t nodes_read_ = 0;
+};
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace
+
+Model read_onnx(const std::filesystem::path& path) {
+  const auto file = MappedFile::open(path);
+  return ModelReader({file, path}).read(as_text(file->bytes()));
+}
+
+Model read_onnx(const std::shared_ptr<const MappedFile>& file, std::span<const std::byte> bytes) {
+  return ModelReader({file, {}}).read(as_text(bytes));
+}
+
+}  // namespace tercel

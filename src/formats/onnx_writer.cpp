@@ -1,0 +1,275 @@
+#include "formats/onnx_writer.h"
+
+#include <algorithm>
+#include <limits>
+#include <ostream>
+#include <protozero/pbf_writer.hpp>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "formats/onnx/schema.h"
+
+namespace tercel {
+namespace {
+
+/// Protobuf bytes with gaps, into which tensors are spliced as they are written out.
+class Encoder {
+ public:
+  void integer(int number, Index value) { protozero::pbf_writer(bytes_).add_int64(number, value); }
+  void real(int number, float value) { protozero::pbf_writer(bytes_).add_float(number, value); }
+  void string(int number, const std::string& value) {
+    protozero::pbf_writer(bytes_).add_string(number, value);
+  }
+
+  /// A field of whatever `fill` writes. Its length is a varint padded to a fixed width, so that
+  /// everything has its final offset as soon as it is written.
+  template <class Fill>
+  void message(int number, const Fill& fill) {
+    protozero::add_varint_to_buffer(&bytes_, (number << 3) | 2);
+    const std::size_t slot = bytes_.size();
+    bytes_.append(length_width, '\0');
+    const std::size_t start = offset();
+    fill();
+    const std::size_t length = offset() - start;
+    if (length > std::numeric_limits<std::int32_t>::max()) {
+      fail("the model is past the limit of 2 GiB for one file; run it from its original");
+    }
+    for (std::size_t i = 0; i < length_width; ++i) {
+      bytes_[slot + i] =
+          static_cast<char>((length >> (7 * i) & 0x7f) | (i + 1 < length_width ? 0x80 : 0));
+    }
+  }
+
+  void tensor(int number, const std::string& name, const Tensor& contents) {
+    message(number, [&] {
+      for (const Index size : contents.shape()) integer(onnx::tensor::dims, size);
+      integer(onnx::tensor::data_type, static_cast<Index>(contents.dtype()));
+      string(onnx::tensor::name, name);
+      // Blanks in the doc string do the aligning. Its tag and length come before the data, too.
+      const std::size_t alignment = contents.bytes().size() >= 64 ? 64 : size_of(contents.dtype());
+      const std::size_t unpadded = offset() + 2 + 1 + length_width;
+      string(onnx::tensor::doc_string, std::string(round_up(unpadded, alignment) - unpadded, ' '));
+      message(onnx::tensor::raw_data, [&] {
+        gaps_.emplace_back(bytes_.size(), contents);
+        spliced_bytes_ += contents.bytes().size();
+      });
+    });
+  }
+
+  void write(std::ostream& out) const {
+    std::size_t done = 0;
+    for (const auto& [position, contents] : gaps_) {
+      out << std::string_view(bytes_).substr(done, position - done);
+      out.write(reinterpret_cast<const char*>(contents.bytes().data()),
+                std::ssize(contents.bytes()));
+      done = position;
+    }
+    out << std::string_view(bytes_).substr(done);
+  }
+
+ private:
+  static constexpr std::size_t length_width = 5;
+
+  std::size_t offset() const { return bytes_.size() + spliced_bytes_; }
+
+  std::string bytes_;
+  std::vector<std::pair<std::size_t, Tensor>> gaps_;
+  std::size_t spliced_bytes_ = 0;
+};
+
+class ModelWriter {
+ public:
+  void write(const Model& model, std::ostream& out) {
+    out_.integer(onnx::model::ir_version, 8);  // Has all of tercel's types, and old tools read it.
+    out_.string(onnx::model::producer_name, model.producer);
+    out_.message(onnx::model::graph, [&] { write_main_graph(model); });
+    opsets_.try_emplace("", 17);
+    for (const auto& opset : opsets_) {
+      out_.message(onnx::model::opset_import, [&] {
+        out_.string(onnx::opset::domain, opset.first);
+        out_.integer(onnx::opset::version, opset.second);
+      });
+    }
+    for (const auto& entry : model.metadata) {
+      out_.message(onnx::model::metadata_props, [&] {
+        out_.string(onnx::entry::key, entry.first);
+        out_.string(onnx::entry::value, entry.second);
+      });
+    }
+    out_.write(out);
+  }
+
+ private:
+  using Names = std::unordered_map<const Value*, std::string>;
+
+  /// Rewrites do not keep names unique, but a file must.
+  std::string unique_name(const std::string& wanted) {
+    std::string name = wanted;
+    while (name.empty() || !taken_.insert(name).second) name = text("{}_{}", wanted, ++renamed_);
+    return name;
+  }
+
+  /// A constant is written where it is first named, so this is not for use inside a node.
+  const std::string& name_of(const Value* value, Names& names) {
+    const auto [entry, added] = names.try_emplace(value);
+    if (added && value != nullptr) {
+      entry->second = unique_name(value->name);
+      if (value->constant) out_.tensor(onnx::graph::initializer, entry->second, value->constant);
+    }
+    return entry->second;
+  }
+
+  void write_main_graph(const Model& model) {
+    Names names;
+    for (std::size_t i = 0; i < model.inputs.size(); ++i) {
+      names[model.graph.inputs()[i]] = unique_name(model.inputs[i].name);
+      write_declaration(onnx::graph::input, model.inputs[i]);
+    }
+    std::vector<std::string> output_names;
+    for (const Declaration& output : model.outputs) {
+      taken_.insert(output_names.emplace_back(output.name));
+      write_declaration(onnx::graph::output, output);
+    }
+    write_nodes(model.graph, output_names, names);
+  }
+
+  void write_subgraph(const Graph& graph, const std::vector<std::string>& captured) {
+    Names names;
+    const auto declare = [&](int number, const std::string& name) {
+      out_.message(number, [&] { out_.string(onnx::value_info::name, name); });
+    };
+    const std::size_t own = graph.inputs().size() - captured.size();
+    for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
+      if (i < own) declare(onnx::graph::input, name_of(graph.inputs()[i], names));
+      if (i >= own) names[graph.inputs()[i]] = captured[i - own];
+    }
+    std::vector<std::string> output_names;
+    for (const Graph::Output& output : graph.outputs()) {
+      declare(onnx::graph::output, output_names.emplace_back(unique_name(output.name)));
+    }
+    write_nodes(graph, output_names, names);
+  }
+
+  void write_nodes(const Graph& graph, const std::vector<std::string>& output_names, Names& names) {
+    out_.string(onnx::graph::name, unique_name("graph"));
+    for (std::size_t i = 0; i < output_names.size(); ++i) {
+      const Value* value = graph.outputs()[i].value;
+      if (value->producer != nullptr) names.try_emplace(value, output_names[i]);
+    }
+    const auto names_of = [&](const std::vector<Value*>& values) {
+      std::vector<std::string> result;
+      result.reserve(values.size());
+      for (const Value* value : values) result.push_back(name_of(value, names));
+      return result;
+    };
+    for (const Node& node : graph.nodes()) {
+      Index& opset = opsets_[node.source.domain];
+      opset = std::max({opset, node.source.opset, Index{1}});
+      const std::vector<std::string> inputs = names_of(node.inputs);
+      write_node(node.name, node.source, inputs, names_of(node.outputs));
+    }
+    // An output that is an input, a constant or another output gets its name from an Identity.
+    for (auto name = output_names.begin(); name != output_names.end(); ++name) {
+      const std::string source = name_of(graph.outputs()[name - output_names.begin()].value, names);
+      if (source == *name || std::find(output_names.begin(), name, *name) != name) continue;
+      write_node("", {"Identity"}, {source}, {*name});
+    }
+  }
+
+  void write_node(const std::string& name, const NodeSource& source,
+                  const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
+    out_.message(onnx::graph::node, [&] {
+      const auto captured = inputs.end() - static_cast<Index>(source.captures);
+      for (auto input = inputs.begin(); input != captured; ++input) {
+        out_.string(onnx::node::input, *input);
+      }
+      for (const std::string& output : outputs) out_.string(onnx::node::output, output);
+      // ONNX Runtime refuses two nodes of one name.
+      if (node_names_.insert(name).second) out_.string(onnx::node::name, name);
+      out_.string(onnx::node::op_type, source.op_type);
+      out_.string(onnx::node::domain, source.domain);
+      for (const auto& attribute : source.attributes) {
+        out_.message(onnx::node::attribute, [&] {
+          out_.string(onnx::attribute::name, attribute.first);
+          const int used = write_attribute(attribute.second, {captured, inputs.end()});
+          out_.integer(onnx::attribute::type, used - 1);
+        });
+      }
+    });
+  }
+
+  /// Returns the number of the field that holds the value.
+  int write_attribute(const Attribute& value, const std::vector<std::string>& captured) {
+    namespace field = onnx::attribute;
+    if (const auto* real = std::get_if<float>(&value)) {
+      out_.real(field::real, *real);
+      return field::real;
+    }
+    if (const auto* integer = std::get_if<Index>(&value)) {
+      out_.integer(field::integer, *integer);
+      return field::integer;
+    }
+    if (const auto* string = std::get_if<std::string>(&value)) {
+      out_.string(field::string, *string);
+      return field::string;
+    }
+    if (const auto* tensor = std::get_if<Tensor>(&value)) {
+      out_.tensor(field::tensor, "", *tensor);
+      return field::tensor;
+    }
+    if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
+      out_.message(field::graph, [&] { write_subgraph(**graph, captured); });
+      return field::graph;
+    }
+    if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
+      for (const float real : *reals) out_.real(field::reals, real);
+      return field::reals;
+    }
+    if (const auto* integers = std::get_if<std::vector<Index>>(&value)) {
+      for (const Index integer : *integers) out_.integer(field::integers, integer);
+      return field::integers;
+    }
+    for (const std::string& string : std::get<std::vector<std::string>>(value)) {
+      out_.string(field::strings, string);
+    }
+    return field::strings;
+  }
+
+  void write_declaration(int number, const Declaration& declared) {
+    out_.message(number, [&] {
+      out_.string(onnx::value_info::name, declared.name);
+      out_.message(onnx::value_info::type, [&] {
+        out_.message(onnx::type::tensor_type, [&] {
+          out_.integer(onnx::type::elem_type, static_cast<Index>(declared.dtype));
+          if (declared.shape)
+            out_.message(onnx::type::shape, [&] { write_shape(*declared.shape); });
+        });
+      });
+    });
+  }
+
+  void write_shape(const std::vector<Dimension>& shape) {
+    for (const Dimension& dimension : shape) {
+      out_.message(onnx::type::dim, [&] {
+        if (dimension.size) {
+          out_.integer(onnx::type::dim_value, *dimension.size);
+        } else if (!dimension.symbol.empty()) {
+          out_.string(onnx::type::dim_param, dimension.symbol);
+        }
+      });
+    }
+  }
+
+  Encoder out_;
+  std::map<std::string, Index> opsets_;
+  std::unordered_set<std::string> taken_;
+  std::unordered_set<std::string> node_names_;
+  Index renamed_ = 0;
+};
+
+}  // namespace
+
+void write_onnx(const Model& model, std::ostream& out) { ModelWriter().write(model, out); }
+
+}  // namespace tercel
