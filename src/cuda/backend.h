@@ -7,12 +7,21 @@
 
 namespace tercel::cuda {
 
+/// Switches for tests.
+struct Options {
+  /// False keeps to the kernels that every GPU from sm_80 on runs, as TERCEL_CUDA_ISA=sm_80 does.
+  bool use_hopper = true;
+
+  /// Instead of timing a layer's candidate kernels, takes another one each time.
+  bool take_candidates_in_turn = false;
+};
+
 /// How many GPUs can be used: 0 with none, with no driver, or in a build without CUDA.
 int device_count();
 
 /// The back end for one GPU, storing activations as `dtype` (f16 or f32). Fails, with the reason,
 /// if there is no such GPU.
-std::shared_ptr<Backend> create_backend(int device, DType dtype,
-                                        std::shared_ptr<KernelCache> cache);
+std::shared_ptr<Backend> create_backend(int device, DType dtype, std::shared_ptr<KernelCache> cache,
+                                        Options options = {});
 
 }  // namespace tercel::cuda

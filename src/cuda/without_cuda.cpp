@@ -8,7 +8,8 @@ namespace tercel::cuda {
 int device_count() { return 0; }
 
 std::shared_ptr<Backend> create_backend(int /*device*/, DType /*dtype*/,
-                                        std::shared_ptr<KernelCache> /*cache*/) {
+                                        std::shared_ptr<KernelCache> /*cache*/,
+                                        Options /*options*/) {
   fail("this build has no CUDA back end; use --device cpu, or build again with nvcc on the PATH");
 }
 

@@ -132,6 +132,16 @@ void Graph::replace_uses(Value* from, Value* to) {
   }
 }
 
+bool Graph::is_before(const Node& first, const Node& second) const {
+  auto after_first = positions_.at(&first);
+  auto after_second = positions_.at(&second);
+  while (true) {
+    if (++after_first == nodes_.end()) return false;
+    if (&*after_first == &second || ++after_second == nodes_.end()) return true;
+    if (&*after_second == &first) return false;
+  }
+}
+
 void Graph::move_node(const Node& node, const Node* before) {
   nodes_.splice(position(before), nodes_, position(&node));
 }

@@ -131,6 +131,9 @@ class Graph {
   /// Makes every reader of `from`, graph outputs included, read `to`.
   void replace_uses(Value* from, Value* to);
 
+  /// Takes time in proportion to the distance between the two.
+  bool is_before(const Node& first, const Node& second) const;
+
   void move_node(const Node& node, const Node* before);
 
   /// Unlinks and destroys `node`. Its outputs are left with no producer.

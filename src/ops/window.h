@@ -33,6 +33,8 @@ struct Window {
   /// One entry for each spatial axis of `input` ([N, C, spatial...]), with padding made explicit.
   /// `weights`, if given, supplies the kernel's size.
   std::vector<WindowAxis> resolve(const Shape& input, const Shape& weights = {}) const;
+
+  bool operator==(const Window&) const = default;
 };
 
 /// `leading` followed by the number of outputs along each axis.

@@ -43,9 +43,8 @@ void rewrite(Graph& graph, std::initializer_list<Rewrite> rules) {
     graph.remove_dead_nodes();
     for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
       Node& node = *next++;
-      if (is_dead(node)) continue;
       std::vector<Value*> touched = node.inputs;
-      if (!apply_first(graph, node, rules)) continue;
+      if (!is_dead(node) && !apply_first(graph, node, rules)) continue;
       changed = true;
       touched.insert(touched.end(), node.outputs.begin(), node.outputs.end());
       release(graph, std::move(touched));

@@ -1,0 +1,210 @@
+// Two sweeps. Going backwards, outputs and concatenations offer places to the values that fill
+// them, so that producers write there directly. Going forwards, every other value gets its
+// preferred view and every demand is checked. The first sweep only saves copies; the second makes
+// the plan right.
+
+#include "compiler/assign_views.h"
+
+#include <ranges>
+
+#include "compiler/preferences.h"
+#include "ops/pointwise.h"
+#include "ops/views.h"
+
+namespace tercel {
+namespace {
+
+Index elements_spanned(const Layout& layout) {
+  Index last = layout.offset;
+  for (Index axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.shape[axis] == 0) return 0;
+    last += (layout.shape[axis] - 1) * layout.strides[axis];
+  }
+  return last + 1;
+}
+
+/// Where each input of an alias must lie for its output to be `output`. Empty if strides cannot
+/// say.
+std::vector<View> places_of_inputs(const Node& node, const View& output) {
+  if (const auto* op = node.as<ViewOperator>()) {
+    const std::optional<Layout> source = op->source_view(output, node.input(0)->shape());
+    if (!source) return {};
+    return {output.with(*source)};
+  }
+  const Index axis = normalize_axis(node.as<Concat>()->axis, output.rank());
+  std::vector<View> places;
+  Index start = 0;
+  for (const Value* input : node.inputs) {
+    places.push_back(output.with(output.sliced(axis, start, input->shape()[axis])));
+    start += input->shape()[axis];
+  }
+  return places;
+}
+
+class Assigner {
+ public:
+  Assigner(Plan& plan, const std::vector<Task>& tasks)
+      : plan_(plan),
+        backend_(*plan.backend),
+        alignment_(backend_.traits().alignment),
+        preferences_(find_preferences(tasks, backend_)) {
+    for (const Task& task : tasks) task_ending_at_[&task.last()] = &task;
+    for (Value* input : plan.graph.inputs()) {
+      input->view = allocate(given_view(*input), Buffer::Kind::input);
+    }
+  }
+
+  void offer_places_to_outputs() {
+    for (const Graph::Output& output : plan_.graph.outputs()) {
+      if (is_on_device(*output.value)) offer_new_buffer(*output.value, as_output(*output.value));
+    }
+  }
+
+  void offer_places_to_inputs(const Task& task) {
+    if (task.kind == Task::Kind::kernel) {
+      for (const Use& use : uses_of(task, backend_)) {
+        if (!is_on_device(*use.value())) continue;
+        if (use.demand.is_met_by(preferences_.views.at(use.value()), alignment_)) continue;
+        offer_new_buffer(*use.value(), use.demand);
+      }
+    } else if (preferences_.gathers.contains(&task.first())) {
+      const Node& node = task.first();
+      const std::vector<View> places = places_of_inputs(node, settle(*node.output()));
+      for (std::size_t i = 0; i < places.size(); ++i) offer(*node.input(i), places[i]);
+    }
+  }
+
+  void finish(const Task& task) {
+    if (task.kind == Task::Kind::alias) return finish_alias(task.first());
+    if (task.kind == Task::Kind::kernel) {
+      for (const Use& use : uses_of(task, backend_)) {
+        plan_.graph.set_input(*use.node, use.index, conform(*use.value(), use.demand, use.node));
+      }
+      for (Value* output : task.last().outputs) {
+        if (output != nullptr) settle(*output);
+      }
+    }
+    to_run.push_back(task);
+  }
+
+  void finish_outputs() {
+    for (std::size_t i = 0; i < plan_.graph.outputs().size(); ++i) {
+      Value& value = *plan_.graph.outputs()[i].value;
+      if (is_on_device(value)) plan_.graph.set_output(i, conform(value, as_output(value), nullptr));
+    }
+  }
+
+  std::vector<Task> to_run;
+
+ private:
+  static Demand as_output(const Value& value) {
+    return {Demand::Form::row_major, 0, value.dtype()};
+  }
+
+  /// Whether a kernel or an alias produces it.
+  bool is_on_device(const Value& value) const {
+    const auto task = task_ending_at_.find(value.producer);
+    return task != task_ending_at_.end() && task->second->kind != Task::Kind::host;
+  }
+
+  View allocate(View view, Buffer::Kind kind = Buffer::Kind::arena) {
+    view.buffer = static_cast<int>(plan_.buffers.size());
+    plan_.buffers.push_back({kind, elements_spanned(view) * size_of(view.dtype)});
+    return view;
+  }
+
+  View allocate_for(const Value& value, const Demand& demand, const View& like) {
+    return allocate({demand.layout(value.shape(), like.order(), alignment_), -1,
+                     demand.dtype.value_or(like.dtype)});
+  }
+
+  /// The value's view, in a buffer of its own if it has accepted no place.
+  const View& settle(Value& value) {
+    if (value.view) return *value.view;
+    if (is_on_device(value)) return value.view.emplace(allocate(preferences_.views.at(&value)));
+    value.view = allocate(given_view(value));
+    if (value.constant) {
+      plan_.buffers.back().kind = Buffer::Kind::constant;
+      plan_.buffers.back().constant = value.constant.cast(value.view->dtype);
+    }
+    return *value.view;
+  }
+
+  /// Has `value` be made at `place`, if whatever produces it can write there.
+  bool offer(Value& value, const View& place) {
+    if (value.view || !is_on_device(value)) return false;
+    const Task& task = *task_ending_at_.at(value.producer);
+    if (task.kind == Task::Kind::kernel) {
+      if (!output_demand(task, value, backend_).is_met_by(place, alignment_)) return false;
+    } else {
+      const Node& node = task.first();
+      const std::vector<View> places = places_of_inputs(node, place);
+      if (places.empty()) return false;
+      if (!preferences_.gathers.contains(&node) && !offer(*node.input(0), places[0])) return false;
+    }
+    value.view = place;
+    return true;
+  }
+
+  void offer_new_buffer(Value& value, const Demand& demand) {
+    if (!offer(value, allocate_for(value, demand, preferences_.views.at(&value)))) {
+      plan_.buffers.pop_back();
+    }
+  }
+
+  Value* copy(Value& value, const View& place, const Node* before) {
+    auto op = std::make_shared<Pointwise>();
+    op->result = value.dtype();
+    Value* result = plan_.graph.add(value.name, "Copy", std::move(op), {&value}, before);
+    result->view = place;
+    to_run.push_back({Task::Kind::kernel, {result->producer}});
+    return result;
+  }
+
+  /// `value` or a copy of it that meets `demand`. Readers with like demands share one copy.
+  Value* conform(Value& value, const Demand& demand, const Node* before) {
+    if (demand.is_met_by(settle(value), alignment_)) return &value;
+    std::vector<Value*>& copies = copies_[&value];
+    for (Value* existing : copies) {
+      if (demand.is_met_by(*existing->view, alignment_)) return existing;
+    }
+    return copies.emplace_back(copy(value, allocate_for(value, demand, *value.view), before));
+  }
+
+  void finish_alias(Node& node) {
+    Value& output = *node.output();
+    if (!output.view) {
+      const View& input = settle(*node.input(0));
+      if (const auto layout = node.as<ViewOperator>()->view(input)) {
+        output.view = input.with(*layout);
+        return;
+      }
+      output.view = allocate(input.with(Layout::row_major(output.shape())));
+    }
+    const std::vector<View> places = places_of_inputs(node, *output.view);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      if (settle(*node.input(i)) == places[i]) continue;
+      plan_.graph.set_input(node, i, copy(*node.input(i), places[i], &node));
+    }
+  }
+
+  Plan& plan_;
+  const Backend& backend_;
+  Index alignment_;
+  Preferences preferences_;
+  std::unordered_map<const Node*, const Task*> task_ending_at_;
+  std::unordered_map<const Value*, std::vector<Value*>> copies_;
+};
+
+}  // namespace
+
+std::vector<Task> assign_views(Plan& plan, const std::vector<Task>& tasks) {
+  Assigner assigner(plan, tasks);
+  assigner.offer_places_to_outputs();
+  for (const Task& task : tasks | std::views::reverse) assigner.offer_places_to_inputs(task);
+  for (const Task& task : tasks) assigner.finish(task);
+  assigner.finish_outputs();
+  return std::move(assigner.to_run);
+}
+
+}  // namespace tercel

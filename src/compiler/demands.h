@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/placement.h"
+
+namespace tercel {
+
+/// What a kernel needs of the view of one of its inputs or outputs.
+struct Demand {
+  enum class Form : std::uint8_t {
+    any,
+    pixels,     ///< `axis` is adjacent, and all the others together are evenly spaced.
+    rows,       ///< The last axis is adjacent.
+    matrix,     ///< One of the last two axes is adjacent.
+    row_major,  ///< Dense.
+  };
+
+  Form form = Form::any;
+  Index axis = 0;
+  std::optional<DType> dtype;  ///< Empty if the kernel converts as it goes.
+
+  bool is_met_by(const View& view, Index alignment) const;
+
+  /// A layout that meets it. With any form allowed, axes are nested as in `preferred_order`.
+  Layout layout(const Shape& shape, const std::vector<Index>& preferred_order,
+                Index alignment) const;
+};
+
+/// One input that a kernel reads through a view.
+struct Use {
+  Node* node = nullptr;
+  std::size_t index = 0;
+  Demand demand;
+
+  Value* value() const { return node->inputs[index]; }
+};
+
+/// For a kernel task. Weights, and the links inside its chain, are not among them.
+std::vector<Use> uses_of(const Task& task, const Backend& backend);
+
+/// What a kernel task can write.
+Demand output_demand(const Task& task, const Value& output, const Backend& backend);
+
+/// The layout in which it writes fastest, if it has one whatever its input's.
+Demand natural_output(const Task& task, const Value& output, const Backend& backend);
+
+}  // namespace tercel

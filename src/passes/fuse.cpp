@@ -1,0 +1,20 @@
+#include "passes/fusion/rules.h"
+#include "passes/pipeline.h"
+#include "passes/rewrite.h"
+
+namespace tercel {
+
+void fuse(Graph& graph) {
+  using namespace fusion;
+
+  // Exporters spell many functions out. Find them while their parts are still separate nodes.
+  rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
+                  recognise_gated_activation, recognise_layer_norm, fuse_scale_into_layer_norm,
+                  fuse_scale_into_matmul});
+  rewrite(graph, {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
+                  fuse_residual_into_layer});
+  rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat});
+  rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
+}
+
+}  // namespace tercel

@@ -1,0 +1,215 @@
+// Rewrites around layers: Conv and Linear nodes with constant weights.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ops/conv.h"
+#include "ops/views.h"
+#include "passes/fusion/patterns.h"
+#include "passes/fusion/rules.h"
+#include "passes/rewrite.h"
+
+namespace tercel::fusion {
+namespace {
+
+/// A layer's node, taken apart so that a rewrite can change some parts and add it again.
+struct Layer {
+  const Node* node = nullptr;
+  Epilogue epilogue;
+  std::vector<Value*> inputs;  ///< All four of LayerInput.
+
+  static std::optional<Layer> of(const Node* node) {
+    if (node == nullptr || !node->has_fixed_types()) return std::nullopt;
+    const auto* conv = node->as<Conv>();
+    const auto* linear = node->as<Linear>();
+    if (conv == nullptr && linear == nullptr) return std::nullopt;
+    Layer layer{node, conv != nullptr ? conv->epilogue : linear->epilogue, node->inputs};
+    layer.inputs.resize(residual_input + 1);
+    const Value* bias = layer.inputs[bias_input];
+    if (!layer.weights() || (bias != nullptr && !bias->constant)) return std::nullopt;
+    return layer;
+  }
+
+  const Tensor& weights() const { return inputs[weights_input]->constant; }
+  Index channels() const { return weights().shape()[0]; }
+  Index channel_axis() const { return node->as<Conv>() ? 1 : node->output()->rank() - 1; }
+  bool has_activation() const { return epilogue.activation.kind != UnaryKind::identity; }
+  bool has_residual() const { return epilogue.residual != Residual::none; }
+
+  Tensor bias() const {
+    const Value* value = inputs[bias_input];
+    return value != nullptr ? value->constant : Tensor({weights().dtype(), {channels()}});
+  }
+
+  void set_constant(Graph& graph, LayerInput input, const Tensor& tensor) {
+    inputs[input] = graph.add_constant(node->name, tensor.cast(node->output()->dtype()));
+  }
+
+  Value* add_to(Graph& graph, const Node& before) const {
+    const auto with_epilogue = [&](auto op) -> std::shared_ptr<const Operator> {
+      op.epilogue = epilogue;
+      return std::make_shared<decltype(op)>(std::move(op));
+    };
+    const auto* conv = node->as<Conv>();
+    return add_like(graph, before, *node,
+                    conv != nullptr ? with_epilogue(*conv) : with_epilogue(*node->as<Linear>()),
+                    inputs);
+  }
+};
+
+/// `scale * data + shift`, with one scale and one shift for each channel of a layer.
+struct ChannelAffine {
+  Layer layer;
+  std::vector<float> scale;
+  std::vector<float> shift;
+};
+
+std::optional<ChannelAffine> as_channel_affine(const Node& node) {
+  const auto product = as_binary(&node, BinaryKind::multiply);
+  const auto binary = product ? product : as_binary(&node, BinaryKind::add);
+  const Unary* unary = as_unary(&node);
+  if (!binary && (unary == nullptr || unary->kind != UnaryKind::affine)) return std::nullopt;
+  auto [data, constant] = binary.value_or(BinaryMatch{node.input(0)});
+  if (binary && data->constant) std::swap(data, constant);
+  const auto layer = Layer::of(private_producer(data));
+  if (!layer) return std::nullopt;
+
+  ChannelAffine affine{*layer, std::vector(layer->channels(), binary ? 1 : unary->alpha),
+                       std::vector(layer->channels(), binary ? 0 : unary->beta)};
+  if (!binary) return affine;
+  const auto values = constant_along(*constant, *data, layer->channel_axis());
+  if (!values) return std::nullopt;
+  (product ? affine.scale : affine.shift) = *values;
+  return affine;
+}
+
+/// Activations that cannot make a value much larger, so the narrow stored type still holds it.
+bool suits_epilogue(UnaryKind kind) {
+  using enum UnaryKind;
+  constexpr auto kinds = std::array{clip,       leaky_relu, sigmoid,   silu, hard_sigmoid,
+                                    hard_swish, gelu,       gelu_tanh, mish, tanh};
+  return std::ranges::find(kinds, kind) != kinds.end();
+}
+
+/// Whether two layers differ only in their weights and how many channels they make.
+bool are_siblings(const Layer& a, const Layer& b) {
+  // Each must start where a kernel can read it, on any back end.
+  constexpr Index channel_multiple = 8;
+  const auto plain = [](const Layer& layer) {
+    const auto* conv = layer.node->as<Conv>();
+    return !layer.has_residual() && layer.channels() % channel_multiple == 0 &&
+           (conv == nullptr || conv->groups == 1);
+  };
+  const auto* conv_a = a.node->as<Conv>();
+  const auto* conv_b = b.node->as<Conv>();
+  const bool same_window =
+      conv_a != nullptr && conv_b != nullptr ? conv_a->window == conv_b->window : conv_a == conv_b;
+  const Unary& f = a.epilogue.activation;
+  const Unary& g = b.epilogue.activation;
+  return a.node != b.node && a.inputs[data_input] == b.inputs[data_input] && plain(a) && plain(b) &&
+         same_window && f.kind == g.kind && f.alpha == g.alpha && f.beta == g.beta &&
+         std::ranges::equal(std::span(a.weights().shape()).subspan(1),
+                            std::span(b.weights().shape()).subspan(1));
+}
+
+/// Whether `first` and `second` can lie side by side without costing a Concat a copy.
+bool may_be_adjacent(const Value* first, const Value* second, Index axis) {
+  const auto keeps_together = [&](const Node* reader) {
+    const auto* concat = reader->as<Concat>();
+    const auto pair = std::array{first, second};
+    return concat == nullptr ||
+           (concat->axis == axis && !std::ranges::search(reader->inputs, pair).empty());
+  };
+  return first->output_uses + second->output_uses == 0 &&
+         std::ranges::all_of(first->readers, keeps_together) &&
+         std::ranges::all_of(second->readers, keeps_together);
+}
+
+void merge_layers(Graph& graph, const Layer& first, const Layer& second, const Node& before) {
+  const auto stack = [](const Tensor& a, const Tensor& b) {
+    return evaluate(Concat(0), {a, b.cast(a.dtype())}).front();
+  };
+  Layer merged = first;
+  merged.set_constant(graph, weights_input, stack(first.weights(), second.weights()));
+  merged.set_constant(graph, bias_input, stack(first.bias(), second.bias()));
+  Value* both = merged.add_to(graph, before);
+  Index start = 0;
+  for (const Layer* layer : {&first, &second}) {
+    Value* old = layer->node->output();
+    const auto slice = std::make_shared<SliceView>(layer->channel_axis(), start, layer->channels());
+    graph.replace_uses(old, graph.add(old->name, "Slice", slice, {both}, &before));
+    start += layer->channels();
+  }
+}
+
+}  // namespace
+
+/// layer(x) * scale + shift -> layer(x), with other weights and another bias.
+bool fold_constant_into_layer(Graph& graph, Node& node) {
+  auto affine = as_channel_affine(node);
+  if (!affine || affine->layer.has_activation() || affine->layer.has_residual()) return false;
+  auto& [layer, scale, shift] = *affine;
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  if (!std::ranges::all_of(scale, is_finite)) return false;
+
+  if (std::ranges::any_of(scale, [](float factor) { return factor != 1; })) {
+    // Scaled FP16 weights might leave that type's range.
+    if (layer.weights().dtype() != DType::f32) return false;
+    std::vector<float> weights = layer.weights().to_vector<float>();
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      weights[i] *= scale[i / (weights.size() / scale.size())];
+    }
+    layer.set_constant(graph, weights_input, Tensor::from(layer.weights().shape(), weights));
+  }
+  std::vector<float> bias = layer.bias().to_vector<float>();
+  for (std::size_t i = 0; i < bias.size(); ++i) bias[i] = bias[i] * scale[i] + shift[i];
+  layer.set_constant(graph, bias_input, Tensor::from({layer.channels()}, bias));
+  return replace_node(graph, node, layer.add_to(graph, node));
+}
+
+/// activation(layer(x)) -> layer(x), with the activation applied before the tile is stored.
+bool fuse_activation_into_layer(Graph& graph, Node& node) {
+  const Unary* activation = as_unary(&node);
+  if (activation == nullptr || !suits_epilogue(activation->kind)) return false;
+  auto layer = Layer::of(private_producer(node.input(0)));
+  if (!layer || layer->has_activation()) return false;
+
+  layer->epilogue.activation = *activation;
+  if (layer->has_residual()) layer->epilogue.residual = Residual::before_activation;
+  return replace_node(graph, node, layer->add_to(graph, node));
+}
+
+/// layer(x) + y -> layer(x), with y added before the tile is stored.
+bool fuse_residual_into_layer(Graph& graph, Node& node) {
+  const auto sum = as_binary(&node, BinaryKind::add);
+  if (!sum || sum->left->type != sum->right->type) return false;
+  for (const auto [output, residual] : {*sum, BinaryMatch{sum->right, sum->left}}) {
+    auto layer = Layer::of(private_producer(output));
+    if (!layer || layer->has_residual() || residual->constant) continue;
+    layer->epilogue.residual =
+        layer->has_activation() ? Residual::after_activation : Residual::before_activation;
+    layer->inputs[residual_input] = residual;
+    return replace_node(graph, node, layer->add_to(graph, node));
+  }
+  return false;
+}
+
+/// a(x), b(x) -> slices of one wider layer, which reads x once.
+bool merge_sibling_layers(Graph& graph, Node& node) {
+  const auto layer = Layer::of(&node);
+  if (!layer) return false;
+  for (const Node* reader : node.input(data_input)->readers) {
+    const auto other = Layer::of(reader);
+    if (!other || !reader->output()->is_used() || !are_siblings(*layer, *other)) continue;
+    for (const auto& [first, second] : {std::pair{*layer, *other}, std::pair{*other, *layer}}) {
+      if (!may_be_adjacent(first.node->output(), second.node->output(), first.channel_axis()))
+        continue;
+      merge_layers(graph, first, second, graph.is_before(node, *reader) ? node : *reader);
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace tercel::fusion

@@ -1,0 +1,36 @@
+#pragma once
+
+// The rewrites that `fuse` applies. All work on lowered operators.
+
+#include "graph/graph.h"
+
+namespace tercel::fusion {
+
+// views.cpp
+bool drop_idle_node(Graph& graph, Node& node);
+bool merge_views(Graph& graph, Node& node);
+bool rejoin_slices_in_concat(Graph& graph, Node& node);
+bool reuse_shorter_concat(Graph& graph, Node& node);
+
+// activations.cpp
+bool merge_affine_steps(Graph& graph, Node& node);
+bool hoist_scale_out_of_product(Graph& graph, Node& node);
+bool recognise_gated_activation(Graph& graph, Node& node);
+
+// transformers.cpp
+bool recognise_layer_norm(Graph& graph, Node& node);
+bool fuse_scale_into_layer_norm(Graph& graph, Node& node);
+bool fuse_scale_into_matmul(Graph& graph, Node& node);
+bool recognise_attention(Graph& graph, Node& node);
+
+// layers.cpp
+bool fold_constant_into_layer(Graph& graph, Node& node);
+bool fuse_activation_into_layer(Graph& graph, Node& node);
+bool fuse_residual_into_layer(Graph& graph, Node& node);
+bool merge_sibling_layers(Graph& graph, Node& node);
+
+// chains.cpp
+bool slice_before_pointwise(Graph& graph, Node& node);
+bool chain_pointwise(Graph& graph, Node& node);
+
+}  // namespace tercel::fusion

@@ -1,0 +1,100 @@
+// Tidies views and concatenations, so that more of them cost nothing.
+
+#include "ops/views.h"
+
+#include <algorithm>
+
+#include "ops/pointwise.h"
+#include "passes/fusion/patterns.h"
+#include "passes/fusion/rules.h"
+#include "passes/rewrite.h"
+
+namespace tercel::fusion {
+namespace {
+
+bool passes_input_through(const Node& node) {
+  if (node.inputs.size() != 1 || node.input(0) == nullptr || !node.has_fixed_types()) return false;
+  if (node.output() == nullptr || node.input(0)->type != node.output()->type) return false;
+  if (const auto* view = node.as<ViewOperator>()) {
+    return view->view(Layout::row_major(node.input(0)->shape())).value().is_row_major();
+  }
+  if (const auto* chain = node.as<Pointwise>()) return chain->steps.empty() || as_scale(&node) == 1;
+  return node.as<Concat>() != nullptr;
+}
+
+/// The value of which `parts` start with all the slices along `axis`, in order, and their number.
+std::pair<Value*, std::size_t> sliced_whole(std::span<Value* const> parts, Index axis) {
+  Value* whole = nullptr;
+  Index covered = 0;
+  for (std::size_t count = 0; count < parts.size(); ++count) {
+    const auto* slice = producer_as<SliceView>(parts[count]);
+    if (slice == nullptr || slice->axis != axis || slice->start != covered || slice->step != 1)
+      break;
+    if (whole == nullptr) whole = parts[count]->producer->input(0);
+    if (whole != parts[count]->producer->input(0)) break;
+    covered += slice->count;
+    if (covered == whole->shape()[axis]) return {whole, count + 1};
+  }
+  return {nullptr, 0};
+}
+
+}  // namespace
+
+/// f(x) -> x, where f changes nothing.
+bool drop_idle_node(Graph& graph, Node& node) {
+  return passes_input_through(node) && replace_node(graph, node, node.input(0));
+}
+
+/// reshape(reshape(x)) -> reshape(x), and likewise for transposes.
+bool merge_views(Graph& graph, Node& node) {
+  if (node.as<ReshapeView>() && producer_as<ReshapeView>(node.input(0))) {
+    graph.set_input(node, 0, node.input(0)->producer->input(0));
+    return true;
+  }
+  const auto* outer = node.as<TransposeView>();
+  const auto* inner = producer_as<TransposeView>(node.input(0));
+  if (outer == nullptr || inner == nullptr) return false;
+  std::vector<Index> combined;
+  for (const Index axis : outer->permutation) combined.push_back(inner->permutation[axis]);
+  node.op = std::make_shared<TransposeView>(std::move(combined));
+  graph.set_input(node, 0, node.input(0)->producer->input(0));
+  return true;
+}
+
+/// concat(x[:a], x[a:], y) -> concat(x, y), so that x can be made in place.
+bool rejoin_slices_in_concat(Graph& graph, Node& node) {
+  const auto* concat = node.as<Concat>();
+  if (concat == nullptr || !node.has_fixed_types()) return false;
+  for (std::size_t first = 0; first < node.inputs.size(); ++first) {
+    const auto [whole, count] = sliced_whole(std::span(node.inputs).subspan(first), concat->axis);
+    if (whole == nullptr) continue;
+    std::vector<Value*> inputs = node.inputs;
+    inputs.erase(inputs.begin() + first + 1, inputs.begin() + first + count);
+    inputs[first] = whole;
+    graph.set_inputs(node, std::move(inputs));
+    return true;
+  }
+  return false;
+}
+
+/// concat(a, b) ... concat(a, b, c) -> concat(concat(a, b), c). A value can lie in only one place,
+/// so this is what lets DenseNet's growing concatenations share one buffer.
+bool reuse_shorter_concat(Graph& graph, Node& node) {
+  const auto* concat = node.as<Concat>();
+  if (concat == nullptr || node.inputs.size() < 3 || !node.has_fixed_types()) return false;
+  for (const Node* other : node.input(0)->readers) {
+    const auto* shorter = other->as<Concat>();
+    const std::size_t count = other->inputs.size();
+    if (shorter == nullptr || shorter->axis != concat->axis) continue;
+    if (count < 2 || count >= node.inputs.size() || !graph.is_before(*other, node)) continue;
+    if (!std::equal(other->inputs.begin(), other->inputs.end(), node.inputs.begin())) continue;
+
+    std::vector<Value*> inputs(node.inputs.begin() + count - 1, node.inputs.end());
+    inputs.front() = other->output();
+    graph.set_inputs(node, std::move(inputs));
+    return true;
+  }
+  return false;
+}
+
+}  // namespace tercel::fusion
