@@ -1,0 +1,49 @@
+#include "ops/matmul.h"
+
+#include "support/reference_check.h"
+
+namespace tercel::test {
+namespace {
+
+class MatrixKernels : public BackendTest {};
+TERCEL_ON_EVERY_BACKEND(MatrixKernels);
+
+TEST_P(MatrixKernels, BatchedProductsBroadcast) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    GraphBuilder b(seed);
+    const Index rows = b.pick(1, 100);
+    const Index depth = seed % 2 == 0 ? 8 * b.pick(1, 12) : b.pick(1, 100);
+    const Index columns = b.pick(1, 100);
+    const Index heads = b.pick<Index>({1, 3});
+    Value* left = seed % 5 == 0 ? b.input({rows, depth}) : b.input({2, 3, rows, depth});
+    Value* right = seed % 3 == 0 ? b.input({heads, depth, columns})
+                                 : b.transpose(b.input({heads, columns, depth}), {0, 2, 1});
+    MatMul op;
+    op.scale = 0.5F;
+    b.output(b.add(op, {left, right}));
+    check(b);
+  }
+}
+
+TEST_P(MatrixKernels, Attention) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    GraphBuilder b(seed);
+    const Index queries = b.pick(1, 140);
+    const Index keys = b.pick(1, 200);
+    const Index depth = b.pick<Index>({5, 16, 32, 48, 64, 128});
+    const Index width = seed % 4 == 0 ? b.pick(1, 128) : depth;
+    const auto heads = [&](Index length, Index size, float scale) {
+      return b.transpose(b.input({2, length, 3, size}, scale), {0, 2, 1, 3});
+    };
+    std::vector<Value*> inputs = {heads(queries, depth, 3), heads(keys, depth, 3),
+                                  heads(keys, width, 1)};
+    if (seed % 3 == 0) inputs.push_back(b.input({3, b.pick({Index{1}, queries}), keys}, 4));
+    Attention op;
+    op.scale = 0.2F;
+    b.output(b.add(op, inputs));
+    check(b);
+  }
+}
+
+}  // namespace
+}  // namespace tercel::test

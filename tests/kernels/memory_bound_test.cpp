@@ -1,0 +1,145 @@
+// Pointwise chains, pools, resampling and functions along an axis, against the reference.
+
+#include "ops/pointwise.h"
+#include "ops/resample.h"
+#include "support/reference_check.h"
+
+namespace tercel::test {
+namespace {
+
+class MemoryBoundKernels : public BackendTest {};
+TERCEL_ON_EVERY_BACKEND(MemoryBoundKernels);
+
+/// A graph input of `shape`, stored in a seeded order of axes.
+Value* shuffled_input(GraphBuilder& b, const Shape& shape, float scale = 1) {
+  std::vector<Index> order;
+  for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+    order.insert(order.begin() + b.pick(0, axis), axis);
+  }
+  Shape stored(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) stored[order[axis]] = shape[axis];
+  return b.transpose(b.input(stored, scale), order);
+}
+
+Shape any_shape(GraphBuilder& b) {
+  Shape shape(b.pick(1, 6));
+  for (Index& size : shape) size = b.pick(1, 4);
+  for (int i = 0; i < 2; ++i)
+    shape[b.pick(0, std::ssize(shape) - 1)] = b.pick<Index>({8, 19, 32, 70});
+  return shape;
+}
+
+TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
+  for (int kind = 0; kind <= static_cast<int>(UnaryKind::cos); ++kind) {
+    for (const float scale : {1.0F, 12.0F, 200.0F}) {
+      if (static_cast<UnaryKind>(kind) == UnaryKind::exp && scale > 80) continue;
+      GraphBuilder b(kind);
+      b.output(b.unary(b.input({3, 211}, scale), {static_cast<UnaryKind>(kind), 0.25F, 0.5F}));
+      SCOPED_TRACE(kind);
+      check(b);
+    }
+  }
+}
+
+TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
+  for (unsigned seed = 0; seed < 96; ++seed) {
+    GraphBuilder b(seed);
+    const Shape shape = any_shape(b);
+    Shape smaller(shape.begin() + b.pick(0, std::ssize(shape) - 1), shape.end());
+    for (Index& size : smaller) size = b.pick({size, size, Index{1}});
+    Pointwise op;
+    op.steps = {
+        {.operand = 1, .binary = static_cast<BinaryKind>(seed % 8), .swapped = seed % 3 == 0},
+        {.unary = {UnaryKind::affine, 2, 1}},
+        {.operand = 0, .binary = BinaryKind::add}};
+    b.output(b.add(op, {shuffled_input(b, shape), shuffled_input(b, smaller)}));
+    check(b);
+  }
+}
+
+TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    GraphBuilder b(seed);
+    const DType dtype = b.pick({DType::f32, DType::f16, DType::u8});
+    Value* x = b.input({b.pick(1, 3), b.pick(3, 70), b.pick(1, 9), b.pick(8, 72)}, 1, dtype);
+    x = b.slice(x, 3, 7, 4, b.pick<Index>({-2, -1}));
+    Value* y = b.input({2, b.pick(1, 130), b.pick(1, 130)}, 1, dtype);
+    b.output(b.transpose(x, {0, 2, 3, 1}));
+    b.output(b.cast(b.transpose(y, {0, 2, 1}), b.pick({DType::f32, DType::f16})));
+    check(b);
+  }
+}
+
+TEST_P(MemoryBoundKernels, Pools) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    GraphBuilder b(seed);
+    const Index rows = b.pick<Index>({1, 2, 2, 3, 3, 5, 9});
+    const Index columns = seed % 4 == 0 ? b.pick(1, 4) : rows;
+    const Window window{.kernel = {rows, columns},
+                        .strides = {b.pick(1, 2), b.pick(1, 2)},
+                        .pads = {b.pick(0, rows / 2), b.pick(0, columns / 2), b.pick(0, rows / 2),
+                                 b.pick(0, columns / 2)},
+                        .ceil_mode = seed % 3 == 0};
+    Value* x = b.input({b.pick(1, 2), b.pick(1, 50), b.pick(9, 22), b.pick(9, 22)});
+    b.output(b.pool(x, b.pick({PoolKind::max, PoolKind::average}), window, b.pick(0, 1) == 1));
+    check(b);
+  }
+}
+
+TEST_P(MemoryBoundKernels, Resampling) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    GraphBuilder b(seed);
+    const auto taps = [&](Index size) {
+      std::vector<ResampleTap> table(b.pick(1, 30));
+      for (ResampleTap& tap : table) {
+        tap.low = tap.high = static_cast<int>(b.pick(0, size - 2));
+        if (seed % 2 == 0) continue;
+        tap = {tap.low, tap.low + 1, static_cast<float>(b.pick(1, 7)) / 8};
+      }
+      return table;
+    };
+    Value* x = b.input({b.pick(1, 2), b.pick(1, 50), b.pick(2, 12), b.pick(2, 12)});
+    Resample op;
+    op.rows = taps(x->shape()[2]);
+    op.columns = taps(x->shape()[3]);
+    b.output(b.add(op, {x}));
+    check(b);
+  }
+}
+
+TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
+  for (unsigned seed = 0; seed < 120; ++seed) {
+    GraphBuilder b(seed);
+    const Shape shape = seed % 5 == 0 ? Shape{b.pick(1, 40), b.pick(100, 3000)} : any_shape(b);
+    AlongAxis op;
+    op.function = static_cast<AxisFunction>(seed % 6);
+    op.axis = b.pick(0, std::ssize(shape) - 1);
+    op.epsilon = 1e-3F;
+    std::vector<Value*> inputs = {shuffled_input(b, shape, 8)};
+    for (Index extra = op.function == AxisFunction::layer_norm ? b.pick(0, 2) : 0; extra > 0;
+         --extra) {
+      inputs.push_back(b.constant({shape[op.axis]}));
+    }
+    b.output(b.add(op, inputs));
+    check(b);
+  }
+}
+
+TEST_P(MemoryBoundKernels, BetweenLayers) {
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    GraphBuilder b(seed);
+    const Index channels = b.pick<Index>({12, 32, 96, 200});
+    const Shape shape = {b.pick(1, 3), channels, b.pick(1, 30), b.pick(1, 30)};
+    Value* x = b.conv(b.input({shape[0], 8, shape[2], shape[3]}), {.channels = channels});
+    Value* mean =
+        b.along(b.reshape(x, {shape[0], channels, shape[2] * shape[3]}), AxisFunction::mean, 2);
+    Value* gate = b.conv(b.reshape(mean, {shape[0], channels, 1, 1}), {.channels = channels});
+    Value* y = b.binary(BinaryKind::multiply, x, gate);
+    if (seed % 2 == 0) y = b.along(y, b.pick({AxisFunction::layer_norm, AxisFunction::softmax}), 1);
+    b.output(b.conv(y, {}));
+    check(b);
+  }
+}
+
+}  // namespace
+}  // namespace tercel::test

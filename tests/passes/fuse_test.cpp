@@ -1,0 +1,121 @@
+#include <numbers>
+
+#include "ops/interpreter.h"
+#include "ops/matmul.h"
+#include "ops/pointwise.h"
+#include "passes/pipeline.h"
+#include "support/reference_check.h"
+
+namespace tercel::test {
+namespace {
+
+using enum BinaryKind;
+using enum UnaryKind;
+
+/// Fuses the graph, expects its results to stay the same, and returns how many nodes are left.
+std::size_t fuse_and_count(GraphBuilder& b) {
+  const std::vector<Tensor> before = interpret(b.graph, b.inputs);
+  fuse(b.graph);
+  const std::vector<Tensor> after = interpret(b.graph, b.inputs);
+  for (std::size_t i = 0; i < before.size(); ++i) expect_close(after[i], before[i], 1e-5);
+  return b.graph.nodes().size();
+}
+
+UnaryKind fused_activation(GraphBuilder& b, Value* result) {
+  b.output(result);
+  EXPECT_EQ(fuse_and_count(b), 1) << to_string(b.graph);
+  return b.graph.nodes().front().as<Conv>()->epilogue.activation.kind;
+}
+
+class Fuse : public testing::Test {
+ protected:
+  GraphBuilder b;
+  Value* image = b.input({2, 8, 5, 6}, 4);
+  Value* x = b.conv(image, {.channels = 8, .kernel = {3, 3}});
+};
+
+TEST_F(Fuse, Silu) {
+  EXPECT_EQ(fused_activation(b, b.binary(multiply, b.unary(x, {sigmoid}), x)), silu);
+}
+
+TEST_F(Fuse, Mish) {
+  EXPECT_EQ(fused_activation(b, b.binary(multiply, x, b.unary(b.unary(x, {softplus}), {tanh}))),
+            mish);
+}
+
+TEST_F(Fuse, HardSwishSpelledWithRelu6) {
+  Value* gate = b.unary(b.unary(b.unary(x, {affine, 1, 3}), {clip, 0, 6}), {affine, 1 / 6.0F, 0});
+  EXPECT_EQ(fused_activation(b, b.binary(multiply, x, gate)), hard_swish);
+}
+
+TEST_F(Fuse, GeluWithItsHalfOnEitherSide) {
+  Value* error = b.unary(b.unary(x, {affine, 1 / std::numbers::sqrt2_v<float>, 0}), {erf});
+  Value* halved = b.unary(x, {affine, 0.5F, 0});
+  EXPECT_EQ(fused_activation(b, b.binary(multiply, halved, b.unary(error, {affine, 1, 1}))), gelu);
+}
+
+TEST_F(Fuse, ScaleShiftResidualAndActivation) {
+  Value* scaled =
+      b.binary(add, b.constant({8, 1, 1}), b.binary(multiply, x, b.constant({8, 1, 1})));
+  EXPECT_EQ(fused_activation(b, b.unary(b.binary(add, image, scaled), relu)), clip);
+}
+
+TEST_F(Fuse, ResidualAfterActivationTakesNoSecondActivation) {
+  b.output(b.unary(b.binary(add, b.unary(x, {leaky_relu, 0.1F}), image), relu));
+  EXPECT_EQ(fuse_and_count(b), 2);
+}
+
+TEST_F(Fuse, NotAConstantThatVariesAlongAnotherAxis) {
+  b.output(b.binary(multiply, x, b.constant({6})));
+  EXPECT_EQ(fuse_and_count(b), 2);
+}
+
+TEST_F(Fuse, NotAValueThatIsAlsoAnOutput) {
+  b.output(x);
+  b.output(b.unary(x, relu));
+  EXPECT_EQ(fuse_and_count(b), 2);
+}
+
+TEST_F(Fuse, SiblingsThatAConcatJoinsBecomeOneLayer) {
+  b.output(b.concat({b.conv(image, {.channels = 16, .kernel = {3, 3}}), x}, 1));
+  EXPECT_EQ(fuse_and_count(b), 1);
+}
+
+TEST_F(Fuse, SiblingsThatAConcatPartsStayApart) {
+  b.output(b.concat({b.conv(image, {.kernel = {3, 3}}), image, x}, 1));
+  EXPECT_EQ(fuse_and_count(b), 3);
+}
+
+TEST_F(Fuse, GrowingConcatsNest) {
+  Value* two = b.concat({image, x}, 1);
+  b.output(b.concat({image, x, b.conv(two, {})}, 1));
+  fuse_and_count(b);
+  EXPECT_EQ(b.graph.nodes().back().input(0), two);
+}
+
+TEST_F(Fuse, ADecodeBecomesOneChainForEachSlice) {
+  Value* y = b.unary(b.transpose(x, {0, 2, 3, 1}), {sigmoid});
+  b.output(b.binary(subtract, b.constant({6, 2}), b.unary(b.slice(y, 3, 0, 2), {affine, 8, 0})));
+  b.output(b.unary(b.slice(y, 3, 2, 6), {square}));
+  EXPECT_EQ(fuse_and_count(b), 6);  // The layer, the transpose, two slices and two chains.
+}
+
+TEST_F(Fuse, LayerNormSpelledOut) {
+  Value* centred = b.binary(subtract, x, b.along(x, AxisFunction::mean, 3));
+  Value* variance = b.along(b.unary(centred, {square}), AxisFunction::mean, 3);
+  Value* normed = b.binary(divide, centred, b.unary(b.unary(variance, {affine, 1, 0.1F}), {sqrt}));
+  b.output(b.binary(add, b.binary(multiply, normed, b.constant({6})), b.constant({6})));
+  EXPECT_EQ(fuse_and_count(b), 2);
+}
+
+TEST_F(Fuse, AttentionWithScalesAndAMask) {
+  Value* keys = b.unary(b.transpose(image, {0, 1, 3, 2}), {affine, 0.3F, 0});
+  Value* scores =
+      b.binary(add, b.unary(b.add(MatMul(), {x, keys}), {affine, 0.5F, 0}), b.constant({5}));
+  b.output(b.add(MatMul(), {b.along(scores, AxisFunction::softmax, 3), image}));
+  fuse_and_count(b);
+  EXPECT_FLOAT_EQ(b.graph.nodes().back().as<Attention>()->scale, 0.15F);
+}
+
+}  // namespace
+}  // namespace tercel::test

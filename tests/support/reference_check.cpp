@@ -1,0 +1,75 @@
+#include "support/reference_check.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/compiler.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+#include "ops/interpreter.h"
+#include "runtime/session.h"
+
+namespace tercel::test {
+
+void expect_close(const Tensor& got, const Tensor& expected, double tolerance) {
+  ASSERT_EQ(to_string(got.type()), to_string(expected.type()));
+  const std::vector<double> actual = got.to_vector<double>();
+  const std::vector<double> wanted = expected.to_vector<double>();
+  double squares = 0;
+  for (const double value : wanted) squares += std::isfinite(value) ? value * value : 0;
+  const double typical = std::sqrt(squares / static_cast<double>(wanted.size()));
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const double allowed = tolerance * std::max(std::abs(wanted[i]), typical);
+    if (actual[i] == wanted[i] || (std::isnan(actual[i]) && std::isnan(wanted[i]))) continue;
+    if (std::isfinite(wanted[i]) && std::abs(actual[i] - wanted[i]) <= allowed) continue;
+    FAIL() << "element " << i << " of " << to_string(got.shape()) << " is " << actual[i] << ", not "
+           << wanted[i];
+  }
+}
+
+std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
+                                                     std::shared_ptr<Backend> backend) {
+  const std::vector<Tensor> expected = interpret(builder.graph, builder.inputs);
+  const double tolerance = backend->traits().dtype == DType::f16 ? 8e-3 : 2e-4;
+  auto plan = compile(builder.graph.clone(), std::move(backend));
+
+  std::string description = to_string(builder.graph);
+  for (const Step& step : plan->steps) {
+    description += (step.kernel ? step.kernel->name() : "host") + "; ";
+    EXPECT_TRUE(step.kernel) << step.nodes.front()->describe() << " was left to the host";
+  }
+  SCOPED_TRACE(description);
+
+  Session session(plan);
+  // All ones is NaN in every float type: whatever is read but was never written will show.
+  for (int buffer = 0; buffer < std::ssize(plan->buffers); ++buffer) {
+    if (plan->buffers[buffer].kind != Buffer::Kind::arena) continue;
+    session.executor().write(buffer, std::vector(plan->buffers[buffer].bytes, std::byte{0xff}));
+  }
+  std::vector<TensorView> inputs(builder.inputs.size());
+  std::ranges::transform(builder.inputs, inputs.begin(), &Tensor::view);
+  for (int run = 0; run < 2; ++run) {
+    session.set_inputs(inputs);
+    session.compute();
+    const std::vector<TensorView>& outputs = session.fetch_outputs();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor got({outputs[i].dtype, outputs[i].shape}, outputs[i].data, nullptr);
+      expect_close(got, expected[i], got.dtype() == DType::f16 ? 8e-3 : tolerance);
+    }
+  }
+  return plan;
+}
+
+void BackendTest::SetUp() {
+  const auto cache = std::make_shared<KernelCache>();
+  if (GetParam() == "cpu") {
+    backend = cpu::create_backend(2, cache);
+    return;
+  }
+  if (cuda::device_count() == 0) GTEST_SKIP() << "no GPU";
+  const DType dtype = GetParam() == "cuda_fp32" ? DType::f32 : DType::f16;
+  backend = cuda::create_backend(
+      0, dtype, cache, {.use_hopper = GetParam() != "cuda_sm80", .take_candidates_in_turn = true});
+}
+
+}  // namespace tercel::test
