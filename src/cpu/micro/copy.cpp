@@ -1,0 +1,85 @@
+#include "cpu/micro/kernels.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+/// Transposes a square of vectors. Each round of zips rotates the bits of an element's position by
+/// one, until those of its row and its lane have changed places.
+void transpose(Vector (&square)[lanes]) {
+  TERCEL_UNROLL
+  for (int round = 1; round < lanes; round *= 2) {
+    Vector zipped[lanes];
+    TERCEL_UNROLL
+    for (Index i = 0; i < lanes / 2; ++i) {
+      zipped[2 * i] = zip_low(square[i], square[i + lanes / 2]);
+      zipped[2 * i + 1] = zip_high(square[i], square[i + lanes / 2]);
+    }
+    TERCEL_UNROLL
+    for (int i = 0; i < lanes; ++i) square[i] = zipped[i];
+  }
+}
+
+[[gnu::flatten]] void copy_transposed(Rows<const float> columns, Rows<float> to, Extent extent) {
+  for (Index column = 0; column < extent.columns; column += lanes) {
+    const FirstLanes across = lanes_for(extent.columns - column);
+    for (Index row = 0; row < extent.rows; row += lanes) {
+      const FirstLanes down = lanes_for(extent.rows - row);
+      Vector square[lanes];
+      TERCEL_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        square[i] = column + i < extent.columns ? load(columns[column + i] + row, down) : Vector{};
+      }
+      transpose(square);
+      TERCEL_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        if (row + i < extent.rows) store(to[row + i] + column, square[i], across);
+      }
+    }
+  }
+}
+
+/// The transposition of two columns into dense rows, which is what shuffles two groups of channels.
+void interleave(const float* even, const float* odd, float* to, Index pairs) {
+  for_vectors(pairs, [&](Index i, auto part) {
+    const Vector a = load(even + i, part);
+    const Vector b = load(odd + i, part);
+    const Index left = 2 * (pairs - i);
+    store(to + 2 * i, zip_low(a, b), lanes_for(left));
+    if (left > lanes) store(to + 2 * i + lanes, zip_high(a, b), lanes_for(left - lanes));
+  });
+}
+
+float load_one(const float* unaligned) {
+  float value = 0;
+  std::memcpy(&value, unaligned, sizeof(value));
+  return value;
+}
+
+}  // namespace
+
+void copy(Strided from, Rows<float> to, Extent extent) {
+  const bool adjacent = from.column_stride == 1 || extent.columns == 1;
+  if (!adjacent && from.column_stride != 0 && from.row_stride == 1 && extent.rows > 1) {
+    if (extent.columns == 2 && to.stride == 2) {
+      return interleave(from.data, from.data + from.column_stride, to.data, extent.rows);
+    }
+    return copy_transposed({from.data, from.column_stride}, to, extent);
+  }
+  for (Index row = 0; row < extent.rows; ++row) {
+    const float* source = from.data + row * from.row_stride;
+    float* target = to[row];
+    if (adjacent) {
+      for_vectors(extent.columns,
+                  [&](Index i, auto part) { store(target + i, load(source + i, part), part); });
+    } else if (from.column_stride == 0) {
+      const Vector value = splat(load_one(source));
+      for_vectors(extent.columns, [&](Index i, auto part) { store(target + i, value, part); });
+    } else {
+      for (Index i = 0; i < extent.columns; ++i) {
+        target[i] = load_one(source + i * from.column_stride);
+      }
+    }
+  }
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

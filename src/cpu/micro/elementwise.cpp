@@ -1,0 +1,92 @@
+#include "cpu/micro/kernels.h"
+#include "cpu/micro/math.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+/// y = function(inputs...), element by element.
+template <class Function, class... Inputs>
+[[gnu::flatten, gnu::noinline]] void map(Function function, Rows<float> y, Extent extent,
+                                         Inputs... inputs) {
+  if (((y.stride == extent.columns) && ... && (inputs.stride == extent.columns))) {
+    extent = {1, extent.rows * extent.columns};
+  }
+  for (Index row = 0; row < extent.rows; ++row) {
+    for_vectors(extent.columns, [&](Index i, auto part) {
+      store(y[row] + i, function(load(inputs[row] + i, part)...), part);
+    });
+  }
+}
+
+/// A function of floats as one of vectors, for those too rare in networks to have their own.
+template <class Function>
+auto by_lane(Function function) {
+  return [=](auto... arguments) {
+    Vector result;
+    for (int lane = 0; lane < lanes; ++lane) result[lane] = function(arguments[lane]...);
+    return result;
+  };
+}
+
+float softplus(float x) {
+  return (x > 0 ? x : 0) + __builtin_log1pf(__builtin_expf(-__builtin_fabsf(x)));
+}
+
+}  // namespace
+
+void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent extent) {
+  const float alpha = function.alpha;
+  const float beta = function.beta;
+  const auto each = [&](auto f) { map(f, y, extent, x); };
+  const auto ramp = [=](Vector v) { return clip(multiply_add(v, alpha, beta), 0, 1); };
+  using Kind = UnaryKind;
+  switch (function.kind) {
+    case Kind::identity: return each([](Vector v) { return v; });
+    case Kind::clip: return each([=](Vector v) { return clip(v, alpha, beta); });
+    case Kind::leaky_relu: return each([=](Vector v) { return leaky_relu(v, splat(alpha)); });
+    case Kind::affine: return each([=](Vector v) { return multiply_add(v, alpha, beta); });
+    case Kind::sigmoid: return each([](Vector v) { return scaled_sigmoid(splat(1), v); });
+    case Kind::silu: return each([](Vector v) { return scaled_sigmoid(v, v); });
+    case Kind::hard_sigmoid: return each(ramp);
+    case Kind::hard_swish: return each([=](Vector v) { return v * ramp(v); });
+    case Kind::gelu: return each([](Vector v) { return gelu(v); });
+    case Kind::gelu_tanh: return each([](Vector v) { return gelu_tanh(v); });
+    case Kind::mish: return each([](Vector v) { return mish(v); });
+    case Kind::elu: return each([=](Vector v) { return v < 0 ? alpha * expm1(v) : v; });
+    case Kind::softplus: return each(by_lane(softplus));
+    case Kind::tanh: return each([](Vector v) { return tanh(v); });
+    case Kind::erf: return each([](Vector v) { return erf(v); });
+    case Kind::exp: return each([](Vector v) { return exp(v); });
+    case Kind::log: return each(by_lane([](float v) { return __builtin_logf(v); }));
+    case Kind::sqrt: return each([](Vector v) { return sqrt(v); });
+    case Kind::reciprocal: return each([](Vector v) { return 1 / v; });
+    case Kind::square: return each([](Vector v) { return v * v; });
+    case Kind::abs: return each([](Vector v) { return abs(v); });
+    case Kind::floor: return each(by_lane([](float v) { return __builtin_floorf(v); }));
+    case Kind::sin: return each(by_lane([](float v) { return __builtin_sinf(v); }));
+    case Kind::cos: return each(by_lane([](float v) { return __builtin_cosf(v); }));
+  }
+}
+
+void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<float> y,
+            Extent extent) {
+  const auto each = [&](auto f) { map(f, y, extent, a, b); };
+  using Kind = BinaryKind;
+  switch (function) {
+    case Kind::add: return each([](Vector u, Vector v) { return u + v; });
+    case Kind::subtract: return each([](Vector u, Vector v) { return u - v; });
+    case Kind::multiply: return each([](Vector u, Vector v) { return u * v; });
+    case Kind::divide: return each([](Vector u, Vector v) { return u / v; });
+    case Kind::min: return each([](Vector u, Vector v) { return is_nan(u) ? u : min(u, v); });
+    case Kind::max: return each([](Vector u, Vector v) { return is_nan(u) ? u : max(u, v); });
+    case Kind::pow: return each(by_lane([](float u, float v) { return __builtin_powf(u, v); }));
+    case Kind::prelu: return each([](Vector u, Vector v) { return leaky_relu(u, v); });
+  }
+}
+
+void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent) {
+  map([=](Vector u, Vector v) { return multiply_add(v, fraction, u * (1 - fraction)); }, y, extent,
+      a, b);
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

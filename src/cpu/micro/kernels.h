@@ -1,0 +1,30 @@
+#pragma once
+
+// The entries of this instruction set's Microkernels, which says what they do.
+
+#include "cpu/micro/microkernels.h"
+#include "cpu/micro/vector.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+/// The widest tile of a product: its sums take three quarters of the registers.
+inline constexpr int panel_vectors = registers / 8;
+
+void multiply(const Product& product);
+Index tile_rows(Index columns);
+void dot_products(const DotProducts& products);
+void depthwise(const DepthwiseRow& row);
+WinogradTransforms winograd(int variant);
+void pool(const PoolRun& run);
+
+void copy(Strided from, Rows<float> to, Extent extent);
+void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent extent);
+void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<float> y,
+            Extent extent);
+void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent);
+
+void reduce(const Lines& lines, Reduction reduction);
+void softmax(const Lines& lines);
+void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias);
+
+}  // namespace tercel::cpu::TERCEL_ISA

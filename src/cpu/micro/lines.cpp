@@ -1,0 +1,141 @@
+// Reductions, softmax and layer norm. Each is written once, over either way of holding lines.
+
+#include "cpu/micro/kernels.h"
+#include "cpu/micro/math.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+/// Combines `item(i)` for each i below `count`. Four chains hide the latency of `combine`, and
+/// starting them afresh for each block keeps the rounding error of a long sum small.
+template <class Item, class Combine>
+Vector fold_items(Index count, float neutral, Item item, Combine combine) {
+  constexpr Index block = 256;
+  Vector total = splat(neutral);
+  Index i = 0;
+  while (i + 4 <= count) {
+    Vector chains[4] = {splat(neutral), splat(neutral), splat(neutral), splat(neutral)};
+    for (const Index end = i + block < count ? i + block : count; i + 4 <= end; i += 4) {
+      TERCEL_UNROLL
+      for (int j = 0; j < 4; ++j) chains[j] = combine(chains[j], item(i + j));
+    }
+    total = combine(total, combine(combine(chains[0], chains[1]), combine(chains[2], chains[3])));
+  }
+  for (; i < count; ++i) total = combine(total, item(i));
+  return total;
+}
+
+/// One line whose elements are adjacent. What it folds to is the same in every lane.
+struct AdjacentLine {
+  const float* input;
+  float* output;
+  Index length;
+
+  /// Combines `term(x)` over the elements x.
+  template <class Term, class Combine>
+  Vector fold(float neutral, Term term, Combine combine) const {
+    const Index whole = length / lanes;
+    Vector total =
+        fold_items(whole, neutral, [&](Index i) { return term(load(input + i * lanes)); }, combine);
+    if (const Index rest = length % lanes; rest > 0) {
+      Vector lane_numbers;
+      for (int lane = 0; lane < lanes; ++lane) lane_numbers[lane] = static_cast<float>(lane);
+      const Vector last = term(load(input + whole * lanes, lanes_for(rest)));
+      total = combine(total, lane_numbers < static_cast<float>(rest) ? last : splat(neutral));
+    }
+    return across_lanes(total, combine);
+  }
+
+  /// Writes `function(x, beside)`, where `beside(array)` gives the array's element for x's place.
+  template <class Function>
+  void map(Function function) const {
+    for_vectors(length, [&](Index i, auto part) {
+      const auto beside = [&](const float* array) { return load(array + i, part); };
+      store(output + i, function(load(input + i, part), beside), part);
+    });
+  }
+
+  void write_result(Vector result) const { *output = result[0]; }
+  AdjacentLine written() const { return {output, output, length}; }
+};
+
+/// The same for a line in each lane.
+struct LinesInLanes {
+  Rows<const float> input;
+  Rows<float> output;
+  Index length;
+  FirstLanes part;
+
+  template <class Term, class Combine>
+  Vector fold(float neutral, Term term, Combine combine) const {
+    return fold_items(
+        length, neutral, [&](Index i) { return term(load(input[i], part)); }, combine);
+  }
+
+  template <class Function>
+  void map(Function function) const {
+    for (Index i = 0; i < length; ++i) {
+      const auto beside = [&](const float* array) { return splat(array[i]); };
+      store(output[i], function(load(input[i], part), beside), part);
+    }
+  }
+
+  void write_result(Vector result) const { store(output.data, result, part); }
+  LinesInLanes written() const { return {output, output, length, part}; }
+};
+
+template <class Visit>
+[[gnu::flatten]] void for_lines(const Lines& lines, Visit visit) {
+  if (!lines.side_by_side) {
+    for (Index i = 0; i < lines.count; ++i) {
+      visit(AdjacentLine{lines.input[i], lines.output[i], lines.length});
+    }
+    return;
+  }
+  for (Index i = 0; i < lines.count; i += lanes) {
+    visit(LinesInLanes{{lines.input.data + i, lines.input.stride},
+                       {lines.output.data + i, lines.output.stride},
+                       lines.length,
+                       lanes_for(lines.count - i)});
+  }
+}
+
+constexpr auto itself = [](Vector x) { return x; };
+constexpr auto sum = [](Vector a, Vector b) { return a + b; };
+constexpr auto larger = [](Vector a, Vector b) { return is_nan(a) ? a : max(a, b); };
+constexpr auto smaller = [](Vector a, Vector b) { return is_nan(a) ? a : min(a, b); };
+
+}  // namespace
+
+void reduce(const Lines& lines, Reduction reduction) {
+  const float divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1;
+  for_lines(lines, [&](auto line) {
+    line.write_result(reduction == Reduction::max   ? line.fold(-infinity, itself, larger)
+                      : reduction == Reduction::min ? line.fold(infinity, itself, smaller)
+                                                    : line.fold(0, itself, sum) / divisor);
+  });
+}
+
+void softmax(const Lines& lines) {
+  for_lines(lines, [](auto line) {
+    const Vector peak = line.fold(-infinity, itself, [](Vector a, Vector b) { return max(a, b); });
+    line.map([&](Vector x, auto /*beside*/) { return exp(x - peak); });
+    const Vector scale = 1 / line.written().fold(0, itself, sum);
+    line.written().map([&](Vector x, auto /*beside*/) { return x * scale; });
+  });
+}
+
+void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias) {
+  const auto length = static_cast<float>(lines.length);
+  for_lines(lines, [&](auto line) {
+    const Vector mean = line.fold(0, itself, sum) / length;
+    const auto deviation = [&](Vector x) { return (x - mean) * (x - mean); };
+    const Vector factor = 1 / sqrt(line.fold(0, deviation, sum) / length + epsilon);
+    line.map([&](Vector x, auto beside) {
+      const Vector y = (x - mean) * (scale != nullptr ? factor * beside(scale) : factor);
+      return bias != nullptr ? y + beside(bias) : y;
+    });
+  });
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

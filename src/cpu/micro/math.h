@@ -1,0 +1,115 @@
+#pragma once
+
+// Elementary functions of vectors, good to a few units in the last place. All pass NaN on.
+
+#include "cpu/micro/vector.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+inline constexpr std::uint32_t sign_bit = 0x80000000U;
+
+inline Vector abs(Vector x) { return from_bits(bits_of(x) & ~sign_bit); }
+inline Vector clip(Vector x, float low, float high) { return min(splat(high), max(splat(low), x)); }
+inline Vector leaky_relu(Vector x, Vector slope) { return x < 0 ? x * slope : x; }
+
+inline auto is_nan(Vector x) { return bits_of(abs(x)) > bits_of(splat(infinity)); }
+
+inline Vector sqrt(Vector x) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+}
+
+/// `magnitude`, which is not negative, with the sign of `sign`.
+inline Vector with_sign(Vector magnitude, Vector sign) {
+  return from_bits(bits_of(magnitude) | (bits_of(sign) & sign_bit));
+}
+
+/// Horner's rule, from the constant term up.
+template <class... Higher>
+Vector polynomial(Vector x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(constant);
+  } else {
+    return multiply_add(polynomial(x, higher...), x, splat(constant));
+  }
+}
+
+/// x = n ln 2 + remainder, so that exp(x) = 2 half_power exp(remainder). Halving the power lets it
+/// reach both ends of the range of floats.
+struct Exponent {
+  Vector half_power;
+  Vector remainder;
+
+  explicit Exponent(Vector x) {
+    // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
+    constexpr float rounder = 0x1.8p23F + 126;
+    x = clip(x, -87.5F, 89.0F);
+    const Vector rounded = multiply_add(x, 1.44269504F, rounder);
+    const Vector n = rounded - rounder;
+    half_power = from_bits(bits_of(rounded) << 23);
+    // ln 2 in two parts, the first so short that its product with n is exact.
+    remainder = multiply_add(n, -0x1.7f7d1cp-20F, multiply_add(n, -0x1.62e4p-1F, x));
+  }
+
+  /// 2 (exp(remainder) - 1) / remainder, by Taylor's series.
+  Vector slope() const {
+    return polynomial(remainder, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360);
+  }
+};
+
+inline Vector exp(Vector x) {
+  const Exponent e(x);
+  return multiply_add(e.slope(), e.remainder, splat(2)) * e.half_power;
+}
+
+/// exp(x) - 1 without cancellation near zero, for x below 88.
+inline Vector expm1(Vector x) {
+  const Exponent e(x);
+  return multiply_add(e.slope() * e.remainder, e.half_power, multiply_add(e.half_power, 2, -1.0F));
+}
+
+/// scale / (1 + exp(-x)).
+inline Vector scaled_sigmoid(Vector scale, Vector x) {
+  const Exponent e(-x);
+  return scale /
+         multiply_add(multiply_add(e.slope(), e.remainder, splat(2)), e.half_power, splat(1));
+}
+
+inline Vector tanh(Vector x) {
+  const Vector e = expm1(abs(x) * -2);
+  return with_sign(abs(e / (e + 2)), x);
+}
+
+/// 1 - erf(x) for x >= 0, to within 1.5e-7 (Abramowitz and Stegun, formula 7.1.26).
+inline Vector erfc(Vector x) {
+  const Vector t = 1 / multiply_add(x, 0.3275911F, 1.0F);
+  return t * exp(-x * x) *
+         polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
+}
+
+inline Vector erf(Vector x) {
+  // Near zero that error would be large beside the result, and Taylor's series takes over.
+  const Vector series =
+      x * 1.12837917F * polynomial(x * x, 1.0F, -1.0F / 3, 0.1F, -1.0F / 42, 1.0F / 216);
+  return abs(x) < 0.35F ? series : with_sign(1 - erfc(abs(x)), x);
+}
+
+inline Vector gelu(Vector x) {
+  const Vector tail = 0.5F * erfc(abs(x) * 0.70710678F);
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
+inline Vector gelu_tanh(Vector x) {
+  // (1 + tanh(u)) / 2 is the sigmoid of 2u.
+  constexpr float factor = 2 * 0.79788456F;
+  return scaled_sigmoid(x, x * multiply_add(x * x, factor * 0.044715F, factor));
+}
+
+inline Vector mish(Vector x) {
+  // tanh(log(1 + e)) = n / (n + 2) with n = e (e + 2), which has rounded to 1 long before x is 20.
+  const Vector e = exp(min(splat(20), x));
+  const Vector n = e * (e + 2);
+  return x * (n / (n + 2));
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,173 @@
+#pragma once
+
+// The innermost loops of the CPU back end, which alone are compiled for each instruction set. They
+// know pointers and strides, counted in floats, and nothing of graphs, threads or caches.
+
+#include <cstdint>
+
+#include "base/index.h"
+#include "ops/functions.h"
+
+namespace tercel::cpu {
+
+/// Rows of adjacent elements. A stride of zero repeats one row.
+template <class T>
+struct Rows {
+  T* data = nullptr;
+  Index stride = 0;
+
+  T* operator[](Index row) const { return data + row * stride; }
+  operator Rows<const T>() const { return {data, stride}; }  // NOLINT(*-explicit-*)
+};
+
+struct Extent {
+  Index rows = 0;
+  Index columns = 0;
+};
+
+/// Elements with any strides and any alignment.
+struct Strided {
+  const float* data = nullptr;
+  Index row_stride = 0;
+  Index column_stride = 1;
+};
+
+/// Where a layer's sums go, a row for each pixel, and what happens to them on the way.
+struct Destination {
+  Rows<float> output;
+  Rows<const float> residual;
+  Epilogue epilogue;
+};
+
+/// initial + a b, for one panel of b. Element (i, k) of a is `a[row_offsets[i] +
+/// depth_offsets[k]]`, which describes a matrix of any layout and also the windows of a
+/// convolution.
+struct Product {
+  const float* a = nullptr;
+  const Index* row_offsets = nullptr;
+  const Index* depth_offsets = nullptr;
+  bool a_is_dense = false;  ///< Each row follows the last, so what comes next can be prefetched.
+
+  Index rows = 0;
+  Index depth = 0;
+  Index columns = 0;  ///< At most `panel_width`.
+
+  const float* b = nullptr;   ///< [depth, columns]. Here and in `initial`, rows are whole vectors.
+  Rows<const float> initial;  ///< The bias, or the sums over an earlier part of the depth.
+  Destination to;
+
+  /// The panel that will be needed next. It is fetched from memory while this one is multiplied.
+  const float* upcoming = nullptr;
+  Index upcoming_size = 0;
+};
+
+/// bias + a b^T, with both operands read in place: for few rows, packing b would gain nothing.
+struct DotProducts {
+  Rows<const float> a;
+  Rows<const float> b;  ///< Of any alignment.
+  Extent extent;        ///< The rows of a, and of b.
+  Index depth = 0;
+  const float* bias = nullptr;
+  Destination to;
+};
+
+/// One output row of a depthwise convolution.
+struct DepthwiseRow {
+  Rows<const float> input;  ///< The pixels of the first input row that lies inside the image.
+  Index row_stride = 0;     ///< To the input row under the filter's next row.
+  Index filter_rows = 0;    ///< Those that lie inside the image.
+  Index filter_columns = 0;
+  Index stride = 1;
+  Index dilation = 1;
+  Index padding = 0;
+  Index input_width = 0;
+  Index output_width = 0;
+  Index channels = 0;
+  Rows<const float> weights;  ///< A row of whole vectors for each tap, from the first one in use.
+  const float* bias = nullptr;
+  Destination to;
+};
+
+/// Neighbouring output pixels of a pool whose windows hold equally many pixels.
+struct PoolRun {
+  Rows<const float> input;  ///< The first pixel of each window.
+  Extent window;
+  Index row_stride = 0;  ///< From tap to tap.
+  Index column_stride = 0;
+  Rows<float> output;
+  Extent extent;  ///< Pixels and channels.
+  bool averages = false;
+  float initial = 0;
+  float scale = 1;  ///< Of an average's sum.
+};
+
+/// A function of each of `count` lines. Either the elements of a line are adjacent and a row is a
+/// line, or the lines lie side by side and a row holds one element of each.
+struct Lines {
+  Rows<const float> input;
+  Rows<float> output;
+  Index count = 0;
+  Index length = 0;
+  bool side_by_side = false;
+};
+
+enum class Reduction : std::uint8_t { sum, mean, max, min };
+
+/// The input pixels under one Winograd tile, and where their transform goes.
+struct InputTile {
+  const float* image = nullptr;
+  Index corner = 0;  ///< The offset of the tile's first pixel, which may lie in the padding.
+  Index row_stride = 0;
+  Index pixel_stride = 0;
+  std::uint32_t rows_inside = 0;  ///< A bit for each row that is not padding.
+  std::uint32_t columns_inside = 0;
+  Index channels = 0;
+  Rows<float> transformed;  ///< A row of whole vectors for each position.
+};
+
+/// The sums of one Winograd tile, and the output pixels that they become.
+struct OutputTile {
+  Rows<const float> sums;  ///< A row of whole vectors for each position.
+  const float* bias = nullptr;
+  Index channels = 0;
+  Extent inside;   ///< The part of the tile that lies within the image.
+  Destination to;  ///< The tile's first row.
+  Index output_row_stride = 0;
+  Index residual_row_stride = 0;
+};
+
+struct WinogradTransforms {
+  /// From 9 rows of taps to a row for each transformed weight, all of `width` in whole vectors.
+  void (*weights)(Rows<const float> taps, Rows<float> transformed, Index width);
+  void (*input)(const InputTile&);
+  void (*output)(const OutputTile&);
+};
+
+/// One instruction set's kernels. Unless it says otherwise, each may write over its input.
+struct Microkernels {
+  const char* name;
+  Index lanes;
+  Index panel_width;
+
+  void (*multiply)(const Product&);
+  Index (*tile_rows)(Index columns);  ///< How many rows `multiply` takes at a time.
+  void (*dot_products)(const DotProducts&);
+  void (*depthwise)(const DepthwiseRow&);
+  WinogradTransforms (*winograd)(int variant);  ///< By its index in `winograd_variants`.
+  void (*pool)(const PoolRun&);
+
+  void (*copy)(Strided from, Rows<float> to, Extent);  ///< Between separate blocks of memory.
+  void (*unary)(const Unary&, Rows<const float> x, Rows<float> y, Extent);
+  void (*binary)(BinaryKind, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);
+
+  /// y = (1 - fraction) a + fraction b.
+  void (*blend)(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);
+
+  void (*reduce)(const Lines&, Reduction);
+  void (*softmax)(const Lines&);
+
+  /// `scale` and `bias` have an element for each of a line's, or are null.
+  void (*layer_norm)(const Lines&, float epsilon, const float* scale, const float* bias);
+};
+
+}  // namespace tercel::cpu

@@ -1,0 +1,41 @@
+#include "cpu/micro/kernels.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+/// Pools Count neighbouring pixels at once, since each is one chain of dependent operations.
+template <int Count, bool Averages>
+void pool_pixels(const PoolRun& run, Index first) {
+  for_vectors(run.extent.columns, [&](Index channel, auto part) {
+    Vector results[Count];
+    TERCEL_UNROLL
+    for (Vector& result : results) result = splat(run.initial);
+    for (Index y = 0; y < run.window.rows; ++y) {
+      const float* tap = run.input[first] + y * run.row_stride + channel;
+      for (Index x = 0; x < run.window.columns; ++x, tap += run.column_stride) {
+        TERCEL_UNROLL
+        for (int i = 0; i < Count; ++i) {
+          const Vector value = load(tap + i * run.input.stride, part);
+          results[i] = Averages ? results[i] + value : max(value, results[i]);
+        }
+      }
+    }
+    TERCEL_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      store(run.output[first + i] + channel, Averages ? results[i] * run.scale : results[i], part);
+    }
+  });
+}
+
+template <bool Averages>
+[[gnu::flatten]] void pool_run(const PoolRun run) {
+  Index pixel = 0;
+  for (; pixel + 4 <= run.extent.rows; pixel += 4) pool_pixels<4, Averages>(run, pixel);
+  for (; pixel < run.extent.rows; ++pixel) pool_pixels<1, Averages>(run, pixel);
+}
+
+}  // namespace
+
+void pool(const PoolRun& run) { run.averages ? pool_run<true>(run) : pool_run<false>(run); }
+
+}  // namespace tercel::cpu::TERCEL_ISA

@@ -1,0 +1,137 @@
+// The matrix product under every dense layer: a tile of sums stays in registers while each step
+// adds a column of a, broadcast, times a row of b.
+
+#include "cpu/micro/epilogue.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+namespace {
+
+/// Narrow tiles are taller, up to as many row pointers as there are integer registers for.
+constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+
+template <int Height, int Vectors>
+class Tile {
+ public:
+  static constexpr Index width = Index{Vectors} * lanes;
+
+  /// Cache lines of the upcoming panel to ask for in two steps: a third of what those steps read.
+  static constexpr Index fetch_lines = ceil_div(2 * width, 3 * cache_line);
+
+  Tile(const Product& product, Index row) : b_(product.b), offset_(product.depth_offsets) {
+    TERCEL_UNROLL
+    for (int i = 0; i < Height; ++i) {
+      a_[i] = product.a + product.row_offsets[row + i];
+      // Hides how the pointers are related, or the compiler adds them up again in every step.
+      asm("" : "+r"(a_[i]));
+    }
+    TERCEL_UNROLL
+    for (int i = 0; i < count; ++i) {
+      sums_[i] = load(product.initial[row + i / Vectors] + Index{i % Vectors} * lanes);
+    }
+  }
+
+  /// Runs through the depth. The first `fetches` pairs of steps prefetch from `upcoming`.
+  void accumulate(const Product& product, const float* upcoming, Index fetches) {
+    const float* next_rows = product.a_is_dense ? a_[Height - 1] + product.depth : b_;
+    const Index* const fetches_end = offset_ + 2 * fetches;
+    const Index* const pairs_end = offset_ + (product.depth & ~Index{1});
+    const auto two_steps = [&] {
+      step();
+      __builtin_prefetch(next_rows);
+      next_rows += cache_line;
+      step();
+    };
+    while (offset_ != fetches_end) {
+      TERCEL_UNROLL
+      for (Index line = 0; line < fetch_lines; ++line, upcoming += cache_line) {
+        __builtin_prefetch(upcoming, 0, 2);
+      }
+      two_steps();
+    }
+    while (offset_ != pairs_end) two_steps();
+    if (product.depth % 2 != 0) step();
+  }
+
+  void write(const Destination& to, Index row, FirstLanes last) {
+    finish(sums_, to.epilogue, [&](int i) {
+      const float* from = to.residual[row + i / Vectors] + Index{i % Vectors} * lanes;
+      return i % Vectors == Vectors - 1 ? load(from, last) : load(from);
+    });
+    const Rows<float> output{to.output[row], to.output.stride};
+    TERCEL_UNROLL
+    for (int i = 0; i < count; ++i) {
+      float* place = output[i / Vectors] + Index{i % Vectors} * lanes;
+      i % Vectors == Vectors - 1 ? store(place, sums_[i], last) : store(place, sums_[i]);
+    }
+  }
+
+ private:
+  static constexpr int count = Height * Vectors;
+
+  void step() {
+    const Index offset = *offset_++;
+    Vector b[Vectors];
+    TERCEL_UNROLL
+    for (Index j = 0; j < Vectors; ++j) b[j] = load(b_ + j * lanes);
+    b_ += width;
+    TERCEL_UNROLL
+    for (int i = 0; i < count; ++i) {
+      sums_[i] = multiply_add(b[i % Vectors], a_[i / Vectors][offset], sums_[i]);
+    }
+  }
+
+  Vector sums_[count];
+  const float* a_[Height];
+  const float* b_;
+  const Index* offset_;
+};
+
+/// Tiles [first, last) of `total`, which start at `row`. Each prefetches its share of what is next.
+struct Tiles {
+  Index first;
+  Index last;
+  Index total;
+  Index row;
+};
+
+template <int Height, int Vectors>
+[[gnu::flatten, gnu::noinline]] void multiply_tiles(const Product& product, Tiles tiles) {
+  using ThisTile = Tile<Height, Vectors>;
+  constexpr Index fetch_size = ThisTile::fetch_lines * cache_line;
+  const Index wanted = ceil_div(product.upcoming_size, tiles.total * fetch_size);
+  const Index fetches = wanted < product.depth / 2 ? wanted : product.depth / 2;
+  const FirstLanes last = lanes_for(product.columns - (ThisTile::width - lanes));
+  for (Index index = tiles.first, row = tiles.row; index < tiles.last; ++index, row += Height) {
+    ThisTile tile(product, row);
+    tile.accumulate(product, product.upcoming + index * fetches * fetch_size, fetches);
+    tile.write(product.to, row, last);
+  }
+}
+
+template <int Vectors>
+void multiply_panel(const Product& product) {
+  // Rows are dealt out evenly: a last tile of one or two would leave the multipliers waiting.
+  const Index total = ceil_div(product.rows, tile_height(Vectors));
+  const Index height = product.rows / total;
+  const Index taller = product.rows % total;
+  for_constants<tile_height(Vectors)>([&](auto i) {
+    constexpr int rows = tile_height(Vectors) - i;
+    if (rows == height + 1 && taller > 0) {
+      multiply_tiles<rows, Vectors>(product, {0, taller, total, 0});
+    } else if (rows == height) {
+      multiply_tiles<rows, Vectors>(product, {taller, total, total, taller * (height + 1)});
+    }
+  });
+}
+
+}  // namespace
+
+Index tile_rows(Index columns) { return tile_height(static_cast<int>(ceil_div(columns, lanes))); }
+
+void multiply(const Product& product) {
+  for_constants<panel_vectors>([&](auto i) {
+    if (ceil_div(product.columns, lanes) == i + 1) multiply_panel<i + 1>(product);
+  });
+}
+
+}  // namespace tercel::cpu::TERCEL_ISA
