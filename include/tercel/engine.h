@@ -19,6 +19,9 @@ namespace tercel {
 
 enum class Precision : std::uint8_t { fp32, fp16 };
 
+/// Text that travels with a model: ONNX's `metadata_props`, and tercel's own keys.
+using Metadata = std::map<std::string, std::string>;
+
 struct Options {
   /// "auto" (the first GPU if there is one, else the CPU), "cpu", "cuda" or "cuda:N".
   std::string device = "auto";
@@ -26,11 +29,17 @@ struct Options {
   /// Empty means the engine file's, else the model's own. The CPU always computes in FP32.
   std::optional<Precision> precision;
 
+  /// Takes FP16 instead of the model's own precision where `precision` leaves that open.
+  bool prefer_fp16 = false;
+
   /// CPU threads. Zero means one for each core that the process may use.
   int threads = 0;
 
   /// Makes it an error for the GPU to leave a node to the CPU.
   bool strict = false;
+
+  /// Added to the model's metadata, replacing entries with the same keys.
+  Metadata metadata;
 
   /// Receives one-line notes: what was repaired, what falls back to the CPU.
   std::function<void(std::string_view note)> on_note;
@@ -52,21 +61,25 @@ struct Input {
 };
 
 class Context;
+class LoadedModel;
 
 /// A loaded model. Copies share it, and any number of threads may use it at once.
 class Engine {
  public:
-  /// Opens an ONNX model or a `.tercel` engine file. Throws Error, as does everything here.
+  /// Opens an ONNX model, a `.tercel` engine file, or a Darknet `.cfg` or `.weights` with the other
+  /// beside it. Throws Error, as does everything here.
   static Engine load(const std::filesystem::path& path, const Options& options = {});
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  const Metadata& metadata() const;
 
   /// What it runs on, for people: "NVIDIA H100 (FP16)".
   std::string device_name() const;
 
   /// Compiles for these input shapes now, so that their first run need not. An input that is not
-  /// named takes its declared shape, with an open batch as 1.
+  /// named takes the shape that the engine file was built for, else its declared one with an open
+  /// batch as 1.
   void compile(const std::map<std::string, Shape>& shapes = {}) const;
 
   /// Writes an engine file, atomically. It opens on any hardware and in any later release.
@@ -75,11 +88,10 @@ class Engine {
   Context create_context() const;
 
  private:
-  friend struct EngineAccess;
-  class State;
-  explicit Engine(std::shared_ptr<State> state);
+  friend class LoadedModel;
+  explicit Engine(std::shared_ptr<LoadedModel> model);
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<LoadedModel> model_;
 };
 
 /// The working memory for running an engine. It belongs to one thread at a time.
@@ -91,7 +103,8 @@ class Context {
 
   /// Runs the model, compiling first if the shapes are new. Inputs may be in host or device memory.
   /// The results, in the order of Engine::outputs(), are complete on return and stay good until
-  /// the next run. They are in `outputs` memory unless the CPU computed them: see their `memory`.
+  /// the next run. They are in `outputs` memory unless the CPU computed or joined them: see their
+  /// `memory`.
   std::span<const TensorView> run(std::span<const Input> inputs, Memory outputs = Memory::host);
   std::span<const TensorView> run(std::initializer_list<Input> inputs,
                                   Memory outputs = Memory::host) {
@@ -100,7 +113,6 @@ class Context {
 
  private:
   friend class Engine;
-  friend struct EngineAccess;
   class State;
   explicit Context(std::unique_ptr<State> state);
 

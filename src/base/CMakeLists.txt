@@ -1,6 +1,8 @@
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 tercel_layer(base)
 target_include_directories(tercel_base PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(tercel_base PUBLIC fmt::fmt-header-only Threads::Threads)
+target_link_libraries(tercel_base PUBLIC fmt::fmt-header-only Threads::Threads
+                                  PRIVATE nlohmann_json::nlohmann_json)

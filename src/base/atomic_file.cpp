@@ -48,4 +48,11 @@ void write_atomically(const std::filesystem::path& path,
   }
 }
 
+void create_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    fail("{}: cannot make this folder ({}); choose another", path.string(), error.message());
+}
+
 }  // namespace tercel

@@ -11,4 +11,7 @@ namespace tercel {
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write);
 
+/// Makes a folder and its parents, unless they exist.
+void create_folder(const std::filesystem::path& path);
+
 }  // namespace tercel

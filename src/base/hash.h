@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <iosfwd>
 #include <span>
 #include <string>
 
@@ -9,5 +11,8 @@ namespace tercel {
 /// 32 hexadecimal digits that identify `bytes` (XXH3, 128 bits). Engine files store these, so the
 /// function must never change.
 std::string content_hash(std::span<const std::byte> bytes);
+
+/// Has `write` write to `out`, and returns the `content_hash` of what it wrote.
+std::string write_hashed(std::ostream& out, const std::function<void(std::ostream&)>& write);
 
 }  // namespace tercel

@@ -81,6 +81,11 @@ void Graph::add_output(std::string name, Value* value) {
   ++value->output_uses;
 }
 
+void Graph::clear_outputs() {
+  for (const Output& output : outputs_) --output.value->output_uses;
+  outputs_.clear();
+}
+
 Node& Graph::add_node(Node node, const Node* before) {
   const auto added = nodes_.insert(position(before), std::move(node));
   positions_[&*added] = added;

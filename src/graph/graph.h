@@ -127,6 +127,7 @@ class Graph {
   void set_input(Node& node, std::size_t index, Value* value);
   void set_inputs(Node& node, std::vector<Value*> values);
   void set_output(std::size_t index, Value* value);
+  void clear_outputs();
 
   /// Makes every reader of `from`, graph outputs included, read `to`.
   void replace_uses(Value* from, Value* to);

@@ -1,32 +1,38 @@
 #include "runtime/kernel_cache.h"
 
+#include "base/hash.h"
+
 namespace tercel {
 
 Tensor KernelCache::obtain(const std::string& key, Index size,
                            const std::function<void(std::span<std::byte>)>& fill) {
   {
     const std::lock_guard lock(mutex_);
-    for (const Entries* entries : {&made_, &stored_}) {
-      const auto entry = entries->find(key);
-      if (entry != entries->end() && entry->second.size() == size) return entry->second;
+    if (auto stored = stored_.extract(key)) {
+      const auto& [bytes, checksum] = stored.mapped();
+      if (checksum.empty() || checksum == content_hash(bytes.bytes())) {
+        used_.insert(std::move(stored));
+      }
     }
+    const auto entry = used_.find(key);
+    if (entry != used_.end() && entry->second.bytes.size() == size) return entry->second.bytes;
   }
   Tensor bytes({DType::u8, {size}});
   fill(bytes.mutable_bytes());
   const std::lock_guard lock(mutex_);
-  return made_[key] = bytes;
-}
-
-bool KernelCache::has_new_entries() const {
-  const std::lock_guard lock(mutex_);
-  return !made_.empty();
+  used_[key] = {bytes};
+  return bytes;
 }
 
 KernelCache::Entries KernelCache::entries() const {
   const std::lock_guard lock(mutex_);
-  Entries all = made_;
-  all.insert(stored_.begin(), stored_.end());
-  return all;
+  return used_;
+}
+
+KernelCache::Entries KernelCache::new_entries() const {
+  Entries made = entries();
+  std::erase_if(made, [](const auto& entry) { return !entry.second.checksum.empty(); });
+  return made;
 }
 
 }  // namespace tercel

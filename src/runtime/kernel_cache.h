@@ -16,27 +16,31 @@ namespace tercel {
 /// problem, and the `content_hash` of any weights. Entries that no longer match are never found.
 class KernelCache {
  public:
-  using Entries = std::map<std::string, Tensor, std::less<>>;
+  struct Entry {
+    Tensor bytes;          ///< u8, aligned to 64.
+    std::string checksum;  ///< Their `content_hash` if they come from a file, else empty.
+  };
+  using Entries = std::map<std::string, Entry, std::less<>>;
 
   KernelCache() = default;
 
-  /// Starts from stored entries, each a u8 tensor aligned to 64 bytes.
+  /// Starts from stored entries. Each is checked when first asked for, and made anew if damaged.
   explicit KernelCache(Entries stored) : stored_(std::move(stored)) {}
 
   /// The `size` bytes under `key`, aligned to 64. If there are none, `fill` writes them over zeros.
   Tensor obtain(const std::string& key, Index size,
                 const std::function<void(std::span<std::byte>)>& fill);
 
-  /// Whether anything was made that the stored entries lacked.
-  bool has_new_entries() const;
-
-  /// The stored entries and the new ones.
+  /// The entries that have been asked for.
   Entries entries() const;
+
+  /// Those of them that had to be made.
+  Entries new_entries() const;
 
  private:
   mutable std::mutex mutex_;
   Entries stored_;
-  Entries made_;
+  Entries used_;
 };
 
 }  // namespace tercel
