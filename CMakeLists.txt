@@ -9,12 +9,20 @@ include(Toolchain)
 include(Layers)
 
 # In order of dependence: a layer may use only layers that come before it.
-foreach(layer base graph ops formats passes runtime cpu cuda compiler engine
-              hub vision quantize dla inspect video)
+set(layers base graph ops formats passes runtime cpu cuda compiler)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/cpu/CMakeLists.txt)
+  list(APPEND layers engine hub vision)
+endif()
+foreach(layer ${layers})
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+if(TARGET tercel_engine AND EXISTS ${PROJECT_SOURCE_DIR}/src/passes/batch.cpp)
+  add_subdirectory(apps)
+endif()
+# A new folder or the last missing piece brings its targets in.
+file(GLOB pieces CONFIGURE_DEPENDS src/*/CMakeLists.txt src/passes/batch.cpp)
 
 if(TERCEL_TESTS)
   enable_testing()

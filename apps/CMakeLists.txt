@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tercel_program ${sources})
+set_target_properties(tercel_program PROPERTIES OUTPUT_NAME tercel)
+target_include_directories(tercel_program PRIVATE .)
+target_compile_options(tercel_program PRIVATE -O1)  # Quicker to compile; the work is in src.
+get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
+target_link_libraries(tercel_program PRIVATE ${layers} CLI11::CLI11)
+
+# The program runs wherever there is glibc.
+target_link_options(tercel_program PRIVATE -static-libstdc++ -static-libgcc)

@@ -1,0 +1,88 @@
+#include "command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "terminal.h"
+
+namespace tercel::cli {
+
+struct CommandLine::Parser : CLI::App {
+  using CLI::App::App;
+
+  /// Fails on the first word that nothing claimed, with the closest flag if it looks like one.
+  void refuse_leftovers() const {
+    for (const std::string& word : remaining()) {
+      if (word == "--") continue;
+      if (!word.starts_with('-')) throw UsageError(text("unexpected argument '{}'", word));
+      std::vector<std::string> flags;
+      for (const CLI::Option* option : get_options()) {
+        for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+      }
+      const std::string flag = word.substr(0, word.find('='));
+      throw UsageError(text("unknown flag {}{}", flag, suggestion(flag, flags)));
+    }
+  }
+};
+
+CommandLine::CommandLine(const std::string& command, const std::string& summary,
+                         std::vector<std::string> arguments)
+    : parser_(std::make_unique<Parser>(summary, command)), arguments_(std::move(arguments)) {
+  parser_->allow_extras();
+  parser_->get_formatter()->column_width(34);
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::add(const Option& option, Reader read) {
+  const bool positional = !option.names.starts_with('-');
+  const auto read_all = [read = std::move(read), names = option.names](const CLI::results_t& all) {
+    try {
+      for (const std::string& value : all) read(value);
+    } catch (const Error& error) {
+      throw UsageError(text("{}: {}", split(names, ",").back(), error.what()));
+    }
+    return true;
+  };
+  CLI::Option* added = parser_->add_option(option.names, CLI::callback_t(read_all), option.help);
+  added->type_name(option.value)->required(option.required || positional);
+  added->multi_option_policy(option.repeated ? CLI::MultiOptionPolicy::TakeAll
+                                             : CLI::MultiOptionPolicy::TakeLast);
+  if (option.repeated && positional) added->expected(1, -1)->allow_extra_args();
+}
+
+void CommandLine::add(const Option& option, std::string& target) {
+  add(option, [&target](const std::string& value) { target = value; });
+}
+
+void CommandLine::add(Option option, std::vector<std::string>& target) {
+  option.repeated = true;
+  add(option, [&target](const std::string& value) { target.push_back(value); });
+}
+
+void CommandLine::add_flag(const std::string& names, const std::string& help, bool& target) {
+  parser_->add_flag_callback(names, [&target] { target = true; }, help);
+}
+
+void CommandLine::parse() {
+  try {
+    parser_->parse(std::vector<std::string>(arguments_.rbegin(), arguments_.rend()));
+  } catch (const CLI::CallForHelp&) {
+    print(std::string(trim(parser_->help())));
+    throw HelpShown();
+  } catch (const CLI::ParseError& error) {
+    // A mistyped flag is the likelier cause of a missing one.
+    parser_->refuse_leftovers();
+    throw UsageError(error.what());
+  }
+  parser_->refuse_leftovers();
+}
+
+std::pair<std::string, std::string> split_assignment(const std::string& assignment) {
+  const std::size_t sign = assignment.find('=');
+  if (sign == std::string::npos) return {"", assignment};
+  return {assignment.substr(0, sign), assignment.substr(sign + 1)};
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/strings.h"
+
+namespace tercel::cli {
+
+/// Wrong usage, for which the exit status is 2.
+struct UsageError : Error {
+  using Error::Error;
+};
+
+/// Ends a command whose help has been printed.
+struct HelpShown : std::exception {};
+
+/// One command's arguments: declare them, then parse. CLI11 does the work, in one file, since it
+/// is slow to compile. Names are written as it writes them: "-o,--output", or "MODEL" for a
+/// positional argument, which is always required.
+class CommandLine {
+ public:
+  /// Takes one value, and may fail with an Error, which becomes a UsageError.
+  using Reader = std::function<void(const std::string& value)>;
+
+  struct Option {
+    std::string names;
+    std::string value;  ///< What the help calls the value: "FILE".
+    std::string help;
+    bool required = false;
+    bool repeated = false;
+  };
+
+  CommandLine(const std::string& command, const std::string& summary,
+              std::vector<std::string> arguments);
+  ~CommandLine();
+
+  /// The words still to be parsed, for commands that imitate another tool's spelling.
+  std::vector<std::string>& arguments() { return arguments_; }
+
+  void add(const Option& option, Reader read);
+  void add(const Option& option, std::string& target);
+  void add(Option option, std::vector<std::string>& target);
+  void add_flag(const std::string& names, const std::string& help, bool& target);
+
+  /// `target` is a T, or an optional one.
+  template <class T>
+  void add_number(const Option& option, auto& target, T least, T most) {
+    add(option, [&target, least, most](const std::string& value) {
+      const T number = parse_number<T>(value);
+      if (number < least || number > most) fail("{} is not from {} to {}", value, least, most);
+      target = number;
+    });
+  }
+
+  void parse();
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+  std::vector<std::string> arguments_;
+};
+
+/// "NAME=VALUE" in its two parts, the name being empty if there is no "=".
+std::pair<std::string, std::string> split_assignment(const std::string& assignment);
+
+}  // namespace tercel::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+// Each command declares its arguments, parses them, does its work and returns the exit status.
+// To add one, write a file in commands/, and list it here and in main.cpp.
+
+#include "command_line.h"
+
+namespace tercel::cli {
+
+int bench_command(CommandLine& line);
+int build_command(CommandLine& line);
+int run_command(CommandLine& line);
+
+}  // namespace tercel::cli

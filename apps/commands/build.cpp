@@ -1,0 +1,34 @@
+#include "base/json.h"
+#include "base/stopwatch.h"
+#include "commands.h"
+#include "model_flags.h"
+#include "terminal.h"
+
+namespace tercel::cli {
+
+int build_command(CommandLine& line) {
+  ModelFlags flags;
+  std::string output;
+  flags.declare(line);
+  line.add({"-o,--output", "FILE", "The engine file to write", true}, output);
+  flags.declare_shapes(line);
+  line.parse();
+
+  const Stopwatch watch;
+  const Engine engine = flags.load();
+  LoadedModel& model = *LoadedModel::of(engine);
+  model.program_for(model.input_types(flags.shapes, flags.batch));
+  engine.save(output);
+
+  const double seconds = watch.seconds();
+  if (flags.json) {
+    const Json::Object report{
+        {"file", output}, {"device", engine.device_name()}, {"build_s", seconds}};
+    print(Json(report).dump());
+  } else {
+    print(text("Built {} for {} in {:.2f} s", output, engine.device_name(), seconds));
+  }
+  return 0;
+}
+
+}  // namespace tercel::cli

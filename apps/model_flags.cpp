@@ -1,0 +1,49 @@
+#include "model_flags.h"
+
+#include "terminal.h"
+
+namespace tercel::cli {
+
+void ModelFlags::declare(CommandLine& line) {
+  line.add(
+      {"MODEL", "", "An .onnx, .tercel, .cfg or .weights file, a short name, or hf:OWNER/REPO"},
+      name);
+  line.add_flag("--json", "Print the results as JSON", json);
+  declare_device(line);
+}
+
+void ModelFlags::declare_device(CommandLine& line) {
+  line.add({"--device", "NAME", "auto, cpu, cuda or cuda:N"}, [this](const std::string& value) {
+    if (value != "auto") Device::parse(value);  // So that a wrong name counts as wrong usage.
+    options.device = value;
+  });
+  line.add({"--precision", "NAME", "fp32 or fp16, on a GPU"}, [this](const std::string& value) {
+    if (value != "fp32" && value != "fp16") fail("'{}' is not fp32 or fp16", value);
+    options.precision = value == "fp16" ? Precision::fp16 : Precision::fp32;
+  });
+  line.add_number({"--threads", "N", "CPU threads (one a core)"}, options.threads, 0, 1024);
+  line.add_flag("--strict", "Fail if the GPU must leave a node to the CPU", options.strict);
+}
+
+void ModelFlags::declare_shapes(CommandLine& line) {
+  line.add_number({"--batch", "N", "Images in one run"}, batch, 1, 65536);
+  line.add({.names = "--shape",
+            .value = "NAME=1x3x224x224",
+            .help = "An input's shape; repeat it for several inputs",
+            .repeated = true},
+           [this](const std::string& value) {
+             const auto [input, sizes] = split_assignment(value);
+             shapes[input] = parse_shape(sizes);
+           });
+}
+
+Engine ModelFlags::load() const {
+  Options reporting = options;
+  reporting.on_note = note;
+  reporting.on_progress = [](std::size_t done, std::size_t total) {
+    show_progress("Choosing kernels", done, total);
+  };
+  return Engine::load(name, reporting);
+}
+
+}  // namespace tercel::cli

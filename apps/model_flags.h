@@ -1,0 +1,29 @@
+#pragma once
+
+#include "command_line.h"
+#include "engine/loaded_model.h"
+
+namespace tercel::cli {
+
+/// The model, and the flags that say where and how it runs.
+struct ModelFlags {
+  std::string name;
+  Options options;
+  Shapes shapes;
+  int batch = 0;  ///< 0 if not given.
+  bool json = false;
+
+  /// MODEL, --json, and the flags of `declare_device`.
+  void declare(CommandLine& line);
+
+  /// --device, --precision, --threads and --strict.
+  void declare_device(CommandLine& line);
+
+  /// --batch and --shape.
+  void declare_shapes(CommandLine& line);
+
+  /// Notes and progress go to the terminal.
+  Engine load() const;
+};
+
+}  // namespace tercel::cli

@@ -1,0 +1,72 @@
+#include "tensor_files.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/atomic_file.h"
+#include "engine/measure.h"
+#include "formats/npy.h"
+
+namespace tercel::cli {
+namespace {
+
+/// A file name like the tensor's, which may hold anything, that is not yet `taken`.
+std::string file_name(const std::string& tensor, std::set<std::string>& taken) {
+  std::string stem = tensor.substr(0, 100);
+  const auto is_unsafe = [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; };
+  std::ranges::replace_if(stem, is_unsafe, '_');
+  std::string name = stem + ".npy";
+  for (int copy = 2; !taken.insert(lowercase(name)).second; ++copy) {
+    name = text("{}_{}.npy", stem, copy);
+  }
+  return name;
+}
+
+}  // namespace
+
+void declare_inputs(CommandLine& line, std::vector<std::string>& feeds) {
+  line.add({"-i,--input", "NAME=FILE", "An .npy file for an input; the only one needs no name"},
+           feeds);
+}
+
+std::vector<NamedTensor> read_inputs(const std::vector<std::string>& feeds) {
+  std::vector<NamedTensor> tensors;
+  for (const std::string& feed : feeds) {
+    const auto parts = split_assignment(feed);
+    const std::string& file = parts.second;
+    tensors.emplace_back(parts.first, in_context(file, [&] { return read_npy(file); }));
+  }
+  return tensors;
+}
+
+std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const ModelFlags& flags,
+                                           const std::vector<std::string>& feeds) {
+  const std::vector<NamedTensor> given = read_inputs(feeds);
+  Shapes shapes = flags.shapes;
+  for (const auto& [name, tensor] : given) shapes[name] = tensor.shape();
+  std::vector<Tensor> inputs = random_inputs(model.input_types(shapes, flags.batch));
+  for (const auto& [name, tensor] : given) inputs[model.input_index(name)] = tensor;
+  return inputs;
+}
+
+Json::Array write_outputs(const Engine& engine, std::span<const TensorView> outputs,
+                          const std::string& folder) {
+  if (!folder.empty()) create_folder(folder);
+  Json::Array reports;
+  std::set<std::string> taken;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = engine.outputs()[i].name;
+    Json file;
+    if (!folder.empty()) {
+      file = (std::filesystem::path(folder) / file_name(name, taken)).string();
+      write_atomically(file.string(), [&](std::ostream& out) { write_npy(outputs[i], out); });
+    }
+    reports.emplace_back(Json::Object{{"name", name},
+                                      {"file", file},
+                                      {"shape", outputs[i].shape},
+                                      {"dtype", std::string(to_string(outputs[i].dtype))}});
+  }
+  return reports;
+}
+
+}  // namespace tercel::cli

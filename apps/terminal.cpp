@@ -1,0 +1,59 @@
+#include "terminal.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+
+namespace tercel::cli {
+namespace {
+
+std::mutex terminal_mutex;
+bool bar_is_shown = false;
+Stopwatch since_bar_was_drawn;
+
+void erase_bar() {
+  if (std::exchange(bar_is_shown, false)) std::fputs("\r\033[K", stderr);
+}
+
+bool write_line(std::FILE* stream, std::string line) {
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; };
+  std::ranges::replace_if(line, is_control, '?');
+  line += '\n';
+  const std::lock_guard lock(terminal_mutex);
+  erase_bar();
+  return std::fputs(line.c_str(), stream) >= 0 && std::fflush(stream) == 0;
+}
+
+}  // namespace
+
+void print(std::string_view line) {
+  if (write_line(stdout, std::string(line))) return;
+  fail("cannot write the results ({})", std::generic_category().message(errno));
+}
+
+void note(std::string_view line) { write_line(stderr, text("tercel: {}", line)); }
+
+void show_progress(std::string_view task, std::size_t done, std::size_t total) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  const std::lock_guard lock(terminal_mutex);
+  if (done >= total) {
+    erase_bar();
+  } else if (since_bar_was_drawn.seconds() > 0.1) {
+    constexpr std::size_t width = 30;
+    const std::string bar = text("\r{} [{:<{}}] {}%\033[K", task,
+                                 std::string(done * width / total, '#'), width, done * 100 / total);
+    std::fputs(bar.c_str(), stderr);
+    bar_is_shown = true;
+    since_bar_was_drawn = {};
+  }
+}
+
+}  // namespace tercel::cli

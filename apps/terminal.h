@@ -1,0 +1,20 @@
+#pragma once
+
+// Results go to standard output and all else to standard error. Control characters, which a
+// model's names may hold, reach neither.
+
+#include <cstddef>
+#include <string_view>
+
+namespace tercel::cli {
+
+/// A line of results. Fails if it cannot be written.
+void print(std::string_view line);
+
+/// A line for the user, after "tercel: ".
+void note(std::string_view line);
+
+/// Shows how far long work has come, on a terminal only. It is erased when the work is done.
+void show_progress(std::string_view task, std::size_t done, std::size_t total);
+
+}  // namespace tercel::cli

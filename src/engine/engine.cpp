@@ -1,0 +1,80 @@
+#include "tercel/engine.h"
+
+#include "base/error.h"
+#include "engine/runner.h"
+
+namespace tercel {
+
+Engine::Engine(std::shared_ptr<LoadedModel> model) : model_(std::move(model)) {}
+
+Engine Engine::load(const std::filesystem::path& path, const Options& options) {
+  return Engine(std::make_shared<LoadedModel>(path, options));
+}
+
+const std::vector<TensorInfo>& Engine::inputs() const { return model_->inputs(); }
+const std::vector<TensorInfo>& Engine::outputs() const { return model_->outputs(); }
+const Metadata& Engine::metadata() const { return model_->model().metadata; }
+std::string Engine::device_name() const { return model_->device_name(); }
+void Engine::save(const std::filesystem::path& path) const { model_->save(path); }
+
+void Engine::compile(const std::map<std::string, Shape>& shapes) const {
+  model_->program_for(model_->input_types(shapes));
+}
+
+class Context::State {
+ public:
+  explicit State(std::shared_ptr<LoadedModel> model)
+      : model_(std::move(model)), tensors_(model_->inputs().size()), types_(tensors_.size()) {}
+
+  std::span<const TensorView> run(std::span<const Input> inputs, Memory outputs) {
+    arrange(inputs);
+    Runner& runner =
+        runners_.obtain([&](const Runner& known) { return known.program().inputs == types_; },
+                        [&] { return Runner(model_->program_for(types_)); });
+    return in_context(model_->path(), [&] { return std::span(runner.run(tensors_, outputs)); });
+  }
+
+ private:
+  /// Puts the inputs in the model's order, reusing the memory of the last call.
+  void arrange(std::span<const Input> inputs) {
+    is_fed_.assign(tensors_.size(), false);
+    for (const auto& [name, tensor] : inputs) {
+      const std::size_t i = model_->input_index(name);
+      if (is_fed_[i]) refuse(i, "is given twice");
+      if (tensor.data == nullptr && element_count(tensor.shape) > 0) refuse(i, "has no data");
+      if (tensor.memory == Memory::device && !model_->is_on_gpu()) {
+        refuse(i, "is in device memory, but the engine runs on the CPU");
+      }
+      is_fed_[i] = true;
+      tensors_[i] = tensor;
+      types_[i].dtype = tensor.dtype;
+      types_[i].shape = tensor.shape;
+    }
+    for (std::size_t i = 0; i < tensors_.size(); ++i) {
+      if (!is_fed_[i]) refuse(i, "is missing; feed every input");
+    }
+  }
+
+  [[noreturn]] void refuse(std::size_t input, std::string_view reason) const {
+    fail("{}: input '{}' {}", model_->path(), model_->inputs()[input].name, reason);
+  }
+
+  std::shared_ptr<LoadedModel> model_;
+  RecentlyUsed<Runner> runners_{4};  ///< Few, since each holds an arena.
+  std::vector<TensorView> tensors_;
+  TensorTypes types_;
+  std::vector<bool> is_fed_;
+};
+
+Context Engine::create_context() const { return Context(std::make_unique<Context::State>(model_)); }
+
+Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+std::span<const TensorView> Context::run(std::span<const Input> inputs, Memory outputs) {
+  return state_->run(inputs, outputs);
+}
+
+}  // namespace tercel
