@@ -8,6 +8,7 @@
 
 namespace tercel {
 
+struct PictureBatch;
 struct Plan;
 
 /// Nodes in running order, each the only reader of the one before, through its input 0.
@@ -32,6 +33,9 @@ class Executor {
   /// Makes `tensor`, whose type is already checked, the contents of an input's buffer. The caller
   /// keeps it alive and unchanged until the run's outputs have been read.
   virtual void set_input(int buffer, const TensorView& tensor) = 0;
+
+  /// Instead of that, resamples pictures into the buffer. Unless overridden, the reference does it.
+  virtual void set_pictures(int buffer, const PictureBatch& batch);
 
   /// Runs the steps in [first, last), all of which have kernels.
   virtual void run(std::size_t first, std::size_t last) = 0;
