@@ -23,6 +23,7 @@ std::shared_ptr<const Plan> compile(Graph graph, std::shared_ptr<Backend> backen
   }
 
   plan_memory(*plan, schedule(plan->steps, plan->backend->traits().lanes), !options.keep_values);
+  plan->backend->finish(*plan, options.progress);
   return plan;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "runtime/plan.h"
@@ -11,8 +10,8 @@ struct CompileOptions {
   /// Gives every buffer memory of its own, so that each step's output can be read after a run.
   bool keep_values = false;
 
-  /// Told how many of the steps have their kernels. Tuning makes that slow.
-  std::function<void(std::size_t done, std::size_t total)> progress;
+  /// Counts the steps that have their kernels, and then, where there is tuning, its rounds.
+  ReportProgress progress;
 };
 
 /// Places the nodes of an optimised graph on `backend` or the host, lays their values out, chooses

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +11,9 @@ namespace tercel {
 
 struct PictureBatch;
 struct Plan;
+
+/// Told how much of some long work is done. May be empty.
+using ReportProgress = std::function<void(std::size_t done, std::size_t total)>;
 
 /// Nodes in running order, each the only reader of the one before, through its input 0.
 using Chain = std::span<const Node* const>;
@@ -90,6 +94,9 @@ class Backend {
 
   /// Compiles an accepted chain. The values inside it have no views.
   virtual std::unique_ptr<Kernel> compile(Chain chain) = 0;
+
+  /// The last word on a plan whose kernels and memory are settled: the place to tune it as a whole.
+  virtual void finish(Plan& /*plan*/, const ReportProgress& /*progress*/) {}
 
   /// `plan` outlives the executor.
   virtual std::unique_ptr<Executor> create_executor(const Plan& plan) = 0;

@@ -9,8 +9,8 @@ namespace {
 class Compiler : public BackendTest {
  protected:
   /// How many copies the compiled plan needs.
-  Index copies(const GraphBuilder& b) const {
-    return std::ranges::count_if(check(b)->steps, [](const Step& step) {
+  Index copies(const GraphBuilder& builder) const {
+    return std::ranges::count_if(check(builder)->steps, [](const Step& step) {
       return step.nodes.front()->source.op_type == "Copy";
     });
   }

@@ -1,6 +1,7 @@
 #include "support/graph_builder.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/text.h"
 #include "ops/pointwise.h"
