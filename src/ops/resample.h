@@ -3,15 +3,9 @@
 #include <vector>
 
 #include "graph/operator.h"
+#include "ops/resample_tap.h"
 
 namespace tercel {
-
-/// One output position along one axis: `(1 - fraction) * input[low] + fraction * input[high]`.
-struct ResampleTap {
-  int low = 0;
-  int high = 0;
-  float fraction = 0;
-};
 
 /// [N, C, H, W] -> [N, C, rows.size(), columns.size()]. Nearest and bilinear Resize are lowered to
 /// this, so kernels follow a table and know nothing of coordinate and rounding modes. Where a

@@ -65,6 +65,9 @@ void copy(Strided from, Rows<float> to, Extent extent) {
     }
     return copy_transposed({from.data, from.column_stride}, to, extent);
   }
+  if (adjacent && from.row_stride == extent.columns && to.stride == extent.columns) {
+    extent = {1, extent.rows * extent.columns};
+  }
   for (Index row = 0; row < extent.rows; ++row) {
     const float* source = from.data + row * from.row_stride;
     float* target = to[row];

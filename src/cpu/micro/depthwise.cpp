@@ -82,11 +82,10 @@ template <class Filter>
       Vector sums[tile_pixels];
       TERCEL_UNROLL
       for (Vector& sum : sums) sum = load(row.bias + channel, part);
-      Rows<const float> input{row.input[span.first] + channel, row.input.stride};
+      const Index start = span.first * row.pixel_stride + channel;
       Rows<const float> weights{row.weights.data + channel, row.weights.stride};
       for (Index y = 0; y < row.filter_rows; ++y) {
-        filter.add_row(input, weights, part, sums);
-        input.data += row.row_stride;
+        filter.add_row({row.input_rows[y] + start, row.pixel_stride}, weights, part, sums);
         weights.data = weights[row.filter_columns];
       }
       finish(sums, row.to.epilogue, [&](int i) {

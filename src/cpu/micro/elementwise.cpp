@@ -28,6 +28,10 @@ auto by_lane(Function function) {
   };
 }
 
+Vector mix(Vector a, Vector b, float fraction) {
+  return multiply_add(b, fraction, a * (1 - fraction));
+}
+
 float softplus(float x) {
   return (x > 0 ? x : 0) + __builtin_log1pf(__builtin_expf(-__builtin_fabsf(x)));
 }
@@ -85,8 +89,19 @@ void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<
 }
 
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent) {
-  map([=](Vector u, Vector v) { return multiply_add(v, fraction, u * (1 - fraction)); }, y, extent,
+  map([=](Vector u, Vector v) { return mix(u, v, fraction); }, y, extent,
       a, b);
+}
+
+void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent) {
+  for (Index row = 0; row < extent.rows; ++row) {
+    const ResampleTap tap = taps[row];
+    for_vectors(extent.columns, [&](Index i, auto part) {
+      const Vector low = load(x[tap.low] + i, part);
+      const Vector high = load(x[tap.high] + i, part);
+      store(y[row] + i, tap.fraction == 0 ? low : mix(low, high, tap.fraction), part);
+    });
+  }
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -11,7 +11,6 @@ namespace tercel::cpu::TERCEL_ISA {
 inline constexpr int panel_vectors = registers / 8;
 
 void multiply(const Product& product);
-Index tile_rows(Index columns);
 void dot_products(const DotProducts& products);
 void depthwise(const DepthwiseRow& row);
 WinogradTransforms winograd(int variant);
@@ -22,6 +21,7 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
 void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<float> y,
             Extent extent);
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent);
+void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent);
 
 void reduce(const Lines& lines, Reduction reduction);
 void softmax(const Lines& lines);

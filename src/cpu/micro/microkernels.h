@@ -7,6 +7,7 @@
 
 #include "base/index.h"
 #include "ops/functions.h"
+#include "ops/resample_tap.h"
 
 namespace tercel::cpu {
 
@@ -46,7 +47,6 @@ struct Product {
   const float* a = nullptr;
   const Index* row_offsets = nullptr;
   const Index* depth_offsets = nullptr;
-  bool a_is_dense = false;  ///< Each row follows the last, so what comes next can be prefetched.
 
   Index rows = 0;
   Index depth = 0;
@@ -73,9 +73,9 @@ struct DotProducts {
 
 /// One output row of a depthwise convolution.
 struct DepthwiseRow {
-  Rows<const float> input;  ///< The pixels of the first input row that lies inside the image.
-  Index row_stride = 0;     ///< To the input row under the filter's next row.
-  Index filter_rows = 0;    ///< Those that lie inside the image.
+  const float* const* input_rows = nullptr;  ///< One for each of `filter_rows`.
+  Index pixel_stride = 0;
+  Index filter_rows = 0;  ///< Those that lie inside the image.
   Index filter_columns = 0;
   Index stride = 1;
   Index dilation = 1;
@@ -90,10 +90,11 @@ struct DepthwiseRow {
 
 /// Neighbouring output pixels of a pool whose windows hold equally many pixels.
 struct PoolRun {
-  Rows<const float> input;  ///< The first pixel of each window.
+  const float* const* input_rows = nullptr;  ///< One for each row of the windows.
+  Index start = 0;                           ///< The offset of the first window in a row.
+  Index window_stride = 0;
+  Index tap_stride = 0;
   Extent window;
-  Index row_stride = 0;  ///< From tap to tap.
-  Index column_stride = 0;
   Rows<float> output;
   Extent extent;  ///< Pixels and channels.
   bool averages = false;
@@ -150,7 +151,6 @@ struct Microkernels {
   Index panel_width;
 
   void (*multiply)(const Product&);
-  Index (*tile_rows)(Index columns);  ///< How many rows `multiply` takes at a time.
   void (*dot_products)(const DotProducts&);
   void (*depthwise)(const DepthwiseRow&);
   WinogradTransforms (*winograd)(int variant);  ///< By its index in `winograd_variants`.
@@ -162,6 +162,9 @@ struct Microkernels {
 
   /// y = (1 - fraction) a + fraction b.
   void (*blend)(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);
+
+  /// Row i of y is what `taps[i]` makes of the rows of x, which y must not overlap.
+  void (*resample)(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent);
 
   void (*reduce)(const Lines&, Reduction);
   void (*softmax)(const Lines&);

@@ -11,11 +11,11 @@ void pool_pixels(const PoolRun& run, Index first) {
     TERCEL_UNROLL
     for (Vector& result : results) result = splat(run.initial);
     for (Index y = 0; y < run.window.rows; ++y) {
-      const float* tap = run.input[first] + y * run.row_stride + channel;
-      for (Index x = 0; x < run.window.columns; ++x, tap += run.column_stride) {
+      const float* tap = run.input_rows[y] + run.start + first * run.window_stride + channel;
+      for (Index x = 0; x < run.window.columns; ++x, tap += run.tap_stride) {
         TERCEL_UNROLL
         for (int i = 0; i < Count; ++i) {
-          const Vector value = load(tap + i * run.input.stride, part);
+          const Vector value = load(tap + i * run.window_stride, part);
           results[i] = Averages ? results[i] + value : max(value, results[i]);
         }
       }

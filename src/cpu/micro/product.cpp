@@ -32,13 +32,10 @@ class Tile {
 
   /// Runs through the depth. The first `fetches` pairs of steps prefetch from `upcoming`.
   void accumulate(const Product& product, const float* upcoming, Index fetches) {
-    const float* next_rows = product.a_is_dense ? a_[Height - 1] + product.depth : b_;
     const Index* const fetches_end = offset_ + 2 * fetches;
     const Index* const pairs_end = offset_ + (product.depth & ~Index{1});
     const auto two_steps = [&] {
       step();
-      __builtin_prefetch(next_rows);
-      next_rows += cache_line;
       step();
     };
     while (offset_ != fetches_end) {
@@ -125,8 +122,6 @@ void multiply_panel(const Product& product) {
 }
 
 }  // namespace
-
-Index tile_rows(Index columns) { return tile_height(static_cast<int>(ceil_div(columns, lanes))); }
 
 void multiply(const Product& product) {
   for_constants<panel_vectors>([&](auto i) {

@@ -25,10 +25,6 @@ struct WinogradVariant {
   /// Their rows of B give u and v, which become u + p v and u - p v. Their columns of A take the
   /// sum and the difference of the two products.
   float pair[most] = {};
-
-  constexpr int weight_at(int position) const {
-    return position < weights ? position : weights - 1;
-  }
 };
 
 namespace toom_cook {

@@ -1,0 +1,141 @@
+// Softmax, layer norm and reductions, a block of whole lines at a time.
+
+#include "ops/along_axis.h"
+
+#include <array>
+
+#include "cpu/blocks.h"
+#include "cpu/kernels.h"
+
+namespace tercel::cpu {
+namespace {
+
+constexpr Index block_elements = 4096;
+
+class AlongAxisKernel final : public CpuKernel {
+ public:
+  AlongAxisKernel(const Target& target, const Node& node)
+      : micro_(target.micro),
+        op_(*node.as<AlongAxis>()),
+        input_(node.input(0)->view.value()),
+        output_(node.output()->view.value()),
+        length_(input_.shape[op_.axis]) {
+    const std::vector<Layout> starts =
+        merge_axes({input_.sliced(op_.axis, 0, 1), output_.sliced(op_.axis, 0, 1)});
+    lines_ = starts[0].shape.back();
+    // A short line would leave lanes empty and then have to be folded across them.
+    const bool is_adjacent = input_.strides[op_.axis] == 1;
+    side_by_side_ = lines_ > 1 && (!is_adjacent || (length_ <= 16 && lines_ >= length_));
+    input_ = as_matrices(input_, starts[0]);
+    output_ = as_matrices(output_, starts[1]);
+
+    block_lines_ = std::max<Index>(block_elements / length_, 1);
+    if (side_by_side_) block_lines_ = round_up(block_lines_, 16);
+    block_lines_ = std::min(block_lines_, lines_);
+    blocks_ = element_count(starts[0].shape) / lines_ * ceil_div(lines_, block_lines_);
+    tasks_ = task_count(target, blocks_, node.input(0)->size());
+
+    const Index input_room = Block::needs_spare(input_) ? block_lines_ * length_ : 0;
+    const Index output_length = op_.reduces() ? 1 : length_;
+    input_spare_ = scratch_plan.reserve(input_room);
+    output_spare_ =
+        scratch_plan.reserve(Block::needs_spare(output_) ? block_lines_ * output_length : 0);
+    for (std::size_t i = 0; i < affine_.size(); ++i) {
+      const Value* vector = node.input(1 + i);
+      if (vector == nullptr) continue;
+      affine_[i] = {vector->view->with(vector->view->broadcast_to({1, length_})),
+                    scratch_plan.reserve(length_)};
+    }
+  }
+
+  std::string name() const override {
+    return op_.reduces()                           ? "reduce"
+           : op_.function == AxisFunction::softmax ? "softmax"
+                                                   : "layer norm";
+  }
+
+  void run(const Frame& frame) const override {
+    frame.for_each(tasks_, [&](Index task, Scratch scratch) {
+      const float* scale = read(frame, affine_[0], scratch);
+      const float* bias = read(frame, affine_[1], scratch);
+      const Range blocks = Range{0, blocks_}.part(task, tasks_);
+      for (Index index = blocks.begin; index < blocks.end; ++index) {
+        const Block input = block_of(frame, input_, index);
+        const Block output = block_of(frame, output_, index);
+        const Lines lines{.input = input.read(micro_, input_spare_.in(scratch)),
+                          .output = output.place(output_spare_.in(scratch)),
+                          .count = side_by_side_ ? input.extent.columns : input.extent.rows,
+                          .length = length_,
+                          .side_by_side = side_by_side_};
+        apply(lines, scale, bias);
+        output.write(micro_, lines.output);
+      }
+    });
+  }
+
+ private:
+  /// Layer norm's scale or bias.
+  struct Coefficients {
+    View view;
+    Slot<float> spare;
+  };
+
+  /// `view` with the lines' axis and the last axis of their `starts` at the end.
+  View as_matrices(const View& view, Layout starts) const {
+    const Index at = starts.rank() - (side_by_side_ ? 1 : 0);
+    starts.shape.insert(starts.shape.begin() + at, view.shape[op_.axis]);
+    starts.strides.insert(starts.strides.begin() + at, view.strides[op_.axis]);
+    return view.with(std::move(starts));
+  }
+
+  Block block_of(const Frame& frame, const View& view, Index index) const {
+    const Index axes = view.rank() - 2;
+    const Index per_matrix = ceil_div(lines_, block_lines_);
+    const Index first = index % per_matrix * block_lines_;
+    const Index count = std::min(block_lines_, lines_ - first);
+    const Index offset = offset_at(view, axes, index / per_matrix) +
+                         first * view.strides[side_by_side_ ? axes + 1 : axes];
+    return {frame, view, offset,
+            side_by_side_ ? Extent{view.shape[axes], count} : Extent{count, view.shape.back()}};
+  }
+
+  const float* read(const Frame& frame, const std::optional<Coefficients>& coefficients,
+                    Scratch scratch) const {
+    if (!coefficients) return nullptr;
+    const Block block(frame, coefficients->view, 0, {1, length_});
+    return block.read(micro_, coefficients->spare.in(scratch)).data;
+  }
+
+  void apply(const Lines& lines, const float* scale, const float* bias) const {
+    switch (op_.function) {
+      case AxisFunction::softmax: return micro_.softmax(lines);
+      case AxisFunction::layer_norm: return micro_.layer_norm(lines, op_.epsilon, scale, bias);
+      case AxisFunction::sum: return micro_.reduce(lines, Reduction::sum);
+      case AxisFunction::mean: return micro_.reduce(lines, Reduction::mean);
+      case AxisFunction::max: return micro_.reduce(lines, Reduction::max);
+      case AxisFunction::min: return micro_.reduce(lines, Reduction::min);
+    }
+  }
+
+  const Microkernels& micro_;
+  AlongAxis op_;
+  View input_;
+  View output_;
+  std::array<std::optional<Coefficients>, 2> affine_;
+  Index length_;
+  Index lines_;  ///< In one matrix.
+  bool side_by_side_;
+  Index block_lines_;
+  Index blocks_;
+  Index tasks_;
+  Slot<float> input_spare_;
+  Slot<float> output_spare_;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> compile_along_axis(const Target& target, const Node& node) {
+  return std::make_unique<AlongAxisKernel>(target, node);
+}
+
+}  // namespace tercel::cpu

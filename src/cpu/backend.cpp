@@ -1,0 +1,69 @@
+#include "cpu/backend.h"
+
+#include "base/text.h"
+#include "cpu/executor.h"
+#include "cpu/isa.h"
+#include "cpu/kernels.h"
+#include "cpu/layers/chains.h"
+#include "ops/along_axis.h"
+#include "ops/matmul.h"
+#include "ops/pointwise.h"
+#include "runtime/conv_problem.h"
+
+namespace tercel::cpu {
+namespace {
+
+using Compile = std::unique_ptr<CpuKernel> (*)(const Target&, const Node&);
+
+/// What compiles a node that is not a layer, or null if nothing does.
+Compile compiler_of(const Node& node) {
+  if (node.as<Pointwise>()) return compile_pointwise;
+  if (node.inputs.empty() || node.input(0) == nullptr) return nullptr;
+  if (!is_kernel_float(node.input(0)->dtype())) return nullptr;
+  if (node.as<AlongAxis>()) return compile_along_axis;
+  if (node.as<Attention>()) return compile_attention;
+  if (node.as<MatMul>() && node.input(0)->rank() >= 2 && node.input(1)->rank() >= 2) {
+    return compile_matmul;
+  }
+  return nullptr;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, std::shared_ptr<KernelCache> cache, const Microkernels& micro)
+      : pool_(threads), cache_(std::move(cache)), target_{micro, pool_.threads(), *cache_} {
+    traits_.name =
+        text("CPU ({}, {} thread{})", micro.name, target_.threads, target_.threads > 1 ? "s" : "");
+  }
+
+  const BackendTraits& traits() const override { return traits_; }
+
+  std::size_t accepts(Chain chain) const override {
+    return compiler_of(*chain.front()) != nullptr ? 1 : fusable_layers(chain);
+  }
+
+  bool reads_any_layout(Chain chain) const override { return is_first_layer(*chain.front()); }
+
+  std::unique_ptr<Kernel> compile(Chain chain) override {
+    const Compile single = compiler_of(*chain.front());
+    return single != nullptr ? single(target_, *chain.front()) : compile_layers(target_, chain);
+  }
+
+  std::unique_ptr<Executor> create_executor(const Plan& plan) override {
+    return make_executor(plan, pool_);
+  }
+
+ private:
+  ThreadPool pool_;
+  std::shared_ptr<KernelCache> cache_;
+  Target target_;
+  BackendTraits traits_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> create_backend(int threads, std::shared_ptr<KernelCache> cache) {
+  return std::make_shared<CpuBackend>(threads, std::move(cache), chosen_instruction_set());
+}
+
+}  // namespace tercel::cpu

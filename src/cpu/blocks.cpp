@@ -1,0 +1,73 @@
+#include "cpu/blocks.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Calls `visit(element, row, column)` for each element of a block, in its stored type.
+template <class Visit>
+void for_elements(const Block& block, Visit visit) {
+  const auto sweep = [&]<class T>(T* elements) {
+    for (Index row = 0; row < block.extent.rows; ++row) {
+      for (Index column = 0; column < block.extent.columns; ++column) {
+        visit(elements[row * block.row_stride + column * block.column_stride], row, column);
+      }
+    }
+  };
+  if (block.dtype == DType::f16) return sweep(reinterpret_cast<Half*>(block.data));
+  if (block.dtype == DType::u8) return sweep(reinterpret_cast<std::uint8_t*>(block.data));
+  sweep(reinterpret_cast<float*>(block.data));
+}
+
+}  // namespace
+
+Index offset_at(const Layout& layout, Index axes, Index index) {
+  Index offset = 0;
+  for (Index axis = axes - 1; axis >= 0; --axis) {
+    offset += index % layout.shape[axis] * layout.strides[axis];
+    index /= layout.shape[axis];
+  }
+  return offset;
+}
+
+Block::Block(const Frame& frame, const View& view, Index offset, Extent size)
+    : data(frame.at<std::byte>(view) + offset * size_of(view.dtype)),
+      dtype(view.dtype),
+      row_stride(view.strides[view.rank() - 2]),
+      column_stride(view.strides.back()),
+      extent(size) {}
+
+Rows<const float> Block::read(const Microkernels& micro, float* spare) const {
+  if (has_float_rows()) return place(spare);
+  const Rows<float> copy{spare, row_stride == 0 ? 0 : extent.columns};
+  if (dtype == DType::f32) {
+    micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, copy,
+               {row_stride == 0 ? 1 : extent.rows, extent.columns});
+  } else {
+    for_elements(*this, [&](auto element, Index row, Index column) {
+      copy[row][column] = convert<float>(element);
+    });
+  }
+  return copy;
+}
+
+Rows<float> Block::place(float* spare) const {
+  if (has_float_rows()) return {reinterpret_cast<float*>(data), row_stride};
+  return {spare, extent.columns};
+}
+
+void Block::write(const Microkernels& micro, Rows<const float> values) const {
+  auto* floats = reinterpret_cast<float*>(data);
+  if (values.data == floats) return;
+  if (has_float_rows()) {
+    micro.copy({values.data, values.stride}, {floats, row_stride}, extent);
+  } else if (dtype == DType::f32 && row_stride == 1) {
+    micro.copy({values.data, 1, values.stride}, {floats, column_stride},
+               {extent.columns, extent.rows});
+  } else {
+    for_elements(*this, [&]<class T>(T& element, Index row, Index column) {
+      element = convert<T>(values[row][column]);
+    });
+  }
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,44 @@
+#pragma once
+
+// Micro-kernels take rows of adjacent floats. These bring blocks of any layout and type to them.
+
+#include "cpu/kernel.h"
+
+namespace tercel::cpu {
+
+/// The offset in `layout` of the position that is `index`th in row-major order over its first
+/// `axes` axes, and zero along the rest. It does not include the layout's own offset.
+Index offset_at(const Layout& layout, Index axes, Index index);
+
+/// A matrix within a view.
+struct Block {
+  std::byte* data;
+  DType dtype;
+  Index row_stride;
+  Index column_stride;
+  Extent extent;
+
+  /// The last two axes of `view`, from `offset` elements past its first.
+  Block(const Frame& frame, const View& view, Index offset, Extent size);
+
+  /// Whether `read` and `place` may use their `spare` for blocks of this view.
+  static bool needs_spare(const View& view) {
+    return view.dtype != DType::f32 || (view.strides.back() != 1 && view.shape.back() != 1);
+  }
+
+  /// The elements where they are, or else a copy in `spare`, which has room for the extent.
+  Rows<const float> read(const Microkernels& micro, float* spare) const;
+
+  /// Where to compute the elements: in place if possible, or else in `spare`.
+  Rows<float> place(float* spare) const;
+
+  /// Stores `values`, unless they are in place already.
+  void write(const Microkernels& micro, Rows<const float> values) const;
+
+ private:
+  bool has_float_rows() const {
+    return dtype == DType::f32 && (column_stride == 1 || extent.columns == 1);
+  }
+};
+
+}  // namespace tercel::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "runtime/backend.h"
+
+namespace tercel::cpu {
+
+/// Runs a plan of CpuKernels on the caller's thread and those of `pool`.
+std::unique_ptr<Executor> make_executor(const Plan& plan, ThreadPool& pool);
+
+}  // namespace tercel::cpu

@@ -1,0 +1,14 @@
+#pragma once
+
+// The kernels for single nodes other than layers (layers/chains.h), each in a file of its name.
+
+#include "cpu/kernel.h"
+
+namespace tercel::cpu {
+
+std::unique_ptr<CpuKernel> compile_pointwise(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_along_axis(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_matmul(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_attention(const Target& target, const Node& node);
+
+}  // namespace tercel::cpu

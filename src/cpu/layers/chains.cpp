@@ -1,0 +1,61 @@
+#include "cpu/layers/chains.h"
+
+#include "cpu/layers/stage.h"
+#include "ops/conv.h"
+#include "ops/pool.h"
+#include "ops/resample.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Tensors up to this many floats pass from one layer to the next through the L2 cache anyway.
+constexpr Index cached_floats = 64 << 10;
+
+bool is_layer(const Node& node) {
+  if (!node.as<Pool>() && !node.as<Resample>()) return ConvProblem::of(node).has_value();
+  return node.input(0)->rank() == 4 && is_kernel_float(node.input(0)->dtype());
+}
+
+/// Whether it asks for the rows of its input in order, as a ring needs.
+bool reads_downwards(const Resample& op) {
+  return std::ranges::is_sorted(op.rows, {}, &ResampleTap::low) &&
+         std::ranges::is_sorted(op.rows, {}, &ResampleTap::high) &&
+         std::ranges::all_of(op.rows, [](const ResampleTap& tap) { return tap.low <= tap.high; });
+}
+
+/// Whether `reader` should take the rows of `writer` as they are made.
+bool should_follow(const Node& writer, const Node& reader) {
+  if (!writer.as<Conv>() || !is_layer(reader)) return false;
+  const ConvProblem first = ConvProblem::of(writer).value();
+  // Each band of rows sweeps over all the weights.
+  if (writer.output()->size() / first.batch <= cached_floats) return false;
+  if (first.weights.size() > cached_floats) return false;
+
+  if (reader.as<Pool>()) return true;
+  if (const auto* resample = reader.as<Resample>()) return reads_downwards(*resample);
+  if (!reader.as<Conv>()) return false;
+  const ConvProblem second = ConvProblem::of(reader).value();
+  if (second.is_depthwise()) return true;
+  return first.is_depthwise() && second.is_one_by_one() && second.weights.size() <= cached_floats;
+}
+
+}  // namespace
+
+std::size_t fusable_layers(Chain chain) {
+  if (!is_layer(*chain.front())) return 0;
+  std::size_t count = 1;
+  while (count < chain.size() && should_follow(*chain[count - 1], *chain[count])) ++count;
+  return count;
+}
+
+bool is_first_layer(const Node& node) {
+  if (!node.as<Conv>() || node.input(0)->dtype() != DType::f32) return false;
+  const std::optional<ConvProblem> problem = ConvProblem::of(node);
+  return problem && problem->in_channels <= 4 && !problem->is_depthwise();
+}
+
+std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain) {
+  return chain.size() == 1 ? compile_whole(target, *chain.front()) : compile_banded(target, chain);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,72 @@
+#include "cpu/layers/layer.h"
+#include "cpu/layers/weights.h"
+
+namespace tercel::cpu {
+namespace {
+
+class Depthwise final : public Layer {
+ public:
+  Depthwise(const Target& target, const ConvProblem& problem, ScratchPlan& plan)
+      : micro_(target.micro),
+        rows_(problem.rows),
+        columns_(problem.columns),
+        channels_(problem.in_channels),
+        tap_stride_(spread_stride(round_up(channels_, micro_.lanes))),
+        input_rows_(plan.reserve<const float*>(rows_.kernel)),
+        bias_(padded_bias(micro_, problem)),
+        weights_(target, problem, "depthwise", problem.taps() * tap_stride_, [&](float* packed) {
+          transpose_filters(micro_, problem, {0, channels_}, {packed, tap_stride_});
+        }) {
+    division = {.block_units = problem.batch * rows_.output,
+                .unit_cost = ceil_div(columns_.output * channels_ * problem.taps(), micro_.lanes)};
+  }
+
+  std::string name() const override { return "depthwise"; }
+  Range input_rows(Range rows) const override { return reach(rows_, rows); }
+
+  void compute(const Source& from, const Destination& to, Range rows, Range /*slices*/,
+               Scratch scratch) const override {
+    const float** inputs = input_rows_.in(scratch);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const Index y = row % rows_.output;
+      const Range taps = taps_within(rows_, y, {0, rows_.input});
+      const Index top = reach(rows_, {y, y + 1}).begin;
+      for (Index tap = taps.begin; tap < taps.end; ++tap) {
+        inputs[tap] = from.row(row / rows_.output, top + tap * rows_.dilation);
+      }
+      micro_.depthwise(
+          {.input_rows = inputs + taps.begin,
+           .pixel_stride = from.pixel_stride,
+           .filter_rows = taps.size(),
+           .filter_columns = columns_.kernel,
+           .stride = columns_.stride,
+           .dilation = columns_.dilation,
+           .padding = columns_.pad_begin,
+           .input_width = columns_.input,
+           .output_width = columns_.output,
+           .channels = channels_,
+           .weights = {weights_.begin() + taps.begin * columns_.kernel * tap_stride_, tap_stride_},
+           .bias = bias_.data(),
+           .to = moved(to, row * columns_.output)});
+    }
+  }
+
+ private:
+  const Microkernels& micro_;
+  WindowAxis rows_;
+  WindowAxis columns_;
+  Index channels_;
+  Index tap_stride_;
+  Slot<const float*> input_rows_;
+  std::vector<float> bias_;
+  Packed weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_depthwise(const Target& target, const ConvProblem& problem,
+                                      ScratchPlan& plan) {
+  return std::make_unique<Depthwise>(target, problem, plan);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,231 @@
+// Convolution as a matrix product whose rows are output pixels. The windows are never copied out:
+// the product finds them through offsets, in the input itself or in a padded copy of a few rows.
+
+#include "cpu/layers/layer.h"
+#include "cpu/layers/weights.h"
+#include "cpu/product.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Output channels of one group that are multiplied together.
+struct Panel {
+  Index group;
+  Range channels;
+  Index weights;  ///< The offset of its [tap][input channel][channels, in whole vectors].
+};
+
+/// The strides of the padded copy. A planar input stays planar, which spares a transposition.
+struct Band {
+  Index rows = 0;
+  Index columns = 0;
+  Index row_stride = 0;
+  Index pixel_stride = 0;
+  Index channel_stride = 1;
+  Index size = 0;
+};
+
+class Direct final : public Layer {
+ public:
+  Direct(const Target& target, const ConvProblem& problem, bool planar, ScratchPlan& plan)
+      : micro_(target.micro),
+        rows_(problem.rows),
+        columns_(problem.columns),
+        channels_(problem.in_channels),
+        group_channels_(channels_ / problem.groups),
+        depth_(problem.taps() * group_channels_),
+        planar_(planar),
+        in_place_(!planar && reads_single_pixels(rows_) && reads_single_pixels(columns_)),
+        block_(block_pixels(problem)),
+        multiplier_(micro_, depth_, block_, plan),
+        row_offsets_(plan.reserve<Index>(block_)),
+        bias_(padded_bias(micro_, problem)) {
+    if (!in_place_) band_ = lay_out_band(problem.batch);
+    band_data_ = plan.reserve(band_.size);
+    list_depth_offsets();
+    pack(target, problem);
+    division = {.units_per_strip = columns_.output,
+                .block_units = block_,
+                .slices = std::ssize(panels_),
+                .unit_cost = ceil_div(depth_ * problem.out_channels, 2 * micro_.lanes)};
+  }
+
+  std::string name() const override { return in_place_ ? "product" : "direct"; }
+  Range input_rows(Range rows) const override { return reach(rows_, rows); }
+
+  void compute(const Source& from, const Destination& to, Range pixels, Range slices,
+               Scratch scratch) const override {
+    Index* row_offsets = row_offsets_.in(scratch);
+    const float* a = in_place_ ? locate_in_input(from, pixels, row_offsets)
+                               : locate_in_band(from, pixels, row_offsets, band_data_.in(scratch));
+    for (Index slice = slices.begin; slice < slices.end; ++slice) {
+      const Panel& panel = panels_[slice];
+      const float* b = weights_.begin() + panel.weights;
+      const float* next = b + depth_ * round_up(panel.channels.size(), micro_.lanes);
+      multiplier_.multiply({.a = a + panel.group * group_channels_ * band_.channel_stride,
+                            .row_offsets = row_offsets,
+                            .depth_offsets = depth_offsets_.data(),
+                            .rows = pixels.size(),
+                            .depth = depth_,
+                            .columns = panel.channels.size(),
+                            .b = b,
+                            .initial = {&bias_[panel.channels.begin], 0},
+                            .to = moved(to, pixels.begin, panel.channels.begin),
+                            .upcoming = next,
+                            .upcoming_size = std::min(next - b, weights_.end() - next)},
+                           scratch);
+    }
+  }
+
+ private:
+  static bool reads_single_pixels(const WindowAxis& axis) {
+    const Range inputs = reach(axis, {0, axis.output});
+    return axis.kernel == 1 && inputs.begin == 0 && inputs.end <= axis.input;
+  }
+
+  /// Enough pixels that streaming the weights costs little, and beyond that no more than keep
+  /// their inputs and outputs in the L2 cache.
+  Index block_pixels(const ConvProblem& problem) const {
+    constexpr Index cached_floats = 48 << 10;
+    const Index inputs = channels_ * (in_place_ ? 1 : rows_.stride * columns_.stride);
+    const Index pixels = std::clamp<Index>(cached_floats / (inputs + problem.out_channels), 72, 384);
+    // A band holds whole rows, so a block should use at least one.
+    return std::min(in_place_ ? pixels : std::max(pixels, columns_.output), problem.output_pixels());
+  }
+
+  Band lay_out_band(Index batch) const {
+    const Index window = reach(rows_, {0, 1}).size();
+    const Index output_rows = ceil_div(block_ - 1, columns_.output) + 1;
+    const Index images = std::min(batch, ceil_div(output_rows - 1, rows_.output) + 1);
+    Band band{.rows = output_rows * rows_.stride + images * window,
+              .columns = reach(columns_, {0, columns_.output}).size()};
+    band.pixel_stride = planar_ ? 1 : spread_stride(channels_);
+    band.row_stride = band.columns * band.pixel_stride;
+    band.channel_stride = planar_ ? spread_stride(band.rows * band.row_stride) : 1;
+    band.size = planar_ ? channels_ * band.channel_stride : band.rows * band.row_stride;
+    return band;
+  }
+
+  void list_depth_offsets() {
+    for (Index y = 0; y < rows_.kernel; ++y) {
+      for (Index x = 0; x < columns_.kernel; ++x) {
+        const Index tap =
+            y * rows_.dilation * band_.row_stride + x * columns_.dilation * band_.pixel_stride;
+        for (Index channel = 0; channel < group_channels_; ++channel) {
+          depth_offsets_.push_back(tap + channel * band_.channel_stride);
+        }
+      }
+    }
+  }
+
+  void pack(const Target& target, const ConvProblem& problem) {
+    const Index group_outputs = problem.out_channels / problem.groups;
+    Index size = 0;
+    for (Index group = 0; group < problem.groups; ++group) {
+      const Index end = (group + 1) * group_outputs;
+      for (Index first = end - group_outputs; first < end; first += micro_.panel_width) {
+        panels_.push_back({group, {first, std::min(first + micro_.panel_width, end)}, size});
+        size += depth_ * round_up(panels_.back().channels.size(), micro_.lanes);
+      }
+    }
+    weights_ = Packed(target, problem, "direct", size, [&](float* packed) {
+      std::vector<float> filters(depth_ * micro_.panel_width);
+      for (const Panel& panel : panels_) {
+        const Index count = panel.channels.size();
+        const Index width = round_up(count, micro_.lanes);
+        transpose_filters(micro_, problem, panel.channels, {filters.data(), count});
+        for (Index tap = 0; tap < problem.taps(); ++tap) {
+          micro_.copy({&filters[tap * count], problem.taps() * count},
+                      {packed + panel.weights + tap * group_channels_ * width, width},
+                      {group_channels_, count});
+        }
+      }
+    });
+  }
+
+  /// Calls `visit(image, y, columns)` for each output row that `pixels` touch.
+  template <class Visit>
+  void for_rows(Range pixels, Visit visit) const {
+    const Index row = pixels.begin / columns_.output;
+    Index image = row / rows_.output;
+    Index y = row % rows_.output;
+    for (Index start = row * columns_.output; start < pixels.end; start += columns_.output) {
+      visit(image, y,
+            Range{std::max<Index>(pixels.begin - start, 0),
+                  std::min(pixels.end - start, columns_.output)});
+      if (++y == rows_.output) y = 0, ++image;
+    }
+  }
+
+  const float* locate_in_input(const Source& from, Range pixels, Index* offsets) const {
+    const Index step = columns_.stride * from.pixel_stride;
+    for_rows(pixels, [&](Index image, Index y, Range columns) {
+      const Index start = from.row(image, y * rows_.stride) - from.data;
+      for (Index x = columns.begin; x < columns.end; ++x) *offsets++ = start + x * step;
+    });
+    return from.data;
+  }
+
+  const float* locate_in_band(const Source& from, Range pixels, Index* offsets, float* band) const {
+    const Index step = columns_.stride * band_.pixel_stride;
+    Index filled = 0;  // Rows of the band.
+    Index next = 0;    // The input row that follows them.
+    for_rows(pixels, [&](Index image, Index y, Range columns) {
+      const Range window = reach(rows_, {y, y + 1});
+      next = filled == 0 || y == 0 ? window.begin : std::max(next, window.begin);
+      for (; next < window.end; ++next) {
+        copy_row(from, image, next, band + filled++ * band_.row_stride);
+      }
+      const Index start = (filled - window.size()) * band_.row_stride;
+      for (Index x = columns.begin; x < columns.end; ++x) *offsets++ = start + x * step;
+    });
+    return band;
+  }
+
+  void copy_row(const Source& from, Index image, Index y, float* to) const {
+    const Index left = std::min(columns_.pad_begin, band_.columns);
+    const Index count =
+        y >= 0 && y < rows_.input ? std::min(columns_.input, band_.columns - left) : 0;
+    for (Index plane = 0; plane < (planar_ ? channels_ : 1); ++plane) {
+      float* row = to + plane * band_.channel_stride;
+      std::fill(row, row + left * band_.pixel_stride, 0.0F);
+      std::fill(row + (left + count) * band_.pixel_stride, row + band_.row_stride, 0.0F);
+    }
+    if (count == 0) return;
+    const float* row = from.row(image, y);
+    to += left * band_.pixel_stride;
+    if (planar_) {
+      micro_.copy({row, from.channel_stride, from.pixel_stride}, {to, band_.channel_stride},
+                  {channels_, count});
+    } else {
+      micro_.copy({row, from.pixel_stride}, {to, band_.pixel_stride}, {count, channels_});
+    }
+  }
+
+  const Microkernels& micro_;
+  WindowAxis rows_;
+  WindowAxis columns_;
+  Index channels_;
+  Index group_channels_;
+  Index depth_;
+  bool planar_;
+  bool in_place_;
+  Index block_;
+  Multiplier multiplier_;
+  Slot<Index> row_offsets_;
+  Band band_;
+  Slot<float> band_data_;
+  std::vector<Index> depth_offsets_;
+  std::vector<Panel> panels_;
+  std::vector<float> bias_;
+  Packed weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_direct(const Target& target, const ConvProblem& problem, bool planar,
+                                   ScratchPlan& plan) {
+  return std::make_unique<Direct>(target, problem, planar, plan);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "cpu/kernel.h"
+#include "runtime/conv_problem.h"
+
+namespace tercel::cpu {
+
+/// Floats in the order in which one kernel reads them.
+class Packed {
+ public:
+  Packed() = default;
+
+  /// Finds them in the cache, or has `pack` write them over zeros. `format` names all that they
+  /// depend on besides the instruction set and the problem's weights and groups.
+  Packed(const Target& target, const ConvProblem& problem, std::string_view format, Index size,
+         const std::function<void(float*)>& pack);
+
+  const float* begin() const { return reinterpret_cast<const float*>(bytes_.bytes().data()); }
+  const float* end() const { return begin() + bytes_.size() / Index{sizeof(float)}; }
+
+ private:
+  Tensor bytes_;
+};
+
+/// Writes some filters side by side: a row for each input channel and tap, in the model's order.
+void transpose_filters(const Microkernels& micro, const ConvProblem& problem, Range filters,
+                       Rows<float> to);
+
+/// The bias, followed by enough zeros that a panel's worth can be read from any channel.
+std::vector<float> padded_bias(const Microkernels& micro, const ConvProblem& problem);
+
+/// A stride for rows of `size` floats that keeps neighbouring rows in different sets of the cache.
+inline Index spread_stride(Index size) { return size % 256 == 0 ? size + 16 : size; }
+
+}  // namespace tercel::cpu

@@ -1,0 +1,208 @@
+// Winograd's convolution of 3x3 filters. A block of tiles is transformed, multiplied by the weights
+// once for each position in a tile, and transformed back, all within one thread's caches.
+
+#include "base/text.h"
+#include "cpu/layers/layer.h"
+#include "cpu/layers/weights.h"
+#include "cpu/layers/winograd_choice.h"
+#include "cpu/micro/winograd_variants.h"
+#include "cpu/product.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// The output channels whose sums are held at once.
+constexpr Index slice_channels = 64;
+
+/// A stride between positions at which the transforms' many streams fall into different sets.
+Index position_stride(Index size) { return (ceil_div(size, 16) | 1) * 16; }
+
+/// A bit for each of `count` positions from `first` that lies within [0, size).
+std::uint32_t inside_bits(Index first, Index count, Index size) {
+  const auto below = [&](Index end) { return (1U << std::clamp<Index>(end - first, 0, count)) - 1; };
+  return below(size) & ~below(0);
+}
+
+class Winograd final : public Layer {
+ public:
+  Winograd(const Target& target, const ConvProblem& problem, WinogradChoice choice,
+           ScratchPlan& plan)
+      : micro_(target.micro),
+        variant_(winograd_variants[choice.variant]),
+        transforms_(micro_.winograd(choice.variant)),
+        rows_(problem.rows),
+        columns_(problem.columns),
+        grid_{ceil_div(rows_.output, variant_.outputs), ceil_div(columns_.output, variant_.outputs)},
+        depth_(problem.in_channels),
+        channels_(problem.out_channels),
+        input_stride_(spread_stride(round_up(depth_, micro_.lanes))),
+        sum_stride_(std::min(round_up(channels_, micro_.lanes), slice_channels)),
+        multiplier_(micro_, depth_, choice.block_tiles, plan),
+        inputs_(plan.reserve(positions() * position_stride(choice.block_tiles * input_stride_))),
+        sums_(plan.reserve(positions() * position_stride(choice.block_tiles * sum_stride_))),
+        row_offsets_(spaced_offsets(choice.block_tiles, input_stride_)),
+        depth_offsets_(spaced_offsets(depth_, 1)),
+        bias_(padded_bias(micro_, problem)),
+        weights_(target, problem, name(), matrices() * depth_ * round_up(channels_, micro_.lanes),
+                 [&](float* packed) { pack(problem, packed); }) {
+    division = {.units_per_strip = grid_.columns,
+                .strip_rows = variant_.outputs,
+                .block_units = choice.block_tiles,
+                .slices = ceil_div(channels_, slice_channels),
+                .unit_cost = positions() * depth_ * channels_ / (2 * micro_.lanes)};
+  }
+
+  std::string name() const override {
+    return text("winograd F({},3){}", variant_.outputs, variant_.stride == 2 ? "/2" : "");
+  }
+
+  Range input_rows(Range rows) const override { return reach(rows_, rows); }
+
+  void compute(const Source& from, const Destination& to, Range tiles, Range slices,
+               Scratch scratch) const override {
+    const Rows<float> inputs{inputs_.in(scratch), position_stride(tiles.size() * input_stride_)};
+    const Rows<float> sums{sums_.in(scratch), position_stride(tiles.size() * sum_stride_)};
+    transform_inputs(from, tiles, inputs);
+    for (Index slice = slices.begin; slice < slices.end; ++slice) {
+      multiply(inputs, tiles.size(), channels_of(slice), sums, scratch);
+      transform_sums(sums, tiles, channels_of(slice), to);
+    }
+  }
+
+ private:
+  /// The first output pixel of a tile.
+  struct Corner {
+    Index image;
+    Index y;
+    Index x;
+  };
+
+  Index positions() const { return Index{variant_.positions} * variant_.positions; }
+  Index matrices() const { return Index{variant_.weights} * variant_.weights; }
+
+  Range channels_of(Index slice) const {
+    return {slice * slice_channels, std::min((slice + 1) * slice_channels, channels_)};
+  }
+
+  Corner corner_of(Index tile) const {
+    const Index row = tile / grid_.columns;
+    return {row / grid_.rows, row % grid_.rows * variant_.outputs,
+            tile % grid_.columns * variant_.outputs};
+  }
+
+  /// The weights are [slice][matrix][panel][input channel][the panel's output channels].
+  void pack(const ConvProblem& problem, float* packed) const {
+    constexpr Index taps = 9;
+    for (Index first = 0; first < channels_; first += micro_.panel_width) {
+      const Range panel{first, std::min(first + micro_.panel_width, channels_)};
+      const Range slice = channels_of(first / slice_channels);
+      const Index width = round_up(panel.size(), micro_.lanes);
+      std::vector<float> filters(depth_ * taps * width);
+      transpose_filters(micro_, problem, panel, {filters.data(), width});
+      float* to = packed + (slice.begin * matrices() + first - slice.begin) * depth_;
+      for (Index channel = 0; channel < depth_; ++channel) {
+        transforms_.weights({&filters[channel * taps * width], width},
+                            {to + channel * width, depth_ * round_up(slice.size(), micro_.lanes)},
+                            width);
+      }
+    }
+  }
+
+  void transform_inputs(const Source& from, Range tiles, Rows<float> inputs) const {
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile, inputs.data += input_stride_) {
+      const Corner corner = corner_of(tile);
+      const Index top = corner.y * rows_.stride - rows_.pad_begin;
+      const Index left = corner.x * columns_.stride - columns_.pad_begin;
+      transforms_.input({.image = from.row(corner.image, 0),
+                         .corner = top * from.row_stride + left * from.pixel_stride,
+                         .row_stride = from.row_stride,
+                         .pixel_stride = from.pixel_stride,
+                         .rows_inside = inside_bits(top, variant_.positions, rows_.input),
+                         .columns_inside = inside_bits(left, variant_.positions, columns_.input),
+                         .channels = depth_,
+                         .transformed = inputs});
+    }
+  }
+
+  void multiply(Rows<const float> inputs, Index tiles, Range channels, Rows<float> sums,
+                Scratch scratch) const {
+    const Index width = round_up(channels.size(), micro_.lanes);
+    const float* b = weights_.begin() + channels.begin * matrices() * depth_;
+    for (int matrix = 0; matrix < matrices(); ++matrix) {
+      const Range down = positions_sharing(matrix / variant_.weights);
+      const Range across = positions_sharing(matrix % variant_.weights);
+      for (Index column = 0; column < width; column += micro_.panel_width) {
+        const Index columns = std::min(micro_.panel_width, width - column);
+        const float* next = b + depth_ * columns;
+        Index wanted = std::min(next - b, weights_.end() - next);
+        for (Index y = down.begin; y < down.end; ++y) {
+          for (Index x = across.begin; x < across.end; ++x) {
+            const Index position = y * variant_.positions + x;
+            multiplier_.multiply({.a = inputs[position],
+                                  .row_offsets = row_offsets_.data(),
+                                  .depth_offsets = depth_offsets_.data(),
+                                  .rows = tiles,
+                                  .depth = depth_,
+                                  .columns = columns,
+                                  .b = b,
+                                  .initial = Multiplier::zeros(),
+                                  .to = {.output = {sums[position] + column, sum_stride_}},
+                                  .upcoming = next,
+                                  .upcoming_size = std::exchange(wanted, 0)},
+                                 scratch);
+          }
+        }
+        b = next;
+      }
+    }
+  }
+
+  /// The positions along one axis that are multiplied by this weight.
+  Range positions_sharing(int weight) const {
+    return {weight, weight + 1 < variant_.weights ? weight + 1 : variant_.positions};
+  }
+
+  void transform_sums(Rows<const float> sums, Range tiles, Range channels,
+                      const Destination& to) const {
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile, sums.data += sum_stride_) {
+      const auto [image, y, x] = corner_of(tile);
+      const Index pixel = (image * rows_.output + y) * columns_.output + x;
+      transforms_.output({.sums = sums,
+                          .bias = &bias_[channels.begin],
+                          .channels = channels.size(),
+                          .inside = {std::min<Index>(variant_.outputs, rows_.output - y),
+                                     std::min<Index>(variant_.outputs, columns_.output - x)},
+                          .to = moved(to, pixel, channels.begin),
+                          .output_row_stride = columns_.output * to.output.stride,
+                          .residual_row_stride = columns_.output * to.residual.stride});
+    }
+  }
+
+  const Microkernels& micro_;
+  const WinogradVariant& variant_;
+  WinogradTransforms transforms_;
+  WindowAxis rows_;
+  WindowAxis columns_;
+  Extent grid_;  ///< The tiles of one image.
+  Index depth_;
+  Index channels_;
+  Index input_stride_;  ///< From tile to tile, at one position.
+  Index sum_stride_;
+  Multiplier multiplier_;
+  Slot<float> inputs_;
+  Slot<float> sums_;
+  std::vector<Index> row_offsets_;
+  std::vector<Index> depth_offsets_;
+  std::vector<float> bias_;
+  Packed weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_winograd(const Target& target, const ConvProblem& problem,
+                                     ScratchPlan& plan) {
+  const std::optional<WinogradChoice> choice = choose_winograd(problem, target.micro.lanes);
+  return choice ? std::make_unique<Winograd>(target, problem, *choice, plan) : nullptr;
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,209 @@
+// Products of two computed matrices, and attention, which is two of them around a softmax.
+
+#include "ops/matmul.h"
+
+#include "cpu/blocks.h"
+#include "cpu/kernels.h"
+#include "cpu/product.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Each block of rows packs the right-hand matrix anew, so blocks are large.
+constexpr Index most_block_rows = 256;
+
+/// The view with its leading axes broadcast to those of `output`.
+View with_leading_axes(const Value& value, const Value& output) {
+  Shape shape = output.shape();
+  std::copy(value.shape().end() - 2, value.shape().end(), shape.end() - 2);
+  return value.view->with(value.view->broadcast_to(shape));
+}
+
+View transposed(View view) {
+  std::swap(view.shape.back(), view.shape[view.rank() - 2]);
+  std::swap(view.strides.back(), view.strides[view.rank() - 2]);
+  return view;
+}
+
+Index row_stride(const View& view) { return view.strides[view.rank() - 2]; }
+
+/// Rows of one of the matrices in a batch.
+struct RowBlock {
+  Index matrix;
+  Range rows;
+
+  Index offset_in(const View& view) const {
+    return offset_at(view, view.rank() - 2, matrix) + rows.begin * row_stride(view);
+  }
+};
+
+/// Divides the rows of all of an output's matrices among tasks.
+class RowBlocks {
+ public:
+  RowBlocks(const Target& target, const Value& output, Index most_rows)
+      : rows_(output.shape()[output.rank() - 2]),
+        matrices_(output.size() / rows_ / output.shape().back()),
+        per_matrix_(std::max(ceil_div(rows_, most_rows),
+                             std::min(ceil_div(target.threads, matrices_), ceil_div(rows_, 12)))) {}
+
+  Index count() const { return matrices_ * per_matrix_; }
+  Index most_rows() const { return ceil_div(rows_, per_matrix_); }
+
+  RowBlock operator[](Index task) const {
+    return {task / per_matrix_, Range{0, rows_}.part(task % per_matrix_, per_matrix_)};
+  }
+
+ private:
+  Index rows_;
+  Index matrices_;
+  Index per_matrix_;
+};
+
+/// Multiplies blocks of rows by the matrices of a view, which it packs a panel at a time.
+class RightFactor {
+ public:
+  RightFactor(const Microkernels& micro, View view, Index most_rows, Index left_stride,
+              ScratchPlan& plan)
+      : micro_(micro),
+        view_(std::move(view)),
+        depth_(view_.shape[view_.rank() - 2]),
+        multiplier_(micro, depth_, most_rows, plan),
+        panel_(plan.reserve(depth_ * micro.panel_width)),
+        row_offsets_(spaced_offsets(most_rows, left_stride)),
+        depth_offsets_(spaced_offsets(depth_, 1)) {}
+
+  void multiply(const Frame& frame, const RowBlock& block, const float* left, float scale,
+                Rows<float> output, Scratch scratch) const {
+    const float* right = frame.at(view_) + offset_at(view_, view_.rank() - 2, block.matrix);
+    const Unary scaling = scale == 1 ? Unary{} : Unary{UnaryKind::affine, scale, 0};
+    for (Index column = 0; column < view_.shape.back(); column += micro_.panel_width) {
+      const Index columns = std::min(micro_.panel_width, view_.shape.back() - column);
+      const Rows<float> panel{panel_.in(scratch), round_up(columns, micro_.lanes)};
+      const Index step = view_.strides.back();
+      micro_.copy({right + column * step, row_stride(view_), step}, panel, {depth_, columns});
+      multiplier_.multiply({.a = left,
+                            .row_offsets = row_offsets_.data(),
+                            .depth_offsets = depth_offsets_.data(),
+                            .rows = block.rows.size(),
+                            .depth = depth_,
+                            .columns = columns,
+                            .b = panel.data,
+                            .initial = Multiplier::zeros(),
+                            .to = {.output = {output.data + column, output.stride},
+                                   .epilogue = {.activation = scaling}}},
+                           scratch);
+    }
+  }
+
+ private:
+  const Microkernels& micro_;
+  View view_;
+  Index depth_;
+  Multiplier multiplier_;
+  Slot<float> panel_;
+  std::vector<Index> row_offsets_;
+  std::vector<Index> depth_offsets_;
+};
+
+class MatMulKernel final : public CpuKernel {
+ public:
+  MatMulKernel(const Target& target, const Node& node)
+      : scale_(node.as<MatMul>()->scale),
+        left_(with_leading_axes(*node.input(0), *node.output())),
+        output_(node.output()->view.value()),
+        blocks_(target, *node.output(), most_block_rows),
+        right_(target.micro, with_leading_axes(*node.input(1), *node.output()), blocks_.most_rows(),
+               row_stride(left_), scratch_plan) {}
+
+  std::string name() const override { return "matmul"; }
+
+  void run(const Frame& frame) const override {
+    frame.for_each(blocks_.count(), [&](Index task, Scratch scratch) {
+      const RowBlock block = blocks_[task];
+      right_.multiply(frame, block, frame.at(left_) + block.offset_in(left_), scale_,
+                      {frame.at(output_) + block.offset_in(output_), row_stride(output_)}, scratch);
+    });
+  }
+
+ private:
+  float scale_;
+  View left_;
+  View output_;
+  RowBlocks blocks_;
+  RightFactor right_;
+};
+
+/// The scores of a block of queries live in scratch alone.
+class AttentionKernel final : public CpuKernel {
+ public:
+  AttentionKernel(const Target& target, const Node& node)
+      : micro_(target.micro),
+        scale_(node.as<Attention>()->scale),
+        queries_(node.input(0)->view.value()),
+        output_(node.output()->view.value()),
+        key_count_(node.input(1)->shape()[queries_.rank() - 2]),
+        score_stride_(round_up(key_count_, 16)),
+        blocks_(target, *node.output(),
+                std::clamp<Index>(most_scores / key_count_, 96, most_block_rows)),
+        keys_(micro_, transposed(node.input(1)->view.value()), blocks_.most_rows(),
+              row_stride(queries_), scratch_plan),
+        values_(micro_, node.input(2)->view.value(), blocks_.most_rows(), score_stride_,
+                scratch_plan),
+        scores_(scratch_plan.reserve(blocks_.most_rows() * score_stride_)) {
+    if (const Value* mask = node.input(3)) {
+      Shape shape = queries_.shape;
+      shape.back() = key_count_;
+      mask_ = mask->view->with(mask->view->broadcast_to(shape));
+      mask_spare_ = scratch_plan.reserve(blocks_.most_rows() * key_count_);
+    }
+  }
+
+  std::string name() const override { return "attention"; }
+
+  void run(const Frame& frame) const override {
+    frame.for_each(blocks_.count(), [&](Index task, Scratch scratch) {
+      const RowBlock block = blocks_[task];
+      const Extent extent{block.rows.size(), key_count_};
+      const Rows<float> scores{scores_.in(scratch), score_stride_};
+      keys_.multiply(frame, block, frame.at(queries_) + block.offset_in(queries_), scale_, scores,
+                     scratch);
+      if (mask_) {
+        const Block mask(frame, *mask_, block.offset_in(*mask_), extent);
+        micro_.binary(BinaryKind::add, scores, mask.read(micro_, mask_spare_.in(scratch)), scores,
+                      extent);
+      }
+      micro_.softmax({scores, scores, extent.rows, extent.columns});
+      values_.multiply(frame, block, scores.data, 1,
+                       {frame.at(output_) + block.offset_in(output_), row_stride(output_)},
+                       scratch);
+    });
+  }
+
+ private:
+  static constexpr Index most_scores = 65536;
+
+  const Microkernels& micro_;
+  float scale_;
+  View queries_;
+  View output_;
+  std::optional<View> mask_;
+  Index key_count_;
+  Index score_stride_;
+  RowBlocks blocks_;
+  RightFactor keys_;
+  RightFactor values_;
+  Slot<float> scores_;
+  Slot<float> mask_spare_;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> compile_matmul(const Target& target, const Node& node) {
+  return std::make_unique<MatMulKernel>(target, node);
+}
+
+std::unique_ptr<CpuKernel> compile_attention(const Target& target, const Node& node) {
+  return std::make_unique<AttentionKernel>(target, node);
+}
+
+}  // namespace tercel::cpu
