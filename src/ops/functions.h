@@ -32,6 +32,7 @@ enum class UnaryKind : std::uint8_t {
   floor,
   sin,
   cos,
+  round,  ///< To the nearest integer, ties to even.
 };
 
 struct Unary {

@@ -48,6 +48,7 @@ double apply(const Unary& function, double x) {
     case UnaryKind::floor: return std::floor(x);
     case UnaryKind::sin: return std::sin(x);
     case UnaryKind::cos: return std::cos(x);
+    case UnaryKind::round: return std::nearbyint(x);
   }
   return x;
 }

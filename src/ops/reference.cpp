@@ -24,6 +24,13 @@ const Tensor& single(const Tensor& tensor) {
 Reals reals(const Tensor& tensor) { return tensor.to_vector<double>(); }
 std::vector<Index> integers(const Tensor& tensor) { return tensor.to_vector<Index>(); }
 
+Exacts exacts(const Tensor& tensor) {
+  const auto widened = [](const auto& values) { return Exacts(values.begin(), values.end()); };
+  if (is_float(tensor.dtype())) return widened(reals(tensor));
+  if (tensor.dtype() == DType::u64) return widened(tensor.to_vector<std::uint64_t>());
+  return widened(integers(tensor));
+}
+
 double real_scalar(const Tensor& tensor) { return reals(single(tensor)).front(); }
 Index integer_scalar(const Tensor& tensor) { return integers(single(tensor)).front(); }
 
@@ -33,6 +40,16 @@ void store(const std::vector<Index>& values, Tensor& output) { store_as(values, 
 Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   if (tensor.size() == element_count(shape)) return tensor.reshaped(shape);
   return tensor.gathered(Layout::row_major(tensor.shape()).broadcast_to(shape));
+}
+
+Tensor pick(const Tensor& tensor, const std::vector<Index>& positions, const Shape& shape) {
+  Tensor result({tensor.dtype(), shape});
+  assert(result.size() == std::ssize(positions));
+  const Index width = size_of(tensor.dtype());
+  const std::byte* from = tensor.bytes().data();
+  std::byte* to = result.mutable_bytes().data();
+  for (const Index position : positions) to = std::copy_n(from + position * width, width, to);
+  return result;
 }
 
 void multiply_add(const double* a, const double* b, double* c, Index m, Index k, Index n) {

@@ -16,6 +16,10 @@ using Reals = std::vector<double>;
 Reals reals(const Tensor& tensor);
 std::vector<Index> integers(const Tensor& tensor);
 
+/// For comparing and sorting: a long double holds every element type's values, 64-bit integers too.
+using Exacts = std::vector<long double>;
+Exacts exacts(const Tensor& tensor);
+
 /// The one element of `tensor`. Fails if it has more or none.
 double real_scalar(const Tensor& tensor);
 Index integer_scalar(const Tensor& tensor);
@@ -26,6 +30,9 @@ void store(const std::vector<Index>& values, Tensor& output);
 
 /// `tensor` repeated to fill `shape`. Shares the bytes if nothing repeats.
 Tensor broadcast(const Tensor& tensor, const Shape& shape);
+
+/// The elements of `tensor` at these row-major positions, under `shape`.
+Tensor pick(const Tensor& tensor, const std::vector<Index>& positions, const Shape& shape);
 
 /// c[m, n] += a[m, k] b[k, n], all row-major.
 void multiply_add(const double* a, const double* b, double* c, Index m, Index k, Index n);

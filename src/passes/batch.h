@@ -9,7 +9,7 @@ namespace tercel {
 
 /// How to run a model on inputs whose batch may differ from the one it was exported with.
 struct BatchedGraph {
-  /// Specialised, but not lowered. Its inputs have the types of one slice.
+  /// Specialised, and perhaps partly lowered. Its inputs have the types of one slice.
   Graph graph;
 
   /// How often the graph must run. If more than once, each input is cut evenly along axis 0, unless
@@ -17,7 +17,7 @@ struct BatchedGraph {
   /// scalar counts as one row).
   Index slices = 1;
 
-  /// If there are several slices: one line for the user that says why.
+  /// If there are several slices, or the batch had to be padded: one line that says why.
   std::string note;
 };
 

@@ -1,0 +1,224 @@
+// Every value that depends on the batch holds its items one after another along axis 0. Most nodes
+// treat the rows of that axis alike and apart, and so stay as they are. For the others, the items
+// get an axis of their own in front, which the node does not touch.
+
+#include "passes/carry_batch.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/builder.h"
+#include "ops/conv.h"
+#include "ops/exact.h"
+#include "ops/matmul.h"
+#include "ops/pointwise.h"
+#include "ops/pool.h"
+#include "ops/reference.h"
+#include "ops/resample.h"
+#include "ops/select_boxes.h"
+#include "ops/views.h"
+
+namespace tercel {
+namespace {
+
+bool is_elementwise(const Node& node) {
+  return node.as<Pointwise>() || node.as<Convert>() || node.as<IntegerArithmetic>();
+}
+
+Shape with_front(Index size, Shape shape) {
+  shape.insert(shape.begin(), size);
+  return shape;
+}
+
+class Carrier {
+ public:
+  Carrier(Index from, Index to) : from_(from), to_(to) {}
+
+  std::optional<Graph> carry(const Graph& graph, const std::vector<bool>& batched) {
+    for (std::size_t i = 0; i < batched.size(); ++i) {
+      const Value* input = graph.inputs()[i];
+      if (batched[i]) batched_.insert(input);
+      twins_[input] = result_.add_input(
+          input->name,
+          TensorType{input->dtype(), batched[i] ? scaled(input->shape()) : input->shape()});
+    }
+    for (const Node& node : graph.nodes()) {
+      if (!carry(node)) return std::nullopt;
+    }
+    for (const Graph::Output& output : graph.outputs()) {
+      const Node origin{output.name, {"Expand"}};
+      Builder b(result_, origin, nullptr);
+      Value* value = for_each_item(b, output.value);
+      if (value == nullptr) return std::nullopt;
+      result_.add_output(output.name, value);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  bool is_batched(const Value* value) const { return batched_.contains(value); }
+  bool divides(const Shape& shape) const {
+    return shape.empty() ? from_ == 1 : shape[0] % from_ == 0;
+  }
+
+  Shape scaled(Shape shape) const {
+    if (shape.empty()) return {to_};
+    shape[0] = shape[0] / from_ * to_;
+    return shape;
+  }
+
+  Value* twin(const Value* value) {
+    if (value == nullptr) return nullptr;
+    Value*& known = twins_[value];
+    return known != nullptr ? known : known = result_.add_constant(value->name, value->constant);
+  }
+
+  /// The twin, repeated for each item if all share it. Null if the items had different parts of it.
+  Value* for_each_item(Builder& b, const Value* value) {
+    Value* x = twin(value);
+    if (is_batched(value)) return x;
+    if (from_ > 1) {
+      if (!x->constant || !divides(x->shape())) return nullptr;
+      const auto bytes = x->constant.bytes();
+      const auto item = static_cast<Index>(bytes.size()) / from_;
+      if (!std::equal(bytes.begin() + item, bytes.end(), bytes.begin())) return nullptr;
+      x = b.slice(x, 0, 0, x->shape()[0] / from_);
+    }
+    return b.reshape(b.broadcast(x, with_front(to_, x->shape())), scaled(value->shape()));
+  }
+
+  bool carry(const Node& node) {
+    Builder b(result_, node, nullptr);
+    const bool touched = std::ranges::any_of(node.inputs, [&](Value* x) { return is_batched(x); });
+    Values outputs = touched ? row_by_row(b, node) : b.add_node(node.op, twins(node));
+    if (outputs.empty() && from_ > 1) return false;
+    if (outputs.empty()) outputs = with_item_axis(b, node);
+    if (outputs.empty()) outputs = item_by_item(b, node);
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const Value* output = node.outputs[i];
+      if (output == nullptr) continue;
+      Value* carried = touched ? b.reshape(outputs[i], scaled(output->shape())) : outputs[i];
+      if (carried->producer != nullptr && !carried->is_used()) carried->name = output->name;
+      twins_[output] = carried;
+      if (touched) batched_.insert(output);
+    }
+    return true;
+  }
+
+  Values twins(const Node& node) {
+    Values inputs;
+    for (const Value* input : node.inputs) inputs.push_back(twin(input));
+    return inputs;
+  }
+
+  /// Whether row i of the output comes from row i of input 0, in the same way for every i.
+  static bool maps_rows(const Node& node) {
+    if (const auto* op = node.as<TransposeView>()) return op->permutation[0] == 0;
+    if (const auto* op = node.as<SliceView>()) return op->axis != 0;
+    if (const auto* op = node.as<AlongAxis>()) return op->axis != 0;
+    return node.as<Conv>() || node.as<Linear>() || node.as<Pool>() || node.as<Resample>();
+  }
+
+  /// Empty unless the node keeps the rows of axis 0 apart.
+  Values row_by_row(Builder& b, const Node& node) {
+    const Value* output = node.outputs.front();
+    if (output == nullptr || !divides(output->shape())) return {};
+    Values inputs = twins(node);
+    if (node.as<ReshapeView>()) return {inputs[0]};
+    if (output->rank() == 0) return {};
+    if (maps_rows(node)) {
+      const auto in_batch = [&](const Value* x) { return is_batched(x); };
+      if (std::any_of(node.inputs.begin() + 1, node.inputs.end(), in_batch)) return {};
+      return b.add_node(node.op, inputs);
+    }
+
+    const auto* concat = node.as<Concat>();
+    const bool joins = (concat != nullptr && concat->axis != 0) || node.as<SelectBoxes>();
+    const bool broadcasts = is_elementwise(node) || node.as<BroadcastView>() ||
+                            (node.as<MatMul>() && output->rank() > 2);
+    if (!joins && !broadcasts) return {};
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Value* input = node.input(i);
+      if (input == nullptr) continue;
+      const bool has_rows =
+          joins || (input->rank() == output->rank() && input->shape()[0] == output->shape()[0]);
+      if (is_batched(input) && !has_rows) return {};
+      if (joins || (has_rows && input->shape()[0] > 1)) inputs[i] = for_each_item(b, input);
+      if (inputs[i] == nullptr) return {};
+    }
+    if (node.as<BroadcastView>()) return {b.broadcast(inputs[0], scaled(output->shape()))};
+    return b.add_node(node.op, inputs);
+  }
+
+  /// Empty unless the node is one that can be told to pass over a new first axis.
+  Values with_item_axis(Builder& b, const Node& node) {
+    const Value* output = node.outputs.front();
+    if (output == nullptr) return {};
+    const auto unfolded = [&](const Value* value) {
+      if (!is_batched(value)) return twin(value);
+      Shape shape = value->shape();
+      shape.insert(shape.begin(), std::max<Index>(output->rank() - value->rank(), 0), 1);
+      return b.reshape(twin(value), with_front(to_, shape));
+    };
+    if (const auto* op = node.as<TransposeView>()) {
+      std::vector<Index> order{0};
+      for (const Index axis : op->permutation) order.push_back(axis + 1);
+      return {b.transpose(unfolded(node.input(0)), order)};
+    }
+    if (const auto* op = node.as<SliceView>()) {
+      return {b.slice(unfolded(node.input(0)), op->axis + 1, op->start, op->count, op->step)};
+    }
+    if (const auto* op = node.as<AlongAxis>()) {
+      return {b.along(unfolded(node.input(0)), op->function, op->axis + 1, op->epsilon)};
+    }
+    if (node.as<BroadcastView>()) {
+      return {b.broadcast(unfolded(node.input(0)), with_front(to_, output->shape()))};
+    }
+    const auto* concat = node.as<Concat>();
+    if (concat == nullptr && !is_elementwise(node) && !node.as<MatMul>()) return {};
+    Values inputs;
+    for (const Value* input : node.inputs) {
+      Value* x = unfolded(input);
+      inputs.push_back(concat != nullptr ? b.broadcast(x, with_front(to_, input->shape())) : x);
+    }
+    return concat != nullptr ? Values{b.concat(inputs, concat->axis + 1)}
+                             : b.add_node(node.op, inputs);
+  }
+
+  /// Right for any operator: a copy of the node for each item.
+  Values item_by_item(Builder& b, const Node& node) {
+    std::vector<Values> parts(node.outputs.size());
+    for (Index item = 0; item < to_; ++item) {
+      Values inputs = twins(node);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (!is_batched(node.input(i))) continue;
+        const Index rows = inputs[i]->shape()[0] / to_;
+        inputs[i] = b.reshape(b.slice(inputs[i], 0, item * rows, rows), node.input(i)->shape());
+      }
+      const Values results = b.add_node(node.op, inputs);
+      for (std::size_t i = 0; i < parts.size() && i < results.size(); ++i) {
+        parts[i].push_back(results[i]->rank() == 0 ? b.reshape(results[i], {1}) : results[i]);
+      }
+    }
+    Values outputs;
+    for (const Values& items : parts)
+      outputs.push_back(items.empty() ? nullptr : b.concat(items, 0));
+    return outputs;
+  }
+
+  Index from_;
+  Index to_;
+  Graph result_;
+  std::unordered_map<const Value*, Value*> twins_;
+  std::unordered_set<const Value*> batched_;
+};
+
+}  // namespace
+
+std::optional<Graph> carry_batch(const Graph& graph, const std::vector<bool>& batched, Index from,
+                                 Index to) {
+  return Carrier(from, to).carry(graph, batched);
+}
+
+}  // namespace tercel

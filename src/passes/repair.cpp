@@ -1,0 +1,216 @@
+#include "passes/repair.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "ops/onnx/attributes.h"
+#include "ops/reference.h"
+
+namespace tercel {
+namespace {
+
+/// Moves each node behind its producers, and leaves the order alone otherwise. Returns whether
+/// any had to move.
+bool sort_nodes(Graph& graph) {
+  enum class State : std::uint8_t { unseen, waiting, placed };
+  std::unordered_map<const Node*, State> states;
+  std::vector<Node*> order;
+  bool moved = false;
+  for (Node& root : graph.nodes()) {
+    if (states[&root] == State::placed) continue;
+    // Each entry is a node and the next of its inputs to look at.
+    std::vector<std::pair<Node*, std::size_t>> path{{&root, 0}};
+    while (!path.empty()) {
+      auto& [node, next] = path.back();
+      states[node] = next < node->inputs.size() ? State::waiting : State::placed;
+      if (next == node->inputs.size()) {
+        order.push_back(node);
+        path.pop_back();
+        continue;
+      }
+      const Value* input = node->input(next++);
+      Node* producer = input != nullptr ? input->producer : nullptr;
+      if (producer == nullptr || states[producer] == State::placed) continue;
+      if (states[producer] == State::waiting) {
+        fail("the tensor '{}' depends on itself; export the model again", input->name);
+      }
+      path.emplace_back(producer, 0);
+      moved = true;
+    }
+  }
+  for (const Node* node : order) graph.move_node(*node, nullptr);
+  return moved;
+}
+
+/// An attribute that became an input.
+struct MovedArgument {
+  std::string_view op_type;
+  Index since;
+  const char* attribute;
+  std::size_t input;
+};
+
+constexpr auto moved_arguments = std::to_array<MovedArgument>({
+    {"Clip", 11, "min", 1},
+    {"Clip", 11, "max", 2},
+    {"DFT", 20, "axis", 2},
+    {"Dropout", 12, "ratio", 1},
+    {"Pad", 11, "pads", 1},
+    {"Pad", 11, "value", 2},
+    {"ReduceSum", 13, "axes", 1},
+    {"Reduce", 18, "axes", 1},
+    {"Reshape", 5, "shape", 1},
+    {"Slice", 10, "starts", 1},
+    {"Slice", 10, "ends", 2},
+    {"Slice", 10, "axes", 3},
+    {"Split", 13, "split", 1},
+    {"Squeeze", 13, "axes", 1},
+    {"TopK", 10, "k", 1},
+    {"Unsqueeze", 13, "axes", 1},
+    {"Upsample", 9, "scales", 1},
+});
+
+/// The line for "Reduce" serves every reduction without one of its own.
+bool concerns(const MovedArgument& moved, const std::string& op_type) {
+  return op_type == moved.op_type ||
+         (moved.op_type == "Reduce" && op_type.starts_with("Reduce") && op_type != "ReduceSum");
+}
+
+class Repairer {
+ public:
+  explicit Repairer(Model& model) : model_(model) {}
+
+  void repair(Graph& graph) {
+    if (sort_nodes(graph)) note("sorted the nodes");
+    for (Node& node : graph.nodes()) {
+      change_subgraphs(node, [&](Graph& subgraph) { repair(subgraph); });
+      if (!node.source.domain.empty() || node.input(0) == nullptr) continue;
+      in_context(node.describe(), [&] {
+        restate_arguments(graph, node);
+        restate_resize(graph, node);
+        replace_withdrawn(graph, node);
+      });
+    }
+  }
+
+ private:
+  void note(const std::string& repair) {
+    if (std::ranges::count(model_.repairs, repair) == 0) model_.repairs.push_back(repair);
+  }
+
+  void note_form(const Node& node) {
+    note(text("restated {} as opset {} has it", node.source.op_type, node.source.opset));
+  }
+
+  void rename(Node& node, const char* op_type) {
+    note(text("replaced the withdrawn {}", node.source.op_type));
+    node.source.op_type = op_type;
+  }
+
+  /// Types are not inferred yet, so this takes the model's own floating-point type.
+  DType float_type() const {
+    for (const Declaration& input : model_.inputs) {
+      if (is_float(input.dtype)) return input.dtype;
+    }
+    return DType::f32;
+  }
+
+  void restate_arguments(Graph& graph, Node& node) {
+    auto& attributes = node.source.attributes;
+    for (const MovedArgument& moved : moved_arguments) {
+      if (!concerns(moved, node.source.op_type)) continue;
+      const std::string_view name = moved.attribute;
+      const bool is_real = name == "min" || name == "max" || name == "value" || name == "ratio";
+      const bool is_single = is_real || name == "k" || name == "axis";
+      const Value* input = node.input(moved.input);
+      if (node.source.opset >= moved.since && attributes.contains(name) && input == nullptr) {
+        Tensor value = onnx::Attributes(node.source, 0).tensor(name);
+        if (is_real) value = value.cast(float_type());
+        if (name == "k") value = value.reshaped({value.size()});
+        graph.set_input(node, moved.input, graph.add_constant(moved.attribute, value));
+        attributes.erase(moved.attribute);
+        note_form(node);
+      } else if (node.source.opset < moved.since && input != nullptr && input->constant) {
+        Attribute value = integers(input->constant);
+        if (name == "scales") value = input->constant.to_vector<float>();
+        if (is_single) value = integer_scalar(input->constant);
+        if (is_real) value = static_cast<float>(real_scalar(input->constant));
+        attributes[moved.attribute] = value;
+        std::vector<Value*> inputs = node.inputs;
+        inputs[moved.input] = nullptr;
+        while (inputs.back() == nullptr) inputs.pop_back();
+        graph.set_inputs(node, inputs);
+        note_form(node);
+      }
+    }
+  }
+
+  void restate_resize(Graph& graph, Node& node) {
+    NodeSource& source = node.source;
+    const bool was_upsample = source.op_type == "Upsample" && source.opset >= 10;
+    if (was_upsample) rename(node, "Resize");
+    if (source.op_type != "Resize") return;
+    const char* coordinates = "coordinate_transformation_mode";
+    if (source.opset < 11 && node.inputs.size() > 2) {
+      if (source.attributes.try_emplace(coordinates, "half_pixel").second) {
+        note("read Resize as opset 11 has it");
+      }
+    } else if (source.opset >= 11 && node.inputs.size() == 2) {
+      Value* scales = node.input(1);
+      if (source.attributes.try_emplace(coordinates, "asymmetric").second) {
+        const Reals factors =
+            scales != nullptr && scales->constant ? reals(scales->constant) : Reals();
+        const bool shrinks = std::ranges::any_of(factors, [](double factor) { return factor < 1; });
+        source.attributes.try_emplace("nearest_mode", shrinks ? "ceil" : "floor");
+      }
+      Value* no_region = graph.add_constant("roi", Tensor({DType::f32, {0}}));
+      graph.set_inputs(node, {node.input(0), no_region, scales});
+      if (!was_upsample) note_form(node);
+    }
+  }
+
+  /// Turns `node` into x * scale + shift.
+  void replace_by_affine(Graph& graph, Node& node, const onnx::Attributes& read, float scale,
+                         const Tensor& shift) {
+    read.expect_all_taken();
+    const auto constant = [&](const char* name, const Tensor& tensor) {
+      return graph.add_constant(name, tensor.cast(float_type()));
+    };
+    Value* scaled = graph.add_value(node.input(0)->name + "/scaled");
+    graph.add_node({"",
+                    {"Mul", "", node.source.opset},
+                    nullptr,
+                    {node.input(0), constant("scale", Tensor::from<float>({}, {scale}))},
+                    {scaled}},
+                   &node);
+    graph.set_inputs(node, {scaled, constant("shift", shift)});
+    node.source.attributes.clear();
+    rename(node, "Add");
+  }
+
+  void replace_withdrawn(Graph& graph, Node& node) {
+    onnx::Attributes read(node.source, node.outputs.size());
+    if (read.is("Scatter") && read.opset() >= 11) rename(node, "ScatterElements");
+    if (read.is("DynamicSlice")) {
+      rename(node, "Slice");
+      restate_arguments(graph, node);
+    } else if (read.is("ImageScaler") || read.is("Scale")) {
+      std::vector<float> bias = read.reals("bias");
+      const Shape shape = bias.empty() ? Shape() : Shape{std::ssize(bias), 1, 1};
+      if (bias.empty()) bias.push_back(0);
+      replace_by_affine(graph, node, read, read.real("scale", 1), Tensor::from(shape, bias));
+    } else if (read.is("Affine")) {
+      replace_by_affine(graph, node, read, read.real("alpha", 1),
+                        Tensor::from<float>({}, {read.real("beta", 0)}));
+    }
+  }
+
+  Model& model_;
+};
+
+}  // namespace
+
+void repair(Model& model) { Repairer(model).repair(model.graph); }
+
+}  // namespace tercel
