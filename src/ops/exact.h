@@ -10,8 +10,12 @@
 
 namespace tercel {
 
+/// An operator whose inputs broadcast together, and each of whose results depends only on the
+/// elements at its own position.
+struct Elementwise : Operator {};
+
 /// ONNX's Cast between any two types.
-struct Convert final : Operator {
+struct Convert final : Elementwise {
   DType target;
 
   /// Whether the input is known to hold only values of `target`. A cast back then needs neither.
@@ -24,7 +28,7 @@ struct Convert final : Operator {
 
 /// A function of two integer tensors that broadcast together. Results wrap, division rounds
 /// towards zero, and division by zero is an error.
-struct IntegerArithmetic final : Operator {
+struct IntegerArithmetic final : Elementwise {
   BinaryKind function;
 
   explicit IntegerArithmetic(BinaryKind kind) : function(kind) {}

@@ -22,9 +22,7 @@
 namespace tercel {
 namespace {
 
-bool is_elementwise(const Node& node) {
-  return node.as<Pointwise>() || node.as<Convert>() || node.as<IntegerArithmetic>();
-}
+bool is_elementwise(const Node& node) { return node.as<Pointwise>() || node.as<Elementwise>(); }
 
 Shape with_front(Index size, Shape shape) {
   shape.insert(shape.begin(), size);

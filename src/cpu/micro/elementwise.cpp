@@ -69,6 +69,7 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::floor: return each(by_lane([](float v) { return __builtin_floorf(v); }));
     case Kind::sin: return each(by_lane([](float v) { return __builtin_sinf(v); }));
     case Kind::cos: return each(by_lane([](float v) { return __builtin_cosf(v); }));
+    case Kind::round: return each(by_lane([](float v) { return __builtin_rintf(v); }));
   }
 }
 
@@ -89,8 +90,7 @@ void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<
 }
 
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent) {
-  map([=](Vector u, Vector v) { return mix(u, v, fraction); }, y, extent,
-      a, b);
+  map([=](Vector u, Vector v) { return mix(u, v, fraction); }, y, extent, a, b);
 }
 
 void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent) {

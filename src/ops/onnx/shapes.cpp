@@ -343,7 +343,6 @@ struct CenterCropPad final : Composite {
 }  // namespace
 
 Definitions shape_operators() {
-  constexpr std::string_view folded = "folded when compiling";
   return {
       {"CenterCropPad", bind<CenterCropPad>, always},
       {"Concat", bind<Concatenate>, always},

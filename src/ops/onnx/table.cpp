@@ -12,8 +12,9 @@ constexpr Index newest_opset = 29;
 Definitions gather_definitions() {
   Definitions all;
   for (const auto family :
-       {arithmetic_operators, indexing_operators, layer_operators, normalization_operators,
-        quantization_operators, reduction_operators, resize_operators, shape_operators}) {
+       {arithmetic_operators, generator_operators, logic_operators, selection_operators,
+        indexing_operators, layer_operators, normalization_operators, quantization_operators,
+        reduction_operators, resize_operators, shape_operators}) {
     for (const Definition& definition : family()) all.push_back(definition);
   }
   std::ranges::sort(all, {}, &Definition::name);

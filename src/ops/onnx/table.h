@@ -23,6 +23,7 @@ struct Definition {
 using Definitions = std::vector<Definition>;
 
 inline constexpr std::string_view always = "yes";
+inline constexpr std::string_view folded = "folded when compiling";
 
 /// Makes an Op from a node's attributes, and from `Settings` where one Op serves several names.
 template <class Op, auto... Settings>
@@ -35,12 +36,15 @@ std::unique_ptr<Operator> bind(Attributes& attributes) {
 }
 
 Definitions arithmetic_operators();
+Definitions generator_operators();
 Definitions indexing_operators();
 Definitions layer_operators();
+Definitions logic_operators();
 Definitions normalization_operators();
 Definitions quantization_operators();
 Definitions reduction_operators();
 Definitions resize_operators();
+Definitions selection_operators();
 Definitions shape_operators();
 
 /// All of them, sorted by name.
