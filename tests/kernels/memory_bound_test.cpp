@@ -30,7 +30,7 @@ Shape any_shape(GraphBuilder& b) {
 }
 
 TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
-  for (int kind = 0; kind <= static_cast<int>(UnaryKind::cos); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(UnaryKind::round); ++kind) {
     for (const float scale : {1.0F, 12.0F, 200.0F}) {
       if (static_cast<UnaryKind>(kind) == UnaryKind::exp && scale > 80) continue;
       GraphBuilder b(kind);

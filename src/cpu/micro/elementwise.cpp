@@ -66,7 +66,8 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::reciprocal: return each([](Vector v) { return 1 / v; });
     case Kind::square: return each([](Vector v) { return v * v; });
     case Kind::abs: return each([](Vector v) { return abs(v); });
-    case Kind::floor: return each(by_lane([](float v) { return __builtin_floorf(v); }));
+    case Kind::floor: return each([](Vector v) { return floor(v); });
+    case Kind::round: return each([](Vector v) { return round(v); });
     case Kind::sin: return each(by_lane([](float v) { return __builtin_sinf(v); }));
     case Kind::cos: return each(by_lane([](float v) { return __builtin_cosf(v); }));
     case Kind::round: return each(by_lane([](float v) { return __builtin_rintf(v); }));

@@ -24,6 +24,16 @@ inline Vector with_sign(Vector magnitude, Vector sign) {
   return from_bits(bits_of(magnitude) | (bits_of(sign) & sign_bit));
 }
 
+/// To the nearest integer, ties to even. From 2^23 on, floats have no fraction.
+inline Vector round(Vector x) {
+  return abs(x) < 0x1p23F ? with_sign(abs(x) + 0x1p23F - 0x1p23F, x) : x;
+}
+
+inline Vector floor(Vector x) {
+  const Vector nearest = round(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
 /// Horner's rule, from the constant term up.
 template <class... Higher>
 Vector polynomial(Vector x, float constant, Higher... higher) {
