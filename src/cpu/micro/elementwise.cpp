@@ -70,7 +70,6 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::round: return each([](Vector v) { return round(v); });
     case Kind::sin: return each(by_lane([](float v) { return __builtin_sinf(v); }));
     case Kind::cos: return each(by_lane([](float v) { return __builtin_cosf(v); }));
-    case Kind::round: return each(by_lane([](float v) { return __builtin_rintf(v); }));
   }
 }
 
