@@ -22,9 +22,9 @@ if(TERCEL_CUDA)
   if(CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_STANDARD 17)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-    # sm_80 code also runs on sm_86, sm_87 (Orin) and sm_89; its PTX serves GPUs after Hopper.
+    # sm_80 code also runs on sm_86, sm_87 (Orin) and sm_89. Hopper's PTX serves later GPUs.
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-      set(CMAKE_CUDA_ARCHITECTURES 80 90-real)
+      set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
     endif()
     enable_language(CUDA)
   else()

@@ -1,1 +1,21 @@
-tercel_layer(cuda USES runtime SOURCES without_cuda.cpp)
+if(NOT TERCEL_CUDA)
+  tercel_layer(cuda USES runtime SOURCES without_cuda.cpp)
+  return()
+endif()
+
+find_package(CUDAToolkit 12 REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp steps/*.cpp kernels/*.cu)
+list(FILTER sources EXCLUDE REGEX without_cuda)
+tercel_layer(cuda USES runtime SOURCES ${sources})
+target_link_libraries(tercel_cuda PUBLIC CUDA::cudart_static)
+target_compile_options(tercel_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+
+# These use instructions that Hopper alone has, so they are compiled for it alone.
+file(GLOB hopper_sources CONFIGURE_DEPENDS kernels/hopper/*.cu)
+add_library(tercel_cuda_hopper OBJECT ${hopper_sources})
+target_include_directories(tercel_cuda_hopper PRIVATE
+  $<TARGET_PROPERTY:tercel_cuda,INCLUDE_DIRECTORIES>)
+set_target_properties(tercel_cuda_hopper PROPERTIES CUDA_ARCHITECTURES OFF)
+target_compile_options(tercel_cuda_hopper PRIVATE
+  --expt-relaxed-constexpr -gencode=arch=compute_90a,code=sm_90a)
+target_sources(tercel_cuda PRIVATE $<TARGET_OBJECTS:tercel_cuda_hopper>)

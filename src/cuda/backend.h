@@ -12,8 +12,8 @@ struct Options {
   /// False keeps to the kernels that every GPU from sm_80 on runs, as TERCEL_CUDA_ISA=sm_80 does.
   bool use_hopper = true;
 
-  /// Instead of timing a layer's candidate kernels, takes another one each time.
-  bool take_candidates_in_turn = false;
+  /// Instead of timing the variants of a kernel, takes one at random, from a fixed seed.
+  bool take_any_variant = false;
 };
 
 /// How many GPUs can be used: 0 with none, with no driver, or in a build without CUDA.

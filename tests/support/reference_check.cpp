@@ -27,9 +27,11 @@ void expect_close(const Tensor& got, const Tensor& expected, double tolerance) {
   }
 }
 
-std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
-                                                     std::shared_ptr<Backend> backend) {
-  const std::vector<Tensor> expected = interpret(builder.graph, builder.inputs);
+namespace {
+
+std::shared_ptr<const Plan> expect_outputs(const GraphBuilder& builder,
+                                           std::shared_ptr<Backend> backend,
+                                           const std::vector<Tensor>& expected) {
   const double tolerance = backend->traits().dtype == DType::f16 ? 8e-3 : 2e-4;
   auto plan = compile(builder.graph.clone(), std::move(backend));
 
@@ -60,6 +62,17 @@ std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder
   return plan;
 }
 
+}  // namespace
+
+std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
+                                                     const std::shared_ptr<Backend>& backend) {
+  const std::vector<Tensor> expected = interpret(builder.graph, builder.inputs);
+  // Under test, a GPU takes other variants of its kernels each time it compiles.
+  const bool is_gpu = backend->traits().lanes > 1;
+  for (int round = 0; is_gpu && round < 3; ++round) expect_outputs(builder, backend, expected);
+  return expect_outputs(builder, backend, expected);
+}
+
 void BackendTest::SetUp() {
   const auto cache = std::make_shared<KernelCache>();
   if (GetParam() == "cpu") {
@@ -69,7 +82,7 @@ void BackendTest::SetUp() {
   if (cuda::device_count() == 0) GTEST_SKIP() << "no GPU";
   const DType dtype = GetParam() == "cuda_fp32" ? DType::f32 : DType::f16;
   backend = cuda::create_backend(
-      0, dtype, cache, {.use_hopper = GetParam() != "cuda_sm80", .take_candidates_in_turn = true});
+      0, dtype, cache, {.use_hopper = GetParam() != "cuda_sm80", .take_any_variant = true});
 }
 
 }  // namespace tercel::test

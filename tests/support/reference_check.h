@@ -17,7 +17,7 @@ void expect_close(const Tensor& got, const Tensor& expected, double tolerance);
 /// Compiles the graph as it stands, runs it twice over poisoned memory, and compares its outputs
 /// with the interpreter's. No node may fall back to the host.
 std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
-                                                     std::shared_ptr<Backend> backend);
+                                                     const std::shared_ptr<Backend>& backend);
 
 /// Runs each test on every kind of back end, skipping those that the machine lacks. Instantiate it
 /// with TERCEL_ON_EVERY_BACKEND.

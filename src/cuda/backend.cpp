@@ -1,0 +1,129 @@
+#include "cuda/backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <random>
+
+#include "base/error.h"
+#include "cuda/executor.h"
+#include "cuda/steps/steps.h"
+#include "cuda/tuner.h"
+#include "cuda/workspace.h"
+#include "ops/along_axis.h"
+#include "ops/conv.h"
+#include "ops/matmul.h"
+#include "ops/pointwise.h"
+#include "ops/pool.h"
+#include "ops/resample.h"
+#include "runtime/conv_problem.h"
+
+namespace tercel::cuda {
+namespace {
+
+constexpr int lanes = 8;
+
+bool hopper_is_allowed() {
+  const char* isa = std::getenv("TERCEL_CUDA_ISA");
+  if (isa == nullptr || *isa == 0 || std::string_view(isa) == "sm_90") return true;
+  if (std::string_view(isa) != "sm_80") fail("TERCEL_CUDA_ISA is '{}'; use sm_80 or sm_90", isa);
+  return false;
+}
+
+bool is_layer(const Node& node) {
+  return node.as<Conv>() != nullptr || node.as<Linear>() != nullptr;
+}
+
+/// Kernels count elements in 32 bits.
+void expect_within_reach(const Value* value) {
+  if (value == nullptr || !value->view) return;
+  Index span = 1;
+  for (Index axis = 0; axis < value->rank(); ++axis) {
+    span += (value->shape()[axis] - 1) * std::abs(value->view->strides[axis]);
+  }
+  if (std::max(span, value->size()) < std::numeric_limits<int>::max() - (1 << 20)) return;
+  fail("a tensor of {} is too large for the GPU, whose limit is 2^31 elements; use a smaller batch",
+       to_string(value->shape()));
+}
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Gpu gpu, DType dtype, std::shared_ptr<KernelCache> cache, Options options)
+      : cache_(std::move(cache)), options_(options) {
+    traits_ = {gpu.name, dtype, 16 / size_of(dtype), lanes};
+    target_.use_hopper = gpu.capability == 90 && options.use_hopper && hopper_is_allowed();
+    target_.gpu = std::move(gpu);
+    target_.dtype = dtype;
+  }
+
+  const BackendTraits& traits() const override { return traits_; }
+
+  std::size_t accepts(Chain chain) const override {
+    const Node& node = *chain.front();
+    if (node.as<Pointwise>() != nullptr) return 1;
+    if (is_layer(node)) return layer_accepts(chain, target_);
+    if (node.input(0) == nullptr || !is_kernel_float(node.input(0)->dtype())) return 0;
+    if (node.as<Pool>() != nullptr) return node.input(0)->rank() == 4 ? 1 : 0;
+    if (node.as<MatMul>() != nullptr) {
+      return node.input(0)->rank() > 1 && node.input(1)->rank() > 1 ? 1 : 0;
+    }
+    if (node.as<Attention>() != nullptr) return attention_fits(node) ? 1 : 0;
+    return node.as<Resample>() != nullptr || node.as<AlongAxis>() != nullptr ? 1 : 0;
+  }
+
+  bool reads_any_layout(Chain chain) const override {
+    return is_layer(*chain.front()) && layer_reads_any_layout(chain);
+  }
+
+  bool writes_any_layout(Chain chain) const override {
+    return is_layer(*chain.front()) && layer_writes_any_layout(chain);
+  }
+
+  std::unique_ptr<tercel::Kernel> compile(Chain chain) override {
+    for (const Node* node : chain) {
+      std::ranges::for_each(node->inputs, expect_within_reach);
+      std::ranges::for_each(node->outputs, expect_within_reach);
+    }
+    return std::make_unique<Kernel>(variants_for(chain));
+  }
+
+  void finish(Plan& plan, const ReportProgress& progress) override {
+    target_.gpu.select();
+    target_.constants.upload(target_.gpu);
+    if (!options_.take_any_variant) return tune(target_.gpu, plan, *cache_, progress);
+    for (const Step& step : plan.steps) {
+      if (step.kernel) kernel_of(step).chosen = random_() % kernel_of(step).variants.size();
+    }
+  }
+
+  std::unique_ptr<Executor> create_executor(const Plan& plan) override {
+    return cuda::create_executor(target_.gpu, plan);
+  }
+
+ private:
+  Variants variants_for(Chain chain) {
+    const Node& node = *chain.front();
+    if (is_layer(node)) return layer_variants(chain, target_);
+    if (node.as<Pool>() != nullptr) return pool_variants(node, target_);
+    if (node.as<Resample>() != nullptr) return resample_variants(node, target_);
+    if (node.as<AlongAxis>() != nullptr) return along_axis_variants(node, target_);
+    if (node.as<MatMul>() != nullptr) return matmul_variants(node, target_);
+    if (node.as<Attention>() != nullptr) return attention_variants(node, target_);
+    return pointwise_variants(node);
+  }
+
+  Target target_;
+  BackendTraits traits_;
+  std::shared_ptr<KernelCache> cache_;
+  Options options_;
+  std::minstd_rand random_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> create_backend(int device, DType dtype, std::shared_ptr<KernelCache> cache,
+                                        Options options) {
+  return std::make_shared<GpuBackend>(Gpu::open(device), dtype, std::move(cache), options);
+}
+
+}  // namespace tercel::cuda

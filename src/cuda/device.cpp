@@ -1,0 +1,114 @@
+#include "cuda/device.h"
+
+#include "base/error.h"
+#include "cuda/backend.h"
+
+namespace tercel::cuda {
+namespace {
+
+constexpr int oldest_capability = 80;
+
+int attribute(cudaDeviceAttr which, int ordinal) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, ordinal), "describing itself");
+  return value;
+}
+
+int capability_of(int ordinal) {
+  return 10 * attribute(cudaDevAttrComputeCapabilityMajor, ordinal) +
+         attribute(cudaDevAttrComputeCapabilityMinor, ordinal);
+}
+
+Index megabytes(Index bytes) { return ceil_div(bytes, Index{1} << 20); }
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears it, for the caller's own CUDA code.
+  fail("the GPU failed while {}: {}", doing, cudaGetErrorString(status));
+}
+
+int device_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) return 0;
+  return count > 0 && capability_of(0) >= oldest_capability ? count : 0;
+}
+
+Gpu Gpu::open(int ordinal) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    fail(
+        "no GPU can be used: there is no NVIDIA driver for CUDA {}; install one, or use --device "
+        "cpu",
+        CUDART_VERSION / 1000);
+  }
+  if (status != cudaSuccess) {
+    fail("no GPU can be used: {}; use --device cpu", cudaGetErrorString(status));
+  }
+  if (ordinal < 0 || ordinal >= count) {
+    fail("there is no GPU {}; this machine has {}, numbered from 0", ordinal, count);
+  }
+
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal), "describing itself");
+  Gpu gpu{.ordinal = ordinal,
+          .name = properties.name,
+          .capability = 10 * properties.major + properties.minor,
+          .multiprocessors = properties.multiProcessorCount,
+          .shared_bytes = static_cast<int>(properties.sharedMemPerMultiprocessor),
+          .block_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin)};
+  if (gpu.capability < oldest_capability) {
+    fail("{} is too old: compute capability 8.0 is needed; use --device cpu", gpu.name);
+  }
+  gpu.select();
+  return gpu;
+}
+
+void Gpu::select() const { check(cudaSetDevice(ordinal), "starting"); }
+
+DeviceMemory allocate_device(Index bytes) {
+  constexpr Index spare = 128 << 10;
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes + spare);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    std::size_t free = 0;
+    std::size_t total = 0;
+    cudaMemGetInfo(&free, &total);
+    fail(
+        "the GPU is out of memory: {} MB more are needed and {} MB are free; try a smaller batch "
+        "or --precision fp16",
+        megabytes(bytes), free >> 20);
+  }
+  check(status, "allocating memory");
+  return DeviceMemory(static_cast<std::byte*>(memory));
+}
+
+PinnedMemory allocate_pinned(Index bytes) {
+  void* memory = nullptr;
+  const cudaError_t status = cudaMallocHost(&memory, std::max(bytes, Index{1}));
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    fail("out of memory: {} MB more are needed for copies to and from the GPU; try a smaller batch",
+         megabytes(bytes));
+  }
+  check(status, "allocating memory for copies");
+  return PinnedMemory(static_cast<std::byte*>(memory));
+}
+
+Stream create_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return Stream(stream);
+}
+
+Event create_event(bool timed) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, timed ? cudaEventDefault : cudaEventDisableTiming),
+        "creating an event");
+  return Event(event);
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,59 @@
+#pragma once
+
+// The GPU itself, and owners for what the CUDA runtime hands out.
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string>
+
+#include "base/index.h"
+
+namespace tercel::cuda {
+
+/// Fails unless `status` is success. `doing` completes "the GPU failed while ...".
+void check(cudaError_t status, const char* doing);
+
+struct Gpu {
+  int ordinal = 0;
+  std::string name;
+  int capability = 0;  ///< 87 for Orin, 90 for Hopper.
+  int multiprocessors = 0;
+  int shared_bytes = 0;        ///< Of a multiprocessor.
+  int block_shared_bytes = 0;  ///< The most that one block may have.
+
+  /// Fails, with the reason, if there is no such GPU or it is too old.
+  static Gpu open(int ordinal);
+
+  /// Makes it the calling thread's GPU.
+  void select() const;
+
+  /// Whether blocks can form clusters, and a kernel can start before the last has ended.
+  bool overlaps_kernels() const { return capability >= 90; }
+};
+
+template <auto Destroy>
+struct DestroyWith {
+  template <class T>
+  void operator()(T* handle) const {
+    Destroy(handle);
+  }
+};
+
+using DeviceMemory = std::unique_ptr<std::byte, DestroyWith<cudaFree>>;
+using PinnedMemory = std::unique_ptr<std::byte, DestroyWith<cudaFreeHost>>;
+using Stream = std::unique_ptr<CUstream_st, DestroyWith<cudaStreamDestroy>>;
+using Event = std::unique_ptr<CUevent_st, DestroyWith<cudaEventDestroy>>;
+using ExecutableGraph = std::unique_ptr<CUgraphExec_st, DestroyWith<cudaGraphExecDestroy>>;
+
+/// Every part of an allocation starts at a multiple of this.
+inline constexpr Index device_alignment = 256;
+
+/// Ends with room to spare, because kernels read whole tiles and discard what lies past an edge.
+DeviceMemory allocate_device(Index bytes);
+
+PinnedMemory allocate_pinned(Index bytes);
+Stream create_stream();
+Event create_event(bool timed = false);
+
+}  // namespace tercel::cuda

@@ -1,0 +1,111 @@
+#include "cuda/executor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "cuda/workspace.h"
+
+namespace tercel::cuda {
+namespace {
+
+constexpr const char* uploading = "receiving an input";
+
+bool is_pinned(const void* host_address) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, host_address), uploading);
+  return attributes.type == cudaMemoryTypeHost;
+}
+
+class GpuExecutor final : public Executor {
+ public:
+  GpuExecutor(const Gpu& gpu, const Plan& plan)
+      : gpu_(gpu), plan_(plan), workspace_(gpu, plan), mirrors_(plan.buffers.size()) {}
+
+  ~GpuExecutor() override { cudaStreamSynchronize(workspace_.stream()); }
+
+  void set_input(int buffer, const TensorView& tensor) override {
+    const std::span bytes(static_cast<const std::byte*>(tensor.data), plan_.buffers[buffer].bytes);
+    gpu_.select();
+    if (bytes.empty()) return;
+    if (tensor.memory == Memory::host && !is_pinned(tensor.data)) return write(buffer, bytes);
+    copy(workspace_.buffer(buffer), bytes.data(), bytes.size(), uploading);
+  }
+
+  void run(std::size_t first, std::size_t last) override {
+    gpu_.select();
+    workspace_.launch(graph_for(first, last));
+  }
+
+  const std::byte* read(int buffer, Memory memory) override {
+    constexpr const char* doing = "running the model";
+    gpu_.select();
+    std::byte* data = workspace_.buffer(buffer);
+    if (memory == Memory::host) {
+      copy(mirror(buffer).memory.get(), data, plan_.buffers[buffer].bytes, doing);
+      data = mirror(buffer).memory.get();
+    }
+    check(cudaStreamSynchronize(workspace_.stream()), doing);
+    return data;
+  }
+
+  /// In pieces, so that the GPU fetches one while the host stages the next.
+  void write(int buffer, std::span<const std::byte> bytes) override {
+    constexpr std::size_t piece = 512 << 10;
+    gpu_.select();
+    const Mirror& staging = mirror(buffer);
+    check(cudaEventSynchronize(staging.uploaded.get()), uploading);
+    for (std::size_t start = 0; start < bytes.size(); start += piece) {
+      const std::size_t size = std::min(piece, bytes.size() - start);
+      std::memcpy(staging.memory.get() + start, bytes.data() + start, size);
+      copy(workspace_.buffer(buffer) + start, staging.memory.get() + start, size, uploading);
+    }
+    check(cudaEventRecord(staging.uploaded.get(), workspace_.stream()), uploading);
+  }
+
+  double time(std::size_t first, std::size_t last, int repeats) override {
+    gpu_.select();
+    // Starting a graph takes longer than a small kernel does, so a lone step repeats inside one.
+    const bool is_part = last - first == 1 && plan_.steps.size() > 1;
+    if (is_part) return workspace_.time(workspace_.record(first, last, repeats), 1) / repeats;
+    return workspace_.time(graph_for(first, last), repeats) / repeats;
+  }
+
+ private:
+  /// A buffer's twin in pinned host memory, made when it is first needed.
+  struct Mirror {
+    PinnedMemory memory;
+    Event uploaded;
+  };
+
+  const Mirror& mirror(int buffer) {
+    Mirror& twin = mirrors_[buffer];
+    if (!twin.memory) twin = {allocate_pinned(plan_.buffers[buffer].bytes), create_event()};
+    return twin;
+  }
+
+  const ExecutableGraph& graph_for(std::size_t first, std::size_t last) {
+    ExecutableGraph& graph = graphs_[{first, last}];
+    if (!graph) graph = workspace_.record(first, last);
+    return graph;
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, const char* doing) const {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, workspace_.stream()), doing);
+  }
+
+  const Gpu& gpu_;
+  const Plan& plan_;
+  Workspace workspace_;
+  std::vector<Mirror> mirrors_;
+  std::map<std::pair<std::size_t, std::size_t>, ExecutableGraph> graphs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> create_executor(const Gpu& gpu, const Plan& plan) {
+  gpu.select();
+  return std::make_unique<GpuExecutor>(gpu, plan);
+}
+
+}  // namespace tercel::cuda

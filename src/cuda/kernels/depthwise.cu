@@ -1,0 +1,179 @@
+#include <type_traits>
+#include <utility>
+
+#include "cuda/kernels/depthwise.h"
+#include "cuda/kernels/functions.cuh"
+#include "cuda/kernels/vectors.cuh"
+
+namespace tercel::cuda {
+namespace {
+
+using Channels = float[depthwise_channels];
+
+__device__ void multiply_add(Channels& sums, const Channels& a, const Channels& b) {
+#pragma unroll
+  for (int i = 0; i < depthwise_channels; ++i) sums[i] += a[i] * b[i];
+}
+
+/// One thread's tile.
+template <class T, int Height, int Width>
+class Tile {
+ public:
+  __device__ Tile(const DepthwiseArguments& arguments, int thread) : arguments_(arguments) {
+    const auto [tile, vector] = arguments.vectors.divide(thread);
+    const Pixel at = pixel_at(tile, arguments.down, arguments.across);
+    corner_ = {at.image, at.y * Height, at.x * Width};
+    channel_ = vector * depthwise_channels;
+    Channels bias;
+    load_vector(bias, weights(arguments.rows.kernel.value() * arguments.columns.kernel.value()));
+#pragma unroll
+    for (int i = 0; i < count; ++i) values_[i] = bias[i % depthwise_channels];
+  }
+
+  __device__ void add_any_window() {
+    const Sliding& rows = arguments_.rows;
+    const Sliding& columns = arguments_.columns;
+    await_earlier_kernels();
+#pragma unroll 3
+    for (int tap = 0; tap < rows.kernel.value() * columns.kernel.value(); ++tap) {
+      const auto [y, x] = columns.kernel.divide(tap);
+      Channels input;
+      Channels weight;
+      load_input(input, y * rows.dilation, x * columns.dilation);
+      load_vector(weight, weights(tap));
+      multiply_add(sums(0, 0), input, weight);
+    }
+  }
+
+  /// Reads each input of the tile once.
+  template <int Kernel, int Stride>
+  __device__ void add_square_window() {
+    // A small window's weights fit in registers, and are there before the input is ready.
+    constexpr bool holds_weights = Kernel * Kernel * depthwise_channels + count <= 104;
+    Channels held[Kernel * Kernel];
+#pragma unroll
+    for (int tap = 0; tap < Kernel * Kernel; ++tap) {
+      if (holds_weights) {
+        load_vector(held[tap], weights(tap));
+      } else if (corner_.image + corner_.y + corner_.x == 0) {
+        prefetch(weights(tap));
+      }
+    }
+    await_earlier_kernels();
+
+    constexpr int span = (Width - 1) * Stride + Kernel;
+#pragma unroll
+    for (int row = 0; row < (Height - 1) * Stride + Kernel; ++row) {
+      Channels inputs[span];
+#pragma unroll
+      for (int column = 0; column < span; ++column) load_input(inputs[column], row, column);
+#pragma unroll
+      for (int i = 0; i < Height * Kernel; ++i) {
+        const int y = i / Kernel;
+        const int dx = i % Kernel;
+        const int dy = row - y * Stride;
+        if (dy < 0 || dy >= Kernel) continue;
+        Channels& weight = held[dy * Kernel + dx];
+        if (!holds_weights && y == 0) load_vector(weight, weights(dy * Kernel + dx));
+#pragma unroll
+        for (int x = 0; x < Width; ++x) multiply_add(sums(y, x), inputs[x * Stride + dx], weight);
+      }
+    }
+  }
+
+  __device__ void finish() {
+    const Epilogue& epilogue = arguments_.epilogue;
+    if (epilogue.residual == Residual::before_activation) add_residual();
+    if constexpr (std::is_same_v<T, float>) {
+      apply(values_, epilogue.activation);
+    } else {
+      activate_for_half(values_, epilogue.activation);
+    }
+    if (epilogue.residual == Residual::after_activation) add_residual();
+    for_each_output([&](Channels& values, int pixel) {
+      store_up_to(arguments_.channels - channel_, channel_at<T>(arguments_.output, pixel, channel_),
+                  values);
+    });
+  }
+
+ private:
+  static constexpr int count = Height * Width * depthwise_channels;
+
+  __device__ Channels& sums(int y, int x) {
+    return reinterpret_cast<Channels&>(values_[(y * Width + x) * depthwise_channels]);
+  }
+
+  __device__ const float* weights(int tap) const {
+    return arguments_.weights + (tap * arguments_.vectors.value() * depthwise_channels + channel_);
+  }
+
+  /// By its distance from the corner of the tile's first window.
+  __device__ void load_input(Channels& to, int dy, int dx) const {
+    const Sliding& rows = arguments_.rows;
+    const Sliding& columns = arguments_.columns;
+    const int y = rows.start(corner_.y) + dy;
+    const int x = columns.start(corner_.x) + dx;
+    const int pixel = (corner_.image * rows.input + y) * columns.input + x;
+    load_or_zeros(to, channel_at<T>(arguments_.input, pixel, channel_),
+                  rows.contains(y) && columns.contains(x));
+  }
+
+  template <class Visitor>
+  __device__ void for_each_output(Visitor visitor) {
+    const int height = arguments_.rows.output.value();
+    const int width = arguments_.columns.output.value();
+#pragma unroll
+    for (int i = 0; i < Height * Width; ++i) {
+      const int y = corner_.y + i / Width;
+      const int x = corner_.x + i % Width;
+      if (y >= height || x >= width) continue;
+      visitor(sums(i / Width, i % Width), (corner_.image * height + y) * width + x);
+    }
+  }
+
+  __device__ void add_residual() {
+    for_each_output([&](Channels& values, int pixel) {
+      Channels residual;
+      load_vector(residual, channel_at<T>(arguments_.residual, pixel, channel_));
+      multiply_add(values, residual, {1, 1, 1, 1});
+    });
+  }
+
+  const DepthwiseArguments& arguments_;
+  Pixel corner_;
+  int channel_;
+  float values_[count];
+};
+
+template <class T, int Kernel, int Stride, int Height, int Width>
+__global__ void __launch_bounds__(depthwise_threads)
+    conv(const __grid_constant__ DepthwiseArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(arguments.backwards);
+  if (thread >= arguments.threads) return;
+  Tile<T, Height, Width> tile(arguments, thread);
+  if constexpr (Kernel == 0) {
+    tile.add_any_window();
+  } else {
+    tile.template add_square_window<Kernel, Stride>();
+  }
+  tile.finish();
+}
+
+template <std::size_t... Each>
+Entry<DepthwiseArguments> conv_for_tile(int tile, std::index_sequence<Each...> /*all tiles*/) {
+  const Entry<DepthwiseArguments> entries[] = {
+      conv<__half, depthwise_tiles[Each].kernel, depthwise_tiles[Each].stride,
+           depthwise_tiles[Each].height, depthwise_tiles[Each].width>...};
+  return entries[tile];
+}
+
+}  // namespace
+
+Entry<DepthwiseArguments> depthwise_conv(int tile, Element element) {
+  if (element == Element::f32) return conv<float, 0, 0, 1, 1>;
+  constexpr std::size_t count = sizeof(depthwise_tiles) / sizeof(DepthwiseTile);
+  return conv_for_tile(tile, std::make_index_sequence<count>());
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,61 @@
+#pragma once
+
+// A tile of a matrix product in true FP32, without the tensor cores.
+
+#include "cuda/kernels/fp32_tile.h"
+#include "cuda/kernels/vectors.cuh"
+
+namespace tercel::cuda {
+
+/// 16 x 16 threads, each with `ThreadRows` rows of four adjacent columns.
+template <int ThreadRows>
+struct Fp32Product {
+  static constexpr int depth_step = 16;
+
+  float sums[ThreadRows][4] = {};
+
+  /// The row of the tile for a thread's sums, and the first of its columns.
+  __device__ static int row(int i) { return static_cast<int>(threadIdx.x / 16) * ThreadRows + i; }
+  __device__ static int column() { return static_cast<int>(threadIdx.x % 16) * 4; }
+
+  /// `left(depth, values)` gives the left matrix at this thread's rows, and `right(depth, column)`
+  /// an element of the right one. Both give zeros outside their matrices.
+  template <class Left, class Right>
+  __device__ void multiply(int depth, Left left, Right right) {
+    // Four more floats to a line put a warp's transposed stores in different banks.
+    __shared__ __align__(16) float lefts[depth_step][16 * ThreadRows + 4];
+    __shared__ __align__(16) float rights[depth_step][fp32_tile_columns];
+    const int left_depth = threadIdx.x % depth_step;
+    const int right_depth = threadIdx.x / fp32_tile_columns;
+    const int right_column = threadIdx.x % fp32_tile_columns;
+
+    float next_left[ThreadRows];
+    float next_right[4];
+    const auto fetch = [&](int start) {
+      left(start + left_depth, next_left);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) next_right[i] = right(start + right_depth + 4 * i, right_column);
+    };
+
+    fetch(0);
+    for (int start = 0; start < depth; start += depth_step) {
+      __syncthreads();
+      store_vector(&lefts[left_depth][row(0)], next_left);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) rights[right_depth + 4 * i][right_column] = next_right[i];
+      __syncthreads();
+      fetch(start + depth_step);
+#pragma unroll
+      for (int k = 0; k < depth_step; ++k) {
+        float a[ThreadRows];
+        float b[4];
+        load_vector(a, &lefts[k][row(0)]);
+        load_vector(b, &rights[k][column()]);
+#pragma unroll
+        for (int i = 0; i < ThreadRows * 4; ++i) sums[i / 4][i % 4] += a[i / 4] * b[i % 4];
+      }
+    }
+  }
+};
+
+}  // namespace tercel::cuda

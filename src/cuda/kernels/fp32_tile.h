@@ -1,0 +1,9 @@
+#pragma once
+
+namespace tercel::cuda {
+
+/// The block of the FP32 convolution and matrix product.
+inline constexpr int fp32_tile_threads = 256;
+inline constexpr int fp32_tile_columns = 64;
+
+}  // namespace tercel::cuda

@@ -1,0 +1,139 @@
+#pragma once
+
+// The frame of both Hopper convolutions. A block keeps one range of columns and works through tiles
+// of pixels. One thread copies weights and another inputs, each into its own ring; one or two
+// warpgroups multiply and store. The weights need not wait for the layer before.
+//
+// A Reader says how inputs are loaded and multiplied. The depth is counted in its units, each of
+// which fills one stage of the input ring:
+//   static int units(layer), blocks_in_unit(layer)
+//   static void load(arguments, ring, tile, tile_rows, share, in_channel)
+//   Reader(arguments, zeros, first_row)
+//   void multiply(sums, inputs, weights, tile, units)
+//   Rows rows(tile, tile_rows)
+//   void reduce(sums)
+
+#include <utility>
+
+#include "cuda/kernels/handover.cuh"
+#include "cuda/kernels/hopper/copy_engine.cuh"
+#include "cuda/kernels/hopper/wgmma.cuh"
+
+namespace tercel::cuda::hopper {
+
+template <class Visitor>
+__device__ void for_each_tile(const ConvArguments& arguments, Visitor visitor) {
+  for (int i = blockIdx.z; i < arguments.pixel_tiles; i += gridDim.z) {
+    visitor(arguments.layer.backwards ? arguments.pixel_tiles - 1 - i : i);
+  }
+}
+
+template <int Columns>
+__device__ void load_weights(const ConvArguments& arguments, Ring ring, int column, int begin,
+                             int end) {
+  constexpr int bytes = Columns * line_bytes;
+  const Layer& layer = arguments.layer;
+  const auto source = [&](int block) {
+    return static_cast<const char*>(layer.weights) + column * line_bytes +
+           block * layer.layout.block_bytes();
+  };
+  const auto load = [&](int first, int last) {
+    for (int block = first; block < last; ++block, ring.advance()) {
+      load_bytes(ring.address(), source(block), bytes, ring.claim(bytes));
+    }
+  };
+
+  const int fitting = min(end, begin + arguments.weight_stages);
+  load(begin, fitting);
+  if (arguments.weights_stay) return;
+
+  // While the layer before still runs, bring more of them as far as the L2 cache. Blocks with the
+  // same columns share the work.
+  constexpr int most_prefetched = (192 << 10) / bytes;
+  const int last_prefetched = min(end, fitting + most_prefetched);
+  for (int block = fitting + blockIdx.z; block < last_prefetched; block += gridDim.z) {
+    prefetch_bytes(source(block), bytes);
+  }
+  load(fitting, end);
+  for (int i = blockIdx.z + gridDim.z; i < arguments.pixel_tiles; i += gridDim.z) load(begin, end);
+}
+
+template <template <int, int> class ReaderFor, int Bands, int Columns>
+__global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copying_threads(),
+                                  Tile{Bands, Columns}.resident_blocks())
+    conv(const __grid_constant__ ConvArguments arguments) {
+  using Reader = ReaderFor<Bands, Columns>;
+  constexpr Tile shape{Bands, Columns};
+  constexpr bool is_large = shape.is_large();
+  let_next_kernel_start();
+
+  const Layer& layer = arguments.layer;
+  const int warp = warp_id();
+  const int multiplying_warps = (blockDim.x - shape.copying_threads()) / warp_size;
+  const int tile_rows = multiplying_warps * Bands * 16;
+  const bool is_split = shape.can_split() && gridDim.x > 1;
+  const ColumnRange range(layer, blockIdx.y, Columns);
+  const Share share(Reader::units(layer));
+
+  char* const input_stages = shared_memory();
+  char* const weight_stages = input_stages + arguments.input_stages * arguments.input_stage_bytes;
+  char* const handover_space = weight_stages + arguments.weight_stages * Columns * line_bytes;
+  char* const zeros = handover_space + arguments.handover_bytes;
+  const std::uint32_t barriers = shared_address(zeros + line_bytes);
+  Ring inputs(shared_address(input_stages), barriers, arguments.input_stages,
+              arguments.input_stage_bytes);
+  Ring weights(shared_address(weight_stages), barriers + Ring::barrier_bytes,
+               arguments.weight_stages, Columns * line_bytes, arguments.weights_stay);
+  const Handover<shape.sums()> handover(handover_space, {barriers + 2 * Ring::barrier_bytes}, warp);
+
+  inputs.open(threadIdx.x, multiplying_warps);
+  weights.open(threadIdx.x - 2 * warp_size, multiplying_warps);
+  if (warp == 1) reinterpret_cast<int*>(zeros)[lane_id()] = 0;
+  if (is_split && threadIdx.x == warpgroup_size) handover.open(multiplying_warps);
+  __syncthreads();
+  if (is_split) synchronise_cluster();
+
+  if (warp >= multiplying_warps) {
+    if constexpr (is_large) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (warp == multiplying_warps && lane_id() == 0) {
+      const int blocks = Reader::blocks_in_unit(layer);
+      load_weights<Columns>(arguments, weights, range.column, share.begin * blocks,
+                            share.end * blocks);
+    } else if (warp == multiplying_warps + 1 && lane_id() == 0) {
+      prefetch_map(arguments.input);
+      for_each_tile(arguments, [&](int tile) {
+        Reader::load(arguments, inputs, tile, tile_rows, share, range.in_channel);
+      });
+    }
+  } else {
+    if constexpr (is_large) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    const Reader reader(arguments, shared_address(zeros),
+                        warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
+    for_each_tile(arguments, [&](int tile) {
+      Sums<Bands, Columns> sums;
+      sums.start(layer, range, blockIdx.x == 0);
+      SlicedEpilogue<Bands, Columns> epilogue(layer, reader.rows(tile, tile_rows), range);
+      await_earlier_kernels();
+      epilogue.prepare();
+
+      pin(sums.values);
+      reader.multiply(sums, inputs, weights, tile, share.end - share.begin);
+      pin(sums.values);
+
+      if (is_split && !handover.gather(sums.values)) return;
+      reader.reduce(sums);
+      epilogue.finish(sums);
+    });
+  }
+}
+
+template <template <int, int> class ReaderFor, std::size_t... Each>
+Entry<ConvArguments> conv_for_tile(int tile, std::index_sequence<Each...> /*all tiles*/) {
+  const Entry<ConvArguments> entries[] = {
+      conv<ReaderFor, tiles[Each].bands, tiles[Each].columns>...};
+  return entries[tile];
+}
+
+using AllTiles = std::make_index_sequence<sizeof(tiles) / sizeof(Tile)>;
+
+}  // namespace tercel::cuda::hopper

@@ -1,0 +1,88 @@
+#pragma once
+
+// Convolution with `wgmma`, fed by the copy engine. The grid is (split, column tiles, blocks that
+// share out the pixel tiles).
+
+#include "cuda/kernels/layer.h"
+
+namespace tercel::cuda::hopper {
+
+/// The driver's description of a tensor for the copy engine.
+struct alignas(64) TensorMap {
+  std::uint64_t opaque[16];
+};
+
+inline constexpr int warpgroup_size = 128;
+inline constexpr int warpgroup_rows = 64;  ///< Of one `wgmma`.
+inline constexpr int max_stages = 40;
+inline constexpr int max_halo_blocks = 9;  ///< In a chunk.
+
+/// Shared memory after the rings and the handover: a line of zeros, then the barriers.
+inline constexpr int trailer_bytes = line_bytes + (4 * max_stages + 2) * 8;
+
+/// What one warpgroup computes: `bands` times 64 rows.
+struct Tile {
+  int bands;
+  int columns;
+
+  TERCEL_HOST_DEVICE constexpr int sums() const { return bands * columns / 2; }
+
+  /// Whether two such warpgroups must borrow the registers of a third, which only copies.
+  TERCEL_HOST_DEVICE constexpr bool is_large() const { return sums() > 64; }
+  TERCEL_HOST_DEVICE constexpr int copying_threads() const { return is_large() ? 128 : 64; }
+  TERCEL_HOST_DEVICE constexpr bool can_split() const { return bands == 1 && !is_large(); }
+
+  /// How many blocks of two warpgroups the registers of a multiprocessor hold.
+  TERCEL_HOST_DEVICE constexpr int resident_blocks() const { return sums() <= 32 ? 2 : 1; }
+};
+
+inline constexpr Tile tiles[] = {{1, 32},  {1, 64}, {1, 96}, {1, 128},
+                                 {1, 256}, {2, 32}, {2, 64}, {2, 128}};
+
+/// The halo kernel cuts the output into patches, and loads all that a patch reads just once.
+/// Small maps would waste much of each patch, so they are taken as one long row of pixels instead,
+/// with the taps that cross an edge masked.
+struct Patches {
+  /// Sixteen channels of one tap.
+  struct Step {
+    int offset;    ///< Bytes from the corner of a window.
+    unsigned tap;  ///< Its bit, or none for a step that only pads the chunk.
+  };
+
+  int height;  ///< Of the output, as it is cut.
+  int width;
+  Divisor down;  ///< How many patches it has.
+  Divisor across;
+  int patch_height;
+  Divisor patch_width;
+
+  int pad_y;
+  int pad_x;
+  int box_width;  ///< Input pixels across one load.
+  int box_bytes;
+  int boxes;  ///< Side by side, when one long row is too long for one load.
+  Step steps[max_halo_blocks][4];
+
+  bool is_one_row;
+  bool pools;  ///< Each output is the maximum of 2 x 2, and sizes above count those.
+};
+
+struct ConvArguments {
+  TensorMap input;
+  Layer layer;
+  int pixel_tiles;
+  int input_stages;
+  int input_stage_bytes;
+  int weight_stages;
+  int handover_bytes;
+  bool weights_stay;  ///< The stages hold all of a block's weights, which are loaded only once.
+  bool gathers_taps;  ///< For the streaming kernel: `input` is an im2col map.
+  Patches patches;    ///< For the halo kernel.
+};
+
+/// Loads each tap's pixels anew. For 1x1 layers, and for deep ones with strides.
+Entry<ConvArguments> streaming_conv(int tile);
+
+Entry<ConvArguments> halo_conv(int tile);
+
+}  // namespace tercel::cuda::hopper

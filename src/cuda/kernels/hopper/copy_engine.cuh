@@ -1,0 +1,108 @@
+#pragma once
+
+// Loads that one thread starts and the copy engine carries out, and the ring of shared memory that
+// they fill. Each counts its bytes on a barrier. What lies outside a tensor reads as zeros.
+
+#include "cuda/kernels/barrier.cuh"
+#include "cuda/kernels/hopper/conv.h"
+
+namespace tercel::cuda::hopper {
+
+__device__ inline void prefetch_map(const TensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+__device__ inline void prefetch_bytes(const void* from, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
+}
+
+__device__ inline void load_bytes(std::uint32_t to, const void* from, int bytes, Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(to),
+      "l"(from), "r"(bytes), "r"(barrier.address)
+      : "memory");
+}
+
+/// A box of pixels and channels, from its first corner.
+__device__ inline void load_box(std::uint32_t to, const TensorMap& map, const Pixel& corner,
+                                int channel, Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
+      "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(corner.image), "r"(barrier.address)
+      : "memory");
+}
+
+/// What one tap reads for successive output pixels, the first of whose windows starts at `corner`.
+__device__ inline void load_tap(std::uint32_t to, const TensorMap& map, const Pixel& corner,
+                                int channel, int dy, int dx, Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
+      "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(corner.image),
+      "r"(barrier.address), "h"(static_cast<std::uint16_t>(dx)), "h"(static_cast<std::uint16_t>(dy))
+      : "memory");
+}
+
+/// Stages that one thread fills and several warps drain, in turn. Each party has its own copy.
+class Ring {
+ public:
+  static constexpr int barrier_bytes = max_stages * 16;
+
+  /// A ring that `stays` is filled once and read round and round.
+  __device__ Ring(std::uint32_t data, std::uint32_t barriers, int stages, int stage_bytes,
+                  bool stays = false)
+      : data_(data),
+        barriers_(barriers),
+        stages_(stages),
+        stage_bytes_(stage_bytes),
+        flip_(stays ? 0 : 1) {}
+
+  /// Every thread calls this with a different number, and the block then synchronises.
+  __device__ void open(int thread, int draining_warps) const {
+    if (thread < 0 || thread >= stages_) return;
+    full(thread).initialise(1);
+    empty(thread).initialise(draining_warps);
+    publish_barriers();
+  }
+
+  __device__ std::uint32_t address() const { return data_ + stage_ * stage_bytes_; }
+
+  __device__ void advance() {
+    previous_ = empty(stage_);
+    if (++stage_ < stages_) return;
+    stage_ = 0;
+    parity_ ^= flip_;
+  }
+
+  /// Waits until the stage is free, and returns the barrier on which its `bytes` must be counted.
+  __device__ Barrier claim(int bytes) const {
+    empty(stage_).await(parity_ ^ 1);
+    full(stage_).arrive_expecting(bytes);
+    return full(stage_);
+  }
+
+  __device__ void await_data() const { full(stage_).await(parity_); }
+
+  /// This warp has finished with the stage before the current one.
+  __device__ void release_previous() const {
+    if (is_first_lane_) previous_.arrive();
+  }
+
+ private:
+  __device__ Barrier full(int stage) const { return {barriers_ + stage * 16}; }
+  __device__ Barrier empty(int stage) const { return {barriers_ + stage * 16 + 8}; }
+
+  std::uint32_t data_;
+  std::uint32_t barriers_;
+  int stages_;
+  int stage_bytes_;
+  int flip_;
+  int stage_ = 0;
+  int parity_ = 0;
+  Barrier previous_ = {};
+  bool is_first_lane_ = opaque(lane_id()) == 0;
+};
+
+}  // namespace tercel::cuda::hopper

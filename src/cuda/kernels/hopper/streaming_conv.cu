@@ -1,0 +1,93 @@
+// The copy engine lays out a block of the input matrix for each tap, and `wgmma` reads both of its
+// operands from shared memory.
+
+#include "cuda/kernels/hopper/conv.cuh"
+
+namespace tercel::cuda::hopper {
+namespace {
+
+template <int Bands, int Columns>
+class StreamingReader {
+ public:
+  __device__ static int units(const Layer& layer) { return layer.layout.blocks(); }
+  __device__ static int blocks_in_unit(const Layer& /*layer*/) { return 1; }
+
+  __device__ static void load(const ConvArguments& arguments, Ring& ring, int tile, int tile_rows,
+                              const Share& share, int in_channel) {
+    const Layer& layer = arguments.layer;
+    const int bytes = arguments.input_stage_bytes;
+    if (!arguments.gathers_taps) {
+      await_earlier_kernels();
+      for (int block = share.begin; block < share.end; ++block, ring.advance()) {
+        load_box(ring.address(), arguments.input, {0, 0, tile * tile_rows},
+                 in_channel + block * block_depth, ring.claim(bytes));
+      }
+      return;
+    }
+    const Pixel first = pixel_at(tile * tile_rows, layer.rows.output, layer.columns.output);
+    const Pixel corner{first.image, layer.rows.start(first.y), layer.columns.start(first.x)};
+    await_earlier_kernels();
+    for (int block = share.begin; block < share.end; ++block, ring.advance()) {
+      const auto [chunk, tap] = layer.layout.chunk_blocks.divide(block);
+      const auto [y, x] = layer.columns.kernel.divide(tap);
+      load_tap(ring.address(), arguments.input, corner, in_channel + chunk * block_depth,
+               y * layer.rows.dilation, x * layer.columns.dilation, ring.claim(bytes));
+    }
+  }
+
+  __device__ StreamingReader(const ConvArguments& arguments, std::uint32_t /*zeros*/, int first_row)
+      : layer_(arguments.layer), first_row_(first_row) {}
+
+  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights, int /*tile*/,
+                           int blocks) const {
+    constexpr int band_bytes = warpgroup_rows * line_bytes;
+    int block = 0;
+#pragma unroll 1
+    do {
+      weights.await_data();
+      const Operand a(inputs.address() + first_row_ / warpgroup_rows * band_bytes);
+      const Operand b(weights.address());
+      inputs.await_data();
+      begin_products();
+#pragma unroll
+      for (int along = 0; along < line_bytes; along += 32) {
+#pragma unroll
+        for (int band = 0; band < Bands; ++band) {
+          wgmma(sums.band(band), a.advanced(band * band_bytes + along), b.advanced(along));
+        }
+      }
+      commit_products();
+      await_products<1>();
+      if (block > 0) {
+        inputs.release_previous();
+        weights.release_previous();
+      }
+      inputs.advance();
+      weights.advance();
+    } while (++block < blocks);
+    await_products<0>();
+    inputs.release_previous();
+    weights.release_previous();
+  }
+
+  __device__ Rows<Bands> rows(int tile, int tile_rows) const {
+    return Rows<Bands>([&](int band, int row) {
+      const int pixel = tile * tile_rows + first_row_ + band * warpgroup_rows + row;
+      return pixel < layer_.pixels ? pixel : no_pixel;
+    });
+  }
+
+  __device__ void reduce(Sums<Bands, Columns>& /*sums*/) const {}
+
+ private:
+  const Layer& layer_;
+  int first_row_;
+};
+
+}  // namespace
+
+Entry<ConvArguments> streaming_conv(int tile) {
+  return conv_for_tile<StreamingReader>(tile, AllTiles());
+}
+
+}  // namespace tercel::cuda::hopper

@@ -1,0 +1,96 @@
+#pragma once
+
+// The warpgroup matrix instruction: four warps add a (64 x 16) b (16 x N) to their sums, without
+// waiting. `b` is in shared memory, and `a` there or in registers.
+
+#include "cuda/kernels/ptx.cuh"
+
+namespace tercel::cuda::hopper {
+
+/// Names a matrix in shared memory whose lines are 128 bytes long and swizzled.
+struct Operand {
+  std::uint64_t descriptor;
+
+  __device__ explicit Operand(std::uint32_t address) {
+    constexpr std::uint64_t unused_leading_stride = std::uint64_t{1} << 16;
+    constexpr std::uint64_t eight_lines_apart = std::uint64_t{1024 / 16} << 32;
+    constexpr std::uint64_t swizzle_128 = std::uint64_t{1} << 62;
+    descriptor = (address & 0x3ffff) / 16 | unused_leading_stride | eight_lines_apart | swizzle_128;
+  }
+
+  __device__ Operand advanced(int bytes) const {
+    Operand result = *this;
+    result.descriptor += bytes / 16;
+    return result;
+  }
+};
+
+/// Comes before a batch of `wgmma`, once its registers are written.
+__device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+__device__ inline void commit_products() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Waits until at most `Pending` committed batches are unfinished.
+template <int Pending>
+__device__ void await_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+/// Keeps the compiler from moving uses of the sums across this point.
+template <int N>
+__device__ void pin(float (&sums)[N]) {
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+// The instruction names every register, so each width must be spelled out.
+// clang-format off
+#define TERCEL_NAMES_16 \
+  "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15"
+#define TERCEL_NAMES_32 TERCEL_NAMES_16 \
+  ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define TERCEL_NAMES_48 TERCEL_NAMES_32 \
+  ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define TERCEL_NAMES_64 TERCEL_NAMES_48 \
+  ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define TERCEL_NAMES_80 TERCEL_NAMES_64 \
+  ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
+#define TERCEL_NAMES_96 TERCEL_NAMES_80 \
+  ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
+#define TERCEL_NAMES_112 TERCEL_NAMES_96 \
+  ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define TERCEL_NAMES_128 TERCEL_NAMES_112 \
+  ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define TERCEL_FOUR(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
+#define TERCEL_SUMS_16(i) \
+  TERCEL_FOUR(i), TERCEL_FOUR((i) + 4), TERCEL_FOUR((i) + 8), TERCEL_FOUR((i) + 12)
+#define TERCEL_SUMS_32(i) TERCEL_SUMS_16(i), TERCEL_SUMS_16((i) + 16)
+#define TERCEL_SUMS_48(i) TERCEL_SUMS_32(i), TERCEL_SUMS_16((i) + 32)
+#define TERCEL_SUMS_64(i) TERCEL_SUMS_32(i), TERCEL_SUMS_32((i) + 32)
+#define TERCEL_SUMS_128(i) TERCEL_SUMS_64(i), TERCEL_SUMS_64((i) + 64)
+
+// COUNT is COLUMNS / 2, and so also the number of the first operand after the sums.
+#define TERCEL_WGMMA(COLUMNS, COUNT, SECOND, THIRD, FOURTH, FIFTH)                              \
+  __device__ inline void wgmma(float (&sums)[COUNT], Operand a, Operand b) {                    \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"               \
+                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #SECOND ", 1, 1, 1, 0, 0;"            \
+                 : TERCEL_SUMS_##COUNT(0) : "l"(a.descriptor), "l"(b.descriptor));              \
+  }                                                                                             \
+  __device__ inline void wgmma(float (&sums)[COUNT], const Fragment& a, Operand b) {            \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"               \
+                 TERCEL_NAMES_##COUNT "}, {%" #COUNT ", %" #SECOND ", %" #THIRD ", %" #FOURTH   \
+                 "}, %" #FIFTH ", 1, 1, 1, 0;"                                                  \
+                 : TERCEL_SUMS_##COUNT(0)                                                       \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor));              \
+  }
+
+TERCEL_WGMMA(32, 16, 17, 18, 19, 20)
+TERCEL_WGMMA(64, 32, 33, 34, 35, 36)
+TERCEL_WGMMA(96, 48, 49, 50, 51, 52)
+TERCEL_WGMMA(128, 64, 65, 66, 67, 68)
+TERCEL_WGMMA(256, 128, 129, 130, 131, 132)
+// clang-format on
+
+}  // namespace tercel::cuda::hopper

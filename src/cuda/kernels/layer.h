@@ -1,0 +1,95 @@
+#pragma once
+
+// What the kernels for Conv and Linear share. They treat a layer as a matrix product with a row for
+// each output pixel and a column for each output channel, summed over a depth of taps x channels.
+
+#include "cuda/kernels/arguments.h"
+#include "ops/functions.h"
+
+namespace tercel::cuda {
+
+/// The tensor cores take the depth in blocks of 64 halves, each a line of 128 bytes.
+inline constexpr int block_depth = 64;
+inline constexpr int line_bytes = 128;
+
+/// Columns come in groups of 32, of which a thread holds 8.
+inline constexpr int column_group = 32;
+
+/// Where 16-byte piece `piece` of line `line` lies. Shuffling the pieces puts those of eight
+/// successive lines in different banks.
+TERCEL_HOST_DEVICE constexpr int swizzled(int line, int piece) {
+  return line * line_bytes + (piece ^ (line % 8)) * 16;
+}
+
+/// The order of FP16 weights, which is the same for every kernel and tile that can run the layer.
+/// They lie as [block][column][64], ready to be copied into shared memory.
+///
+/// The depth runs through chunks of channels, in each through the taps, and in each of those
+/// through the chunk's channels. Each chunk is padded with zeros to whole blocks.
+///
+/// The groups of a grouped layer are gathered into bundles wide enough for the tensor cores, with
+/// zeros between groups. A dense layer is one bundle.
+struct WeightLayout {
+  int chunk_shift;  ///< A chunk has 1 << chunk_shift channels: 64, 32, 16, or 4 in a first layer.
+  int chunks;
+  Divisor chunk_blocks;
+  int bundles;
+  int bundle_inputs;
+  int bundle_outputs;
+  int bundle_columns;  ///< `bundle_outputs`, rounded up to whole groups of columns.
+
+  TERCEL_HOST_DEVICE int chunk_channels() const { return 1 << chunk_shift; }
+  TERCEL_HOST_DEVICE int blocks() const { return chunks * chunk_blocks.value(); }
+  TERCEL_HOST_DEVICE int columns() const { return bundles * bundle_columns; }
+
+  TERCEL_HOST_DEVICE std::int64_t block_bytes() const {
+    return std::int64_t{columns()} * line_bytes;
+  }
+};
+
+/// Which of 32 channels the tensor cores compute as column `column` of a group. A thread's sums are
+/// pairs of columns, 8 apart; in this order they are 8 adjacent channels, stored in one access.
+TERCEL_HOST_DEVICE constexpr int channel_of_column(int column) {
+  return column % 8 / 2 * 8 + column / 8 * 2 + column % 2;
+}
+
+struct LayerOutput {
+  Images images;
+  Divisor height;
+  Divisor width;
+  int channels;
+  bool evenly_spaced;  ///< Pixel p is at p times `images.column_stride`.
+  bool in_vectors;     ///< Halves, with channels adjacent and pixels 16 bytes aligned.
+
+  TERCEL_HOST_DEVICE int offset(int pixel) const {
+    if (evenly_spaced) return pixel * images.column_stride;
+    return images.offset(pixel_at(pixel, height, width));
+  }
+};
+
+struct Layer {
+  Sliding rows;
+  Sliding columns;
+  int pixels;  ///< Of the convolution's output, in all images.
+  int taps;
+  int in_channels;
+
+  const void* weights;
+  const float* bias;  ///< For each column, but in the order of channels.
+  WeightLayout layout;
+  Divisor bundle_tiles;  ///< Blocks side by side in one bundle.
+
+  Epilogue epilogue;
+  Pixels residual;
+  LayerOutput output;
+
+  bool backwards;  ///< Take the pixels last to first.
+};
+
+/// The bytes through which the blocks of a cluster hand over the sums of a split layer, when each
+/// block has `warps` warps with `sums` sums a thread.
+TERCEL_HOST_DEVICE constexpr int handover_bytes(int split, int warps, int sums) {
+  return (warps + split - 1) / split * (split - 1) * sums * warp_size * 4;
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,120 @@
+#include "cuda/kernels/fp32_product.cuh"
+#include "cuda/kernels/matrices.cuh"
+
+namespace tercel::cuda {
+namespace {
+
+/// The corner of a block's tile in each matrix, and how much of the tile exists.
+template <class T>
+struct Corner {
+  const T* left;
+  const T* right;
+  T* output;
+  int rows;
+  int columns;
+
+  __device__ explicit Corner(const MatMulArguments& arguments) {
+    const auto [matrix, row_tile] = arguments.row_tiles.divide(blockIdx.x);
+    const Position position(arguments.stack, matrix);
+    const int row = row_tile * matmul_tile;
+    const int column = blockIdx.y * matmul_tile;
+    left = matrix_at<T>(arguments.left, position) + row * arguments.left.row_stride;
+    right = matrix_at<T>(arguments.right, position) + column * arguments.right.column_stride;
+    output =
+        matrix_at<T>(arguments.output, position) + (row * arguments.output.row_stride + column);
+    rows = arguments.rows - row;
+    columns = arguments.columns - column;
+  }
+};
+
+template <bool RightByRows>
+__global__ void __launch_bounds__(half_matmul_threads)
+    multiply_halves(const __grid_constant__ MatMulArguments arguments) {
+  using Tile = SharedRows<matmul_tile>;
+  __shared__ __align__(16) char memory[2][2][matmul_tile * Tile::row_bytes];
+  let_next_kernel_start();
+  const Corner<__half> corner(arguments);
+  const auto tile = [&](int start, int side) {
+    return Tile{shared_address(memory[start / matmul_tile % 2][side])};
+  };
+  const auto fetch = [&](int start) {
+    const int depth = arguments.depth - start;
+    const Matrices& right = arguments.right;
+    tile(start, 0).copy(matmul_tile, corner.left + start, arguments.left.row_stride, corner.rows,
+                        depth);
+    if constexpr (RightByRows) {
+      tile(start, 1).copy(matmul_tile, corner.right + start * right.row_stride, right.row_stride,
+                          depth, corner.columns);
+    } else {
+      tile(start, 1).copy(matmul_tile, corner.right + start, right.column_stride, corner.columns,
+                          depth);
+    }
+    commit_copies();
+  };
+
+  const int row = warp_id() * 16;
+  float sums[matmul_tile / 2] = {};
+  await_earlier_kernels();
+  fetch(0);
+  for (int start = 0; start < arguments.depth; start += matmul_tile) {
+    await_copies<0>();
+    __syncthreads();
+    if (start + matmul_tile < arguments.depth) fetch(start + matmul_tile);
+#pragma unroll
+    for (int depth = 0; depth < matmul_tile; depth += 16) {
+      Fragment a;
+      tile(start, 0).load_left(a, row, depth);
+#pragma unroll
+      for (int column = 0; column < matmul_tile; column += 16) {
+        Fragment b;
+        if constexpr (RightByRows) {
+          tile(start, 1).load_right_from_rows(b, column, depth);
+        } else {
+          tile(start, 1).load_right_from_columns(b, column, depth);
+        }
+        mma(&sums[column / 2], a, b);
+      }
+    }
+  }
+  const int stride = arguments.output.row_stride;
+  store_rows(corner.output + row * stride, stride, corner.rows - row, corner.columns, sums,
+             {arguments.scale, arguments.scale});
+}
+
+__global__ void __launch_bounds__(fp32_tile_threads)
+    multiply_floats(const __grid_constant__ MatMulArguments arguments) {
+  let_next_kernel_start();
+  const Corner<float> corner(arguments);
+  Fp32Product<4> product;
+  const auto left = [&](int k, float(&values)[4]) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const bool exists = k < arguments.depth && product.row(i) < corner.rows;
+      values[i] = exists ? corner.left[product.row(i) * arguments.left.row_stride + k] : 0;
+    }
+  };
+  const auto right = [&](int k, int column) {
+    if (k >= arguments.depth || column >= corner.columns) return 0.0F;
+    return corner.right[k * arguments.right.row_stride + column * arguments.right.column_stride];
+  };
+  await_earlier_kernels();
+  product.multiply(arguments.depth, left, right);
+#pragma unroll
+  for (int i = 0; i < 16; ++i) {
+    const int row = product.row(i / 4);
+    const int column = product.column() + i % 4;
+    if (row >= corner.rows || column >= corner.columns) continue;
+    corner.output[row * arguments.output.row_stride + column] =
+        product.sums[i / 4][i % 4] * arguments.scale;
+  }
+}
+
+}  // namespace
+
+Entry<MatMulArguments> half_matmul(bool right_by_rows) {
+  return right_by_rows ? multiply_halves<true> : multiply_halves<false>;
+}
+
+Entry<MatMulArguments> fp32_matmul() { return multiply_floats; }
+
+}  // namespace tercel::cuda

@@ -1,0 +1,38 @@
+#include "cuda/kernels/pack_weights.h"
+#include "cuda/kernels/vectors.cuh"
+
+namespace tercel::cuda {
+namespace {
+
+__device__ float plain_weight(const PackArguments& arguments, std::int64_t source) {
+  float weight = 0;
+  if (source != zero_weight) {
+    visit_elements(arguments.from, arguments.element,
+                   [&](const auto* from) { weight = from[source]; });
+  }
+  return weight;
+}
+
+__global__ void pack_halves_kernel(const PackArguments arguments) {
+  const int index = thread_number(false);
+  if (index >= arguments.count) return;
+  const float weight =
+      plain_weight(arguments, packed_source(arguments.plain, arguments.layout, index));
+  const __half narrow = __float2half(weight);
+  if (isfinite(weight) && __hisinf(narrow) != 0) *arguments.overflowed = 1;
+  static_cast<__half*>(arguments.to)[index] = narrow;
+}
+
+__global__ void pack_floats_kernel(const PackArguments arguments) {
+  const int index = thread_number(false);
+  if (index >= arguments.count) return;
+  static_cast<float*>(arguments.to)[index] =
+      plain_weight(arguments, transposed_source(arguments.plain, index));
+}
+
+}  // namespace
+
+Entry<PackArguments> pack_for_tensor_cores() { return pack_halves_kernel; }
+Entry<PackArguments> pack_for_fp32() { return pack_floats_kernel; }
+
+}  // namespace tercel::cuda

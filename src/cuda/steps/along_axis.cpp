@@ -1,0 +1,98 @@
+#include "ops/along_axis.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/text.h"
+#include "cuda/kernels/lines.h"
+#include "cuda/steps/describe.h"
+#include "cuda/steps/steps.h"
+
+namespace tercel::cuda {
+namespace {
+
+static_assert(static_cast<int>(LineFunction::min) == static_cast<int>(AxisFunction::min));
+
+int ceil_log2(Index value) { return std::bit_width(static_cast<std::uint64_t>(value - 1)); }
+
+Strided table_of(const Value* value) {
+  if (value == nullptr) return {};
+  const View& view = value->view.value();
+  return Loops({view.sliced(0, 0, 1)}).strided(0, view.dtype, view.strides[0], 0);
+}
+
+LinesArguments arguments_for(const Node& node, bool across) {
+  const AlongAxis& op = *node.as<AlongAxis>();
+  const View& input = node.input(0)->view.value();
+  const View& output = node.output()->view.value();
+  const Index input_step = input.strides[op.axis];
+  const Index output_step = op.reduces() ? 0 : output.strides[op.axis];
+  Loops loops({input.sliced(op.axis, 0, 1), output.sliced(op.axis, 0, 1)});
+  const Index innermost = loops.rank() - 1;
+  loops.arrange(across ? innermost : Loops::no_axis, innermost);
+  const auto strided = [&](std::size_t layout, DType dtype, Index step) {
+    return across ? loops.strided(layout, dtype, loops.stride(layout, innermost), step)
+                  : loops.strided(layout, dtype, step, 0);
+  };
+  return {.walk = loops.walk(),
+          .run_starts = loops.run_starts(),
+          .run_axis_size = loops.run_axis_size(),
+          .length = narrow(input.shape[op.axis]),
+          .input_step = narrow(input_step),
+          .output_step = narrow(output_step),
+          .input = strided(0, input.dtype, input_step),
+          .output = strided(1, output.dtype, output_step),
+          .scale = table_of(node.input(1)),
+          .bias = table_of(node.input(2)),
+          .function = static_cast<LineFunction>(op.function),
+          .epsilon = op.epsilon};
+}
+
+Variant variant_for(const Node& node, const LinesArguments& planned, bool across) {
+  const int threads = std::max(128, 1 << (planned.team_shift + planned.spacing_shift));
+  const Geometry geometry{dim3(ceil_div(planned.walk.count, threads >> planned.team_shift)),
+                          threads};
+  return {text("{} lines, teams of {}, {} apart", across ? "across" : "along",
+               1 << planned.team_shift, 1 << planned.spacing_shift),
+          [&node, planned, across, geometry](const Launcher& launcher) {
+            LinesArguments arguments = planned;
+            arguments.backwards = launcher.backwards;
+            arguments.input.data = launcher.address(node.input(0));
+            arguments.scale.data = launcher.address(node.input(1));
+            arguments.bias.data = launcher.address(node.input(2));
+            arguments.output.data = launcher.address(node.output());
+            launcher.launch(along_lines(across), geometry, arguments);
+          }};
+}
+
+/// Teams around the size that gives the GPU enough threads, and each thread some work.
+void add_variants(Variants& variants, const Node& node, const Gpu& gpu, bool across,
+                  int spacing_shift) {
+  LinesArguments arguments = arguments_for(node, across);
+  arguments.spacing_shift = spacing_shift;
+  const int most = std::min(ceil_log2(lines_max_threads) - spacing_shift,
+                            ceil_log2(ceil_div(arguments.length, across ? 1 : run_length)));
+  const int filling = ceil_log2(ceil_div(gpu.multiprocessors * 1024, arguments.walk.count));
+  const int coalescing = spacing_shift == 0 ? ceil_log2(warp_size) : 0;
+  const int largest = std::min(most, std::max(filling, coalescing));
+  for (int shift = largest; shift >= std::max(largest - 2, 0); --shift) {
+    arguments.team_shift = shift;
+    variants.push_back(variant_for(node, arguments, across));
+  }
+}
+
+}  // namespace
+
+Variants along_axis_variants(const Node& node, const Target& target) {
+  Variants variants;
+  if (std::abs(node.input(0)->view->strides[node.as<AlongAxis>()->axis]) == 1) {
+    add_variants(variants, node, target.gpu, false, 0);
+    return variants;
+  }
+  for (const int spacing_shift : {3, 1, 5})
+    add_variants(variants, node, target.gpu, true, spacing_shift);
+  add_variants(variants, node, target.gpu, false, 5);
+  return variants;
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,73 @@
+#include "cuda/kernels/depthwise.h"
+
+#include "base/text.h"
+#include "cuda/steps/describe.h"
+#include "cuda/steps/packed_layer.h"
+#include "ops/conv.h"
+
+namespace tercel::cuda {
+namespace {
+
+Tensor pack_weights(const ConvProblem& problem) {
+  const Index stride = round_up(problem.out_channels, depthwise_channels);
+  const std::vector<float> plain = problem.weights.to_vector<float>();
+  Tensor packed({DType::f32, {problem.taps() + 1, stride}});
+  const std::span values = packed.mutable_values<float>();
+  for (Index channel = 0; channel < problem.out_channels; ++channel) {
+    for (Index tap = 0; tap < problem.taps(); ++tap) {
+      values[tap * stride + channel] = plain[channel * problem.taps() + tap];
+    }
+    values[problem.taps() * stride + channel] = problem.bias.values<float>()[channel];
+  }
+  return packed;
+}
+
+bool suits(const DepthwiseTile& tile, const WindowAxis& axis) {
+  return axis.kernel == tile.kernel && axis.stride == tile.stride && axis.dilation == 1;
+}
+
+}  // namespace
+
+Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target& target) {
+  DepthwiseArguments planned{.rows = sliding(problem.rows),
+                             .columns = sliding(problem.columns),
+                             .channels = narrow(problem.out_channels),
+                             .vectors = Divisor(ceil_div(problem.out_channels, depthwise_channels)),
+                             .epilogue = problem.epilogue,
+                             .input = pixels_of(node, node.input(data_input)),
+                             .residual = pixels_of(node, node.input(residual_input)),
+                             .output = pixels_of(node, node.output())};
+  const Constant weights = target.constants.request(pack_weights(problem));
+
+  const auto variant = [&](int index) {
+    const DepthwiseTile& tile = depthwise_tiles[index];
+    planned.down = Divisor(ceil_div(problem.rows.output, tile.height));
+    planned.across = Divisor(ceil_div(problem.columns.output, tile.width));
+    planned.threads = narrow(problem.batch * planned.down.value() * planned.across.value() *
+                             planned.vectors.value());
+    const auto entry = depthwise_conv(index, element_of(target.dtype));
+    return Variant{text("depthwise {}x{}", tile.height, tile.width),
+                   [&node, planned, weights, entry](const Launcher& launcher) {
+                     DepthwiseArguments arguments = planned;
+                     arguments.weights = reinterpret_cast<const float*>(weights->data);
+                     arguments.input.data = launcher.address(node.input(data_input));
+                     arguments.residual.data = launcher.address(node.input(residual_input));
+                     arguments.output.data = launcher.address(node.output());
+                     arguments.backwards = launcher.backwards;
+                     launcher.launch(entry,
+                                     Geometry::covering(arguments.threads, depthwise_threads),
+                                     arguments);
+                   }};
+  };
+
+  Variants variants;
+  for (int index = 1; target.dtype == DType::f16 && index < std::ssize(depthwise_tiles); ++index) {
+    const DepthwiseTile& tile = depthwise_tiles[index];
+    if (suits(tile, problem.rows) && suits(tile, problem.columns))
+      variants.push_back(variant(index));
+  }
+  if (variants.empty()) variants.push_back(variant(0));
+  return variants;
+}
+
+}  // namespace tercel::cuda

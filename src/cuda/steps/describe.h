@@ -1,0 +1,60 @@
+#pragma once
+
+// The compiler's views and windows, as kernels take them. Addresses are filled in at each launch.
+
+#include <vector>
+
+#include "cuda/kernels/strided.h"
+#include "graph/graph.h"
+#include "ops/window.h"
+
+namespace tercel::cuda {
+
+/// For sizes that the back end has already checked.
+constexpr int narrow(Index value) { return static_cast<int>(value); }
+
+Element element_of(DType dtype);
+Sliding sliding(const WindowAxis& axis);
+
+/// For a view of rank 4, with its axes in ONNX's order.
+Images images_of(const View& view);
+
+/// For an input or the output of a layer, a pool or a resampling. Nothing for no value.
+Pixels pixels_of(const Node& node, const Value* value);
+
+/// Some layouts of one shape, walked in step.
+class Loops {
+ public:
+  static constexpr Index no_axis = -1;
+
+  /// The axes are nested as in the first layout, and merged where all allow it.
+  explicit Loops(std::vector<Layout> layouts);
+
+  Index rank() const { return layouts_.front().rank(); }
+  Index size(Index axis) const { return layouts_.front().shape[axis]; }
+  Index stride(std::size_t layout, Index axis) const { return layouts_[layout].strides[axis]; }
+
+  /// The axis along which a layout's elements are closest, without being the same.
+  Index closest_axis(std::size_t layout) const;
+
+  /// Each position becomes a run along `run_axis`, and `first_axis` the innermost loop.
+  void arrange(Index run_axis, Index first_axis);
+
+  Walk walk() const;
+  Strides strides(std::size_t layout) const;
+  Strides run_starts() const;
+  int run_axis_size() const { return run_axis_ == no_axis ? 1 : narrow(size(run_axis_)); }
+
+  /// A layout, for runs along the run axis.
+  Strided strided(std::size_t layout, DType dtype) const;
+
+  /// The same, for runs with this stride that may also start at multiples of `step`.
+  Strided strided(std::size_t layout, DType dtype, Index run_stride, Index step) const;
+
+ private:
+  std::vector<Layout> layouts_;
+  std::vector<Index> order_;  ///< The innermost first.
+  Index run_axis_ = no_axis;
+};
+
+}  // namespace tercel::cuda

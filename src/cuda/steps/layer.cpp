@@ -1,0 +1,72 @@
+// Which kernels run a Conv or a Linear, and what they can take with it.
+
+#include <algorithm>
+
+#include "cuda/steps/packed_layer.h"
+#include "cuda/steps/steps.h"
+#include "ops/conv.h"
+#include "ops/pool.h"
+
+namespace tercel::cuda {
+namespace {
+
+bool keeps_order(const Unary& activation) {
+  using enum UnaryKind;
+  return activation.kind == identity || activation.kind == clip || activation.kind == sigmoid ||
+         (activation.kind == leaky_relu && activation.alpha >= 0);
+}
+
+bool takes_pool(const ConvProblem& problem, const Node& next, const Target& target) {
+  const auto* pool = next.as<Pool>();
+  if (pool == nullptr || pool->kind != PoolKind::max || pool->pads_are_zeros) return false;
+  if (target.dtype != DType::f16 || problem.is_depthwise()) return false;
+  const std::vector<WindowAxis> axes = pool->window.resolve(next.input(0)->shape());
+  if (is_first_layer(problem)) {
+    return std::ranges::all_of(axes, [](const WindowAxis& axis) {
+      return axis.kernel <= 3 && axis.stride == 2 && axis.dilation == 1;
+    });
+  }
+  const bool halves = std::ranges::all_of(axes, [](const WindowAxis& axis) {
+    return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.pad_begin == 0 &&
+           axis.output == axis.input / 2;
+  });
+  return halves && target.use_hopper && problem.epilogue.residual == Residual::none &&
+         keeps_order(problem.epilogue.activation) && hopper_conv_pools(problem, target.gpu);
+}
+
+}  // namespace
+
+std::size_t layer_accepts(Chain chain, const Target& target) {
+  const std::optional<ConvProblem> problem = ConvProblem::of(*chain.front());
+  if (!problem) return 0;
+  const bool is_conv = chain.front()->as<Conv>() != nullptr;
+  return is_conv && chain.size() > 1 && takes_pool(*problem, *chain[1], target) ? 2 : 1;
+}
+
+bool layer_reads_any_layout(Chain chain) {
+  return is_first_layer(*ConvProblem::of(*chain.front()));
+}
+
+bool layer_writes_any_layout(Chain chain) {
+  return chain.size() == 1 && chain.front()->output()->rank() <= 4 &&
+         !ConvProblem::of(*chain.front())->is_depthwise();
+}
+
+Variants layer_variants(Chain chain, Target& target) {
+  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
+  if (problem.is_depthwise()) return depthwise_variants(*chain.front(), problem, target);
+  const auto packed = std::make_shared<const PackedLayer>(chain, problem, target);
+  if (target.dtype == DType::f32) return fp32_conv_variants(packed);
+  if (is_first_layer(problem)) return first_conv_variants(packed, target.gpu);
+
+  Variants variants = target.use_hopper ? hopper_conv_variants(packed, target.gpu) : Variants();
+  if (packed->pool != nullptr) return variants;
+  // On Hopper `mma.sync` still wins some of the smallest layers, where all that counts is latency.
+  constexpr std::size_t beside_wgmma = 6;
+  Variants portable = mma_conv_variants(packed, target.gpu);
+  if (!variants.empty()) portable.resize(std::min(portable.size(), beside_wgmma));
+  variants.insert(variants.end(), portable.begin(), portable.end());
+  return variants;
+}
+
+}  // namespace tercel::cuda

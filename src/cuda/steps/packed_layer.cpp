@@ -1,0 +1,167 @@
+#include "cuda/steps/packed_layer.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "cuda/kernels/first_conv.h"
+#include "cuda/kernels/pack_weights.h"
+#include "cuda/steps/describe.h"
+#include "ops/conv.h"
+
+namespace tercel::cuda {
+namespace {
+
+/// The fewest groups that fill a group of columns, or failing that start on aligned channels.
+Index groups_in_bundle(const ConvProblem& problem) {
+  const Index inputs = problem.in_channels / problem.groups;
+  const Index outputs = problem.out_channels / problem.groups;
+  Index aligned = problem.groups;
+  for (Index count = std::min<Index>(problem.groups, column_group); count > 0; --count) {
+    if (count * inputs % 8 == 0 && count * outputs % 8 == 0 && count * outputs >= 24)
+      aligned = count;
+  }
+  for (Index count = aligned; count <= problem.groups && count * outputs <= 96; count += aligned) {
+    if (count * outputs % column_group == 0) return count;
+  }
+  return aligned;
+}
+
+LayerOutput describe_output(const Value& value, bool is_conv) {
+  const View& view = value.view.value();
+  Layout layout = is_conv ? view.transposed({0, 2, 3, 1}) : Layout(view);
+  const Index channels = layout.shape.back();
+  const std::optional<Layout> matrix = layout.reshaped({value.size() / channels, channels});
+  if (matrix) layout = *matrix;
+  while (layout.rank() < 4) {
+    layout.shape.insert(layout.shape.begin(), 1);
+    layout.strides.insert(layout.strides.begin(), 0);
+  }
+
+  LayerOutput output{.images = images_of(view.with(layout.transposed({0, 3, 1, 2}))),
+                     .height = Divisor(layout.shape[1]),
+                     .width = Divisor(layout.shape[2]),
+                     .channels = narrow(channels),
+                     .evenly_spaced = matrix.has_value()};
+  output.in_vectors = view.dtype == DType::f16 && layout.strides[3] == 1 && layout.offset % 8 == 0;
+  for (const Index axis : {0, 1, 2}) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] % 8 != 0) output.in_vectors = false;
+  }
+  return output;
+}
+
+Constant request_weights(const ConvProblem& problem, const WeightLayout& layout, Target& target) {
+  const Tensor& given = problem.weights;
+  const Tensor weights = is_kernel_float(given.dtype()) ? given : given.cast(DType::f32);
+  const bool is_half = target.dtype == DType::f16;
+  const Index count = is_half ? layout.blocks() * layout.block_bytes() / 2 : weights.size();
+  if (count > std::numeric_limits<int>::max()) {
+    fail("weights of {} are too many for the GPU; use --device cpu", to_string(weights.shape()));
+  }
+  const PackArguments planned{
+      .element = element_of(weights.dtype()),
+      .plain = {narrow(problem.out_channels), narrow(problem.out_channels / problem.groups),
+                narrow(problem.in_channels / problem.groups), narrow(problem.taps())},
+      .layout = layout,
+      .count = narrow(count)};
+  const auto pack = [=](const Launcher& launcher, void* from, void* to, int* overflowed) {
+    PackArguments arguments = planned;
+    arguments.from = from;
+    arguments.to = to;
+    arguments.overflowed = overflowed;
+    launcher.launch(is_half ? pack_for_tensor_cores() : pack_for_fp32(),
+                    Geometry::covering(count, 256), arguments);
+  };
+  const std::string name =
+      text("{} {} {}", to_string(weights.type()), problem.groups, layout.chunk_shift);
+  return target.constants.request(weights, {name, count * size_of(target.dtype), pack});
+}
+
+Tensor bias_by_column(const Tensor& bias, const WeightLayout& layout) {
+  Tensor padded({DType::f32, {layout.columns()}});
+  for (Index channel = 0; channel < bias.size(); ++channel) {
+    const Index column =
+        channel / layout.bundle_outputs * layout.bundle_columns + channel % layout.bundle_outputs;
+    padded.mutable_values<float>()[column] = bias.values<float>()[channel];
+  }
+  return padded;
+}
+
+}  // namespace
+
+bool is_first_layer(const ConvProblem& problem) {
+  // These keep the input of the smallest patch within shared memory.
+  const auto is_compact = [](const WindowAxis& axis) {
+    return axis.stride <= 4 && (axis.kernel - 1) * axis.dilation < 16;
+  };
+  return problem.in_channels <= first_conv_channels && problem.groups == 1 &&
+         problem.taps() <= first_conv_max_taps && problem.rows.input * problem.columns.input > 1 &&
+         problem.epilogue.residual == Residual::none && is_compact(problem.rows) &&
+         is_compact(problem.columns);
+}
+
+WeightLayout weight_layout(const ConvProblem& problem) {
+  const Index groups = groups_in_bundle(problem);
+  const Index inputs = problem.in_channels / problem.groups * groups;
+  const Index outputs = problem.out_channels / problem.groups * groups;
+  const auto with_chunks_of = [&](int shift) {
+    return WeightLayout{.chunk_shift = shift,
+                        .chunks = narrow(ceil_div(inputs, 1 << shift)),
+                        .chunk_blocks = Divisor(ceil_div(problem.taps() << shift, block_depth)),
+                        .bundles = narrow(ceil_div(problem.groups, groups)),
+                        .bundle_inputs = narrow(inputs),
+                        .bundle_outputs = narrow(outputs),
+                        .bundle_columns = narrow(round_up(outputs, column_group))};
+  };
+  if (is_first_layer(problem)) return with_chunks_of(2);
+  return std::ranges::min({with_chunks_of(6), with_chunks_of(5), with_chunks_of(4)}, {},
+                          &WeightLayout::blocks);
+}
+
+PackedLayer::PackedLayer(Chain chain, const ConvProblem& of, Target& target)
+    : node(*chain.front()),
+      pool(chain.size() > 1 ? chain[1] : nullptr),
+      output(*chain.back()->output()),
+      problem(of) {
+  layer.rows = sliding(problem.rows);
+  layer.columns = sliding(problem.columns);
+  layer.pixels = narrow(problem.output_pixels());
+  layer.taps = narrow(problem.taps());
+  layer.in_channels = narrow(problem.in_channels);
+  layer.layout = weight_layout(problem);
+  layer.epilogue = problem.epilogue;
+  layer.residual = pixels_of(node, node.input(residual_input));
+  layer.output = describe_output(output, node.as<Conv>() != nullptr);
+  weights = request_weights(problem, layer.layout, target);
+  bias = target.constants.request(
+      target.dtype == DType::f16 ? bias_by_column(problem.bias, layer.layout) : problem.bias);
+}
+
+Layer PackedLayer::bound(const Launcher& launcher, int tile_columns) const {
+  Layer result = layer;
+  result.weights = weights->data;
+  result.bias = reinterpret_cast<const float*>(bias->data);
+  result.bundle_tiles = Divisor(ceil_div(layer.layout.bundle_columns, tile_columns));
+  result.residual.data = launcher.address(node.input(residual_input));
+  result.output.images.data = launcher.address(&output);
+  result.backwards = launcher.backwards;
+  return result;
+}
+
+int PackedLayer::column_tiles(int tile_columns) const {
+  return layer.layout.bundles * ceil_div(layer.layout.bundle_columns, tile_columns);
+}
+
+Variants shortlist(Candidates candidates, std::size_t most) {
+  constexpr double slowest_ratio = 2;
+  std::ranges::stable_sort(candidates, {}, &Candidate::cycles);
+  Variants variants;
+  for (Candidate& candidate : candidates) {
+    if (variants.size() == most || candidate.cycles > slowest_ratio * candidates.front().cycles)
+      break;
+    variants.push_back(std::move(candidate.variant));
+  }
+  return variants;
+}
+
+}  // namespace tercel::cuda

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "cuda/kernel.h"
+#include "cuda/kernels/layer.h"
+#include "runtime/conv_problem.h"
+
+namespace tercel::cuda {
+
+/// Whether the first-layer kernel runs it, in FP16.
+bool is_first_layer(const ConvProblem& problem);
+
+/// The order of a layer's FP16 weights. It does not depend on the batch or the image's size, so the
+/// plans of an engine share one copy.
+WeightLayout weight_layout(const ConvProblem& problem);
+
+/// A Conv or a Linear, perhaps with a pool behind it, and its weights on the GPU. Its variants
+/// share it.
+struct PackedLayer {
+  PackedLayer(Chain chain, const ConvProblem& of, Target& target);
+
+  /// `layer` with its addresses, for blocks of `tile_columns`.
+  Layer bound(const Launcher& launcher, int tile_columns) const;
+
+  /// Blocks side by side, in all bundles.
+  int column_tiles(int tile_columns) const;
+
+  const Node& node;
+  const Node* pool = nullptr;
+  const Value& output;
+  ConvProblem problem;
+  Layer layer{};
+  Constant weights;
+  Constant bias;
+};
+
+using SharedLayer = std::shared_ptr<const PackedLayer>;
+
+/// A variant with the cycles that it should take, by a rough model.
+struct Candidate {
+  double cycles = 0;
+  Variant variant;
+};
+
+using Candidates = std::vector<Candidate>;
+
+/// The variants that are worth timing: at most `most`, and none that should be far slower.
+Variants shortlist(Candidates candidates, std::size_t most);
+
+// One for each kernel, in the file of that name.
+Variants first_conv_variants(const SharedLayer& packed, const Gpu& gpu);
+Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu);
+Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu);
+Variants fp32_conv_variants(const SharedLayer& packed);
+Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target& target);
+
+/// Whether the halo kernel should pool 2 x 2 itself.
+bool hopper_conv_pools(const ConvProblem& problem, const Gpu& gpu);
+
+}  // namespace tercel::cuda

@@ -1,0 +1,29 @@
+#pragma once
+
+// For each lowered operator, the ways in which the GPU can run it. This folder turns nodes into
+// kernels' arguments and grids; it calls no CUDA function until a variant is launched.
+
+#include "cuda/kernel.h"
+
+namespace tercel::cuda {
+
+// layer.cpp: a chain that starts with a Conv or a Linear.
+std::size_t layer_accepts(Chain chain, const Target& target);
+bool layer_reads_any_layout(Chain chain);
+bool layer_writes_any_layout(Chain chain);
+Variants layer_variants(Chain chain, Target& target);
+
+// pool.cpp
+Variants pool_variants(const Node& node, const Target& target);
+Variants resample_variants(const Node& node, Target& target);
+
+// pointwise.cpp, along_axis.cpp
+Variants pointwise_variants(const Node& node);
+Variants along_axis_variants(const Node& node, const Target& target);
+
+// matrices.cpp
+Variants matmul_variants(const Node& node, const Target& target);
+bool attention_fits(const Node& node);
+Variants attention_variants(const Node& node, const Target& target);
+
+}  // namespace tercel::cuda

@@ -1,0 +1,153 @@
+#include "cuda/workspace.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <utility>
+
+namespace tercel::cuda {
+namespace {
+
+constexpr const char* recording = "recording a graph";
+
+Index scratch_bytes(const Step& step) {
+  if (!step.kernel) return 0;
+  return std::ranges::max_element(kernel_of(step).variants, {}, &Variant::scratch_bytes)
+      ->scratch_bytes;
+}
+
+/// Each step goes through its input in the opposite direction to the step that wrote it.
+std::vector<bool> alternate_directions(const Plan& plan) {
+  std::vector<bool> written_forwards(plan.buffers.size());
+  std::vector<bool> backwards;
+  for (const Step& step : plan.steps) {
+    const Value* input = step.nodes.front()->input(0);
+    const Value* output = step.nodes.back()->output();
+    backwards.push_back(input != nullptr && input->view && written_forwards[input->view->buffer] &&
+                        !std::getenv("X_FORWARD"));
+    if (output != nullptr && output->view)
+      written_forwards[output->view->buffer] = !backwards.back();
+  }
+  return backwards;
+}
+
+}  // namespace
+
+Workspace::Workspace(const Gpu& gpu, const Plan& plan)
+    : gpu_(gpu),
+      plan_(plan),
+      buffers_(plan.buffers.size()),
+      backwards_(alternate_directions(plan)) {
+  Index total = plan.arena_bytes;
+  const auto reserve = [&](Index bytes) {
+    return std::exchange(total, total + round_up(bytes, device_alignment));
+  };
+  std::vector<Index> offsets(plan.buffers.size());
+  for (const Buffer::Kind kind :
+       {Buffer::Kind::arena, Buffer::Kind::input, Buffer::Kind::constant}) {
+    if (kind == Buffer::Kind::constant) variable_bytes_ = total;
+    for (std::size_t i = 0; i < offsets.size(); ++i) {
+      const Buffer& buffer = plan.buffers[i];
+      if (buffer.kind != kind) continue;
+      offsets[i] = kind == Buffer::Kind::arena ? buffer.arena_offset : reserve(buffer.bytes);
+    }
+  }
+  std::vector<Index> scratch_offsets;
+  int lanes = 1;
+  for (const Step& step : plan.steps) {
+    scratch_offsets.push_back(reserve(scratch_bytes(step)));
+    lanes = std::max(lanes, step.lane + 1);
+  }
+
+  memory_ = allocate_device(total);
+  while (std::ssize(lanes_) < lanes) lanes_.push_back(create_stream());
+  for (const Index offset : scratch_offsets) scratch_.push_back(memory_.get() + offset);
+  for (std::size_t i = 0; i < offsets.size(); ++i) {
+    buffers_[i] = memory_.get() + offsets[i];
+    if (plan.buffers[i].kind != Buffer::Kind::constant) continue;
+    const std::span bytes = plan.buffers[i].constant.bytes();
+    check(
+        cudaMemcpyAsync(buffers_[i], bytes.data(), bytes.size(), cudaMemcpyHostToDevice, stream()),
+        "receiving constants");
+  }
+}
+
+void Workspace::fill(int byte) {
+  check(cudaMemsetAsync(memory_.get(), byte, variable_bytes_, stream()), "clearing memory");
+}
+
+ExecutableGraph Workspace::record(std::size_t first, std::size_t last, int copies) {
+  using Graph = std::unique_ptr<CUgraph_st, DestroyWith<cudaGraphDestroy>>;
+  check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed), recording);
+  cudaGraph_t recorded = nullptr;
+  try {
+    for (int copy = 0; copy < copies; ++copy) enqueue(first, last);
+  } catch (...) {
+    cudaStreamEndCapture(stream(), &recorded);
+    const Graph discarded(recorded);
+    throw;
+  }
+  check(cudaStreamEndCapture(stream(), &recorded), recording);
+  const Graph graph(recorded);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, graph.get(), 0), recording);
+  return ExecutableGraph(executable);
+}
+
+void Workspace::enqueue(std::size_t first, std::size_t last) {
+  if (last - first == 1) return launch_step(first, stream());
+
+  std::map<std::size_t, Event> awaited;
+  std::vector<bool> used(lanes_.size());
+  for (std::size_t index = first; index < last; ++index) {
+    const Step& step = plan_.steps[index];
+    for (const std::size_t earlier : step.waits_for) {
+      if (earlier >= first) awaited[earlier] = create_event();
+    }
+    if (step.lane != 0 && !used[step.lane]) order(stream(), lanes_[step.lane].get());
+    used[step.lane] = true;
+  }
+
+  for (std::size_t index = first; index < last; ++index) {
+    const Step& step = plan_.steps[index];
+    cudaStream_t lane = lanes_[step.lane].get();
+    for (const std::size_t earlier : step.waits_for) {
+      if (earlier >= first) check(cudaStreamWaitEvent(lane, awaited[earlier].get()), recording);
+    }
+    launch_step(index, lane);
+    if (awaited.contains(index)) check(cudaEventRecord(awaited[index].get(), lane), recording);
+  }
+
+  for (std::size_t lane = 1; lane < lanes_.size(); ++lane) {
+    if (used[lane]) order(lanes_[lane].get(), stream());
+  }
+}
+
+void Workspace::launch_step(std::size_t index, cudaStream_t stream) const {
+  const Kernel& kernel = kernel_of(plan_.steps[index]);
+  kernel.variants[kernel.chosen].launch(
+      {gpu_, stream, buffers_, scratch_[index], kernel.starts_early, backwards_[index]});
+}
+
+void Workspace::order(cudaStream_t earlier, cudaStream_t later) const {
+  check(cudaEventRecord(marker_.get(), earlier), recording);
+  check(cudaStreamWaitEvent(later, marker_.get()), recording);
+}
+
+void Workspace::launch(const ExecutableGraph& graph) const {
+  check(cudaGraphLaunch(graph.get(), stream()), "starting a run");
+}
+
+double Workspace::time(const ExecutableGraph& graph, int launches) const {
+  constexpr const char* doing = "running kernels";
+  launch(graph);  // The GPU is then busy, not waiting for the host, when the clock starts.
+  check(cudaEventRecord(start_.get(), stream()), doing);
+  for (int i = 0; i < launches; ++i) launch(graph);
+  check(cudaEventRecord(end_.get(), stream()), doing);
+  check(cudaEventSynchronize(end_.get()), doing);
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start_.get(), end_.get()), doing);
+  return milliseconds / 1e3;
+}
+
+}  // namespace tercel::cuda
