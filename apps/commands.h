@@ -9,6 +9,12 @@ namespace tercel::cli {
 
 int bench_command(CommandLine& line);
 int build_command(CommandLine& line);
+int classify_command(CommandLine& line);
+int detect_command(CommandLine& line);
+int detectnet_command(CommandLine& line);
+int eval_command(CommandLine& line);
+int imagenet_command(CommandLine& line);
+int models_command(CommandLine& line);
 int run_command(CommandLine& line);
 
 }  // namespace tercel::cli

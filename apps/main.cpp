@@ -16,9 +16,15 @@ struct Command {
 };
 
 constexpr std::array commands{
+    Command{"classify", classify_command, "Name what pictures show"},
+    Command{"detect", detect_command, "Find objects in pictures, and draw their boxes"},
+    Command{"eval", eval_command, "Measure accuracy on labelled pictures"},
+    Command{"models", models_command, "List the models that have a short name"},
     Command{"build", build_command, "Compile a model into an engine file"},
     Command{"run", run_command, "Run a model on NumPy arrays"},
     Command{"bench", bench_command, "Time a model, whole or layer by layer"},
+    Command{"imagenet", imagenet_command, "Classify, with jetson-inference's flags"},
+    Command{"detectnet", detectnet_command, "Detect, with jetson-inference's flags"},
 };
 
 const Command* find_command(std::string_view name) {

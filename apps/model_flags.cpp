@@ -1,5 +1,6 @@
 #include "model_flags.h"
 
+#include "tercel/hub.h"
 #include "terminal.h"
 
 namespace tercel::cli {
@@ -37,13 +38,19 @@ void ModelFlags::declare_shapes(CommandLine& line) {
            });
 }
 
+std::filesystem::path ModelFlags::file() const {
+  return find_model(name, [](std::string_view download, std::size_t done, std::size_t total) {
+    show_progress(text("Fetching {} ({} MB)", download, ceil_div(total, 1000'000)), done, total);
+  });
+}
+
 Engine ModelFlags::load() const {
   Options reporting = options;
   reporting.on_note = note;
   reporting.on_progress = [](std::size_t done, std::size_t total) {
     show_progress("Choosing kernels", done, total);
   };
-  return Engine::load(name, reporting);
+  return Engine::load(file(), reporting);
 }
 
 }  // namespace tercel::cli

@@ -22,6 +22,9 @@ struct ModelFlags {
   /// --batch and --shape.
   void declare_shapes(CommandLine& line);
 
+  /// The model's file, downloaded first if need be.
+  std::filesystem::path file() const;
+
   /// Notes and progress go to the terminal.
   Engine load() const;
 };

@@ -18,3 +18,12 @@ function(tercel_layer name)
   target_link_libraries(tercel_${name} PUBLIC ${LAYER_USES})
   set_property(GLOBAL APPEND PROPERTY TERCEL_LAYERS tercel_${name})
 endfunction()
+
+# tercel_compile_in_groups(TARGET)
+#
+# Compiles a target's files a dozen at a time. Most of a small file's cost is in the standard
+# headers and the templates that its neighbours instantiate too. Names that are private to a file
+# must then be unique within the target.
+function(tercel_compile_in_groups target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+endfunction()

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include "base/stopwatch.h"
+#include "bench_picture.h"
 #include "commands.h"
 #include "engine/measure.h"
 #include "tensor_files.h"
@@ -12,6 +13,7 @@ namespace {
 struct BenchFlags : ModelFlags {
   std::vector<std::string> feeds;
   std::string folder;
+  std::string picture;
   double duration = 2;
   bool with_profile = false;
 };
@@ -159,7 +161,10 @@ int bench_command(CommandLine& line) {
   flags.declare_shapes(line);
   line.add_number({"--duration", "S", "Seconds to measure for (2)"}, flags.duration, 0.0, 86400.0);
   line.add_flag("--profile", "Time each step too", flags.with_profile);
+  line.add({"--picture", "FILE", "Time the way from this picture's pixels to its labels or boxes"},
+           flags.picture);
   line.parse();
+  if (!flags.picture.empty()) return bench_picture(flags, flags.picture, flags.duration);
 
   const Report report = bench(flags);
   if (flags.json) {

@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "base/stopwatch.h"
 #include "commands.h"
-#include "model_flags.h"
+#include "picture_flags.h"
 #include "terminal.h"
 
 namespace tercel::cli {
@@ -12,6 +12,8 @@ int build_command(CommandLine& line) {
   flags.declare(line);
   line.add({"-o,--output", "FILE", "The engine file to write", true}, output);
   flags.declare_shapes(line);
+  declare_picture_settings(line, flags.options.metadata);
+  declare_head_settings(line, flags.options.metadata);
   line.parse();
 
   const Stopwatch watch;

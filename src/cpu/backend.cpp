@@ -8,6 +8,7 @@
 #include "ops/along_axis.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
+#include "ops/select_boxes.h"
 #include "runtime/conv_problem.h"
 
 namespace tercel::cpu {
@@ -20,6 +21,7 @@ Compile compiler_of(const Node& node) {
   if (node.as<Pointwise>()) return compile_pointwise;
   if (node.inputs.empty() || node.input(0) == nullptr) return nullptr;
   if (!is_kernel_float(node.input(0)->dtype())) return nullptr;
+  if (SelectBoxes::suits_kernels(node)) return compile_select_boxes;
   if (node.as<AlongAxis>()) return compile_along_axis;
   if (node.as<Attention>()) return compile_attention;
   if (node.as<MatMul>() && node.input(0)->rank() >= 2 && node.input(1)->rank() >= 2) {
@@ -50,7 +52,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executor> create_executor(const Plan& plan) override {
-    return make_executor(plan, pool_);
+    return make_executor(plan, target_.micro, pool_);
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cpu/kernel.h"
+#include "cpu/pictures.h"
 #include "runtime/plan.h"
 
 namespace tercel::cpu {
@@ -21,7 +22,8 @@ class Pages {
       : size_(round_up(bytes, huge_page) + huge_page),
         mapping_(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
     if (mapping_ == MAP_FAILED) {
-      fail("out of memory: a run needs {} MB; try a smaller batch or input", ceil_div(bytes, 1000000));
+      fail("out of memory: a run needs {} MB; try a smaller batch or input",
+           ceil_div(bytes, 1000000));
     }
     if (bytes >= huge_page / 4) madvise(mapping_, size_, MADV_HUGEPAGE);
   }
@@ -30,7 +32,8 @@ class Pages {
   ~Pages() { munmap(mapping_, size_); }
 
   std::byte* data() const {
-    return reinterpret_cast<std::byte*>(round_up(reinterpret_cast<std::uintptr_t>(mapping_), huge_page));
+    return reinterpret_cast<std::byte*>(
+        round_up(reinterpret_cast<std::uintptr_t>(mapping_), huge_page));
   }
 
  private:
@@ -52,8 +55,11 @@ Index scratch_bytes(const Plan& plan) {
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const Plan& plan, ThreadPool& pool)
-      : plan_(plan), pool_(pool), memory_(plan.arena_bytes + pool.threads() * scratch_bytes(plan)) {
+  CpuExecutor(const Plan& plan, const Microkernels& micro, ThreadPool& pool)
+      : plan_(plan),
+        micro_(micro),
+        pool_(pool),
+        memory_(plan.arena_bytes + pool.threads() * scratch_bytes(plan)) {
     std::byte* next = memory_.data();
     for (int thread = 0; thread < pool.threads(); ++thread, next += scratch_bytes(plan)) {
       scratch_.push_back(next);
@@ -68,6 +74,11 @@ class CpuExecutor final : public Executor {
   void set_input(int buffer, const TensorView& tensor) override {
     if (tensor.memory != Memory::host) fail("the CPU cannot read an input that is in GPU memory");
     buffers_[buffer] = static_cast<std::byte*>(const_cast<void*>(tensor.data));
+  }
+
+  void set_pictures(int buffer, const PictureBatch& batch) override {
+    if (!pictures_) pictures_.emplace(batch, micro_, pool_);
+    buffers_[buffer] = pictures_->fill(batch);
   }
 
   void run(std::size_t first, std::size_t last) override {
@@ -93,16 +104,19 @@ class CpuExecutor final : public Executor {
 
  private:
   const Plan& plan_;
+  const Microkernels& micro_;
   ThreadPool& pool_;
   Pages memory_;
   std::vector<std::byte*> buffers_;
   std::vector<Scratch> scratch_;
+  std::optional<PictureInput> pictures_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executor> make_executor(const Plan& plan, ThreadPool& pool) {
-  return std::make_unique<CpuExecutor>(plan, pool);
+std::unique_ptr<Executor> make_executor(const Plan& plan, const Microkernels& micro,
+                                        ThreadPool& pool) {
+  return std::make_unique<CpuExecutor>(plan, micro, pool);
 }
 
 }  // namespace tercel::cpu

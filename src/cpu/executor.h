@@ -5,7 +5,10 @@
 
 namespace tercel::cpu {
 
+struct Microkernels;
+
 /// Runs a plan of CpuKernels on the caller's thread and those of `pool`.
-std::unique_ptr<Executor> make_executor(const Plan& plan, ThreadPool& pool);
+std::unique_ptr<Executor> make_executor(const Plan& plan, const Microkernels& micro,
+                                        ThreadPool& pool);
 
 }  // namespace tercel::cpu

@@ -10,5 +10,6 @@ std::unique_ptr<CpuKernel> compile_pointwise(const Target& target, const Node& n
 std::unique_ptr<CpuKernel> compile_along_axis(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_matmul(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_attention(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_select_boxes(const Target& target, const Node& node);
 
 }  // namespace tercel::cpu

@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "compiler/compiler.h"
 #include "engine/engine_file.h"
+#include "engine/entry_memory.h"
 #include "passes/pipeline.h"
 
 namespace tercel {
@@ -56,9 +57,8 @@ DType gpu_dtype(const Model& model, bool prefer_fp16) {
   return fp16 ? DType::f16 : DType::f32;
 }
 
-Shape default_shape(const Model& model, const TensorInfo& input) {
-  const auto built = model.metadata.find(shape_key(input.name));
-  Shape shape = built != model.metadata.end() ? parse_shape(built->second) : input.shape;
+Shape default_shape(const TensorInfo& input, const std::optional<Shape>& built) {
+  Shape shape = built.value_or(input.shape);
   if (!shape.empty() && shape[0] < 0) shape[0] = 1;
   if (std::ranges::count(shape, -1) > 0) {
     fail("input '{}' has open sizes ({}, where -1 is open); give them, as in --shape {}=SIZES",
@@ -83,7 +83,7 @@ LoadedModel::LoadedModel(const std::filesystem::path& path, Options options)
   // The user's entries come first: they include replacements for damaged ones of the file.
   KernelCache::Entries stored = user_cache_->load();
   stored.insert(file_.entries.begin(), file_.entries.end());
-  kernels_ = std::make_shared<KernelCache>(std::move(stored));
+  kernels_ = std::make_shared<KernelCache>(std::move(stored), EntryMemory());
 
   device_start_seconds_ +=
       seconds_for([&] { backend_ = device_.create_backend(dtype, options_.threads, kernels_); });
@@ -107,13 +107,20 @@ std::size_t LoadedModel::input_index(std::string_view name) const {
        name.empty() ? "each input must be named" : text("it has no input '{}'", name), join(names));
 }
 
+std::optional<Shape> LoadedModel::built_shape(const std::string& input) const {
+  const auto built = model().metadata.find(shape_key(input));
+  if (built == model().metadata.end()) return std::nullopt;
+  return parse_shape(built->second);
+}
+
 TensorTypes LoadedModel::input_types(const Shapes& shapes, Index batch) const {
   std::vector<const Shape*> given(inputs_.size());
   for (const auto& [name, shape] : shapes) given[input_index(name)] = &shape;
   TensorTypes types;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     Shape shape = in_context(path_, [&] {
-      return given[i] != nullptr ? *given[i] : default_shape(model(), inputs_[i]);
+      return given[i] != nullptr ? *given[i]
+                                 : default_shape(inputs_[i], built_shape(inputs_[i].name));
     });
     if (given[i] == nullptr && batch > 0 && !shape.empty()) shape[0] = batch;
     types.push_back({inputs_[i].dtype, std::move(shape)});
@@ -135,13 +142,16 @@ Program LoadedModel::program_for(const TensorTypes& inputs) {
 }
 
 BatchedGraph LoadedModel::specialize(const TensorTypes& inputs) const {
-  return in_context(path_, [&] { return specialize_for_batch(model(), inputs); });
+  return in_context(path_, [&] {
+    BatchedGraph batched = specialize_for_batch(model(), inputs);
+    lower(batched.graph);
+    return batched;
+  });
 }
 
 std::shared_ptr<const Plan> LoadedModel::compile(Graph graph) {
   const std::lock_guard lock(mutex_);
   auto plan = in_context(path_, [&] {
-    lower(graph);
     fuse(graph);
     return tercel::compile(std::move(graph), backend_, {.progress = options_.on_progress});
   });

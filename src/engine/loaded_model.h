@@ -43,6 +43,9 @@ class LoadedModel {
   /// The position of an input. An empty name stands for the only one.
   std::size_t input_index(std::string_view name) const;
 
+  /// The shape that the metadata records for an input: that for which the engine file was built.
+  std::optional<Shape> built_shape(const std::string& input) const;
+
   /// The inputs' types, as Engine::compile describes them. A `batch` other than 0 replaces the
   /// first size of those that `shapes` does not name.
   TensorTypes input_types(const Shapes& shapes, Index batch = 0) const;
@@ -50,7 +53,7 @@ class LoadedModel {
   /// Compiles, unless these types are among the last few.
   Program program_for(const TensorTypes& inputs);
 
-  /// The two halves of that, uncached, for callers that add to the graph in between.
+  /// The two halves of that, uncached, for callers that add to the lowered graph in between.
   BatchedGraph specialize(const TensorTypes& inputs) const;
   std::shared_ptr<const Plan> compile(Graph graph);
 

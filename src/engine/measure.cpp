@@ -23,17 +23,6 @@ Latency sample_for(double duration, const std::function<double()>& sample) {
 
 void wait_for_device(Session& session) { session.executor().read(0, Memory::device); }
 
-double compute_seconds(Session& session) {
-  const std::vector<Step>& steps = session.plan().steps;
-  if (std::ranges::all_of(steps, [](const Step& step) { return step.kernel != nullptr; })) {
-    return session.executor().time(0, steps.size(), runs_per_sample);
-  }
-  return seconds_for([&] {
-    session.compute();
-    wait_for_device(session);
-  });
-}
-
 double flops_of(const Node& node) {
   if (!node.has_fixed_types()) return 0;
   const auto twice = [](Index a, Index b) {
@@ -89,6 +78,17 @@ Latency Latency::of(std::vector<double> seconds) {
   return {seconds.front(), seconds[count / 2], seconds[count * 99 / 100], count};
 }
 
+double gpu_compute_seconds(Session& session) {
+  const std::vector<Step>& steps = session.plan().steps;
+  if (std::ranges::all_of(steps, [](const Step& step) { return step.kernel != nullptr; })) {
+    return session.executor().time(0, steps.size(), runs_per_sample);
+  }
+  return seconds_for([&] {
+    session.compute();
+    wait_for_device(session);
+  });
+}
+
 Timings measure(Runner& runner, std::span<const TensorView> inputs, bool on_gpu, double duration) {
   const auto whole_run = [&] { return seconds_for([&] { runner.run(inputs, Memory::host); }); };
   sample_for(duration / 10, whole_run);
@@ -106,7 +106,8 @@ Timings measure(Runner& runner, std::span<const TensorView> inputs, bool on_gpu,
       return total;
     });
   };
-  timings.compute = sample_slices(0.7, [&](Index /*slice*/) { return compute_seconds(session); });
+  timings.compute =
+      sample_slices(0.7, [&](Index /*slice*/) { return gpu_compute_seconds(session); });
   timings.upload = sample_slices(0.05, [&](Index slice) {
     return seconds_for([&] {
       runner.set_slice(inputs, slice);

@@ -30,6 +30,9 @@ struct Timings {
   Latency end_to_end;  ///< From host inputs to host outputs.
 };
 
+/// One sample of `Timings::compute` on a GPU. The session must have its inputs.
+double gpu_compute_seconds(Session& session);
+
 /// Warms up, then runs for about `duration` seconds.
 Timings measure(Runner& runner, std::span<const TensorView> inputs, bool on_gpu, double duration);
 

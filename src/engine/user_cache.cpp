@@ -12,11 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 Index size_limit() {
   const std::string_view megabytes = environment("TERCEL_CACHE_MB");
   if (megabytes.empty()) return 2000'000'000;
@@ -46,6 +41,11 @@ void evict(const fs::path& folder, Index limit) {
 }
 
 }  // namespace
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 fs::path cache_folder() {
   if (const fs::path own = environment("TERCEL_CACHE_DIR"); !own.empty()) return own;

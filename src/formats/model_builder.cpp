@@ -42,7 +42,7 @@ Value* ModelBuilder::integers(const std::vector<Index>& values) {
 
 Value* ModelBuilder::add(const std::string& op_type, std::vector<Value*> inputs,
                          Attributes attributes) {
-  constexpr Index opset = 13;
+  constexpr Index opset = 17;
   const std::string name = next_name(op_type);
   Node node{name, {op_type, "", opset, std::move(attributes)}, nullptr, std::move(inputs)};
   node.outputs = {model_.graph.add_value(name)};

@@ -7,7 +7,7 @@
 
 namespace tercel {
 
-/// Writes a float32 model in ONNX's terms (opset 13), for readers of other formats.
+/// Writes a float32 model in ONNX's terms (opset 17), for readers of other formats.
 class ModelBuilder {
  public:
   using Attributes = decltype(NodeSource::attributes);

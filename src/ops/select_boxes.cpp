@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "graph/graph.h"
 
 namespace tercel {
 namespace {
@@ -79,6 +80,15 @@ void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs)
   }
 }
 
+bool SelectBoxes::suits_kernels(const Node& node) {
+  const auto is_readable = [](const Value* input) {
+    return input == nullptr || input->dtype() == DType::f32 || input->dtype() == DType::f16;
+  };
+  return node.as<SelectBoxes>() != nullptr && std::ranges::all_of(node.inputs, is_readable) &&
+         node.input(scores_input)->size() <= std::numeric_limits<std::int32_t>::max() &&
+         std::ssize(node.outputs) - std::ranges::count(node.outputs, nullptr) == 4;
+}
+
 std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate> candidates) {
   std::ranges::stable_sort(candidates, std::greater(), &Candidate::score);
   if (rule.max_candidates > 0 && std::ssize(candidates) > rule.max_candidates) {
@@ -99,7 +109,7 @@ std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate
   return kept;
 }
 
-void SelectionRows::fill(const SelectionRule& rule, const std::vector<Candidate>& kept) const {
+void SelectionRows::fill(const SelectionRule& rule, std::span<const Candidate> kept) const {
   *count = static_cast<std::int32_t>(kept.size());
   for (Index i = 0; i < rule.max_boxes; ++i) {
     const Candidate row = i < *count ? kept[i] : Candidate{{}, 0, rule.unused_class};

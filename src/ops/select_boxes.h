@@ -7,6 +7,8 @@
 
 namespace tercel {
 
+struct Node;
+
 /// Thresholding and non-maximum suppression, with results of a fixed size. Detector heads and
 /// TensorRT's NMS plugins end in this.
 ///
@@ -22,6 +24,10 @@ struct SelectBoxes final : Operator {
   explicit SelectBoxes(const SelectionRule& selection) : rule(selection) {}
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+
+  /// Whether `node` is a SelectBoxes within what every kernel handles: inputs of f32 or f16, scores
+  /// that 31 bits can number, and all four outputs.
+  static bool suits_kernels(const Node& node);
 };
 
 /// A box with one of its classes.
@@ -41,7 +47,7 @@ struct SelectionRows {
   float* scores;
   std::int32_t* classes;
 
-  void fill(const SelectionRule& rule, const std::vector<Candidate>& kept) const;
+  void fill(const SelectionRule& rule, std::span<const Candidate> kept) const;
 };
 
 }  // namespace tercel

@@ -6,18 +6,19 @@ namespace tercel {
 
 Tensor KernelCache::obtain(const std::string& key, Index size,
                            const std::function<void(std::span<std::byte>)>& fill) {
+  Tensor bytes;
   {
     const std::lock_guard lock(mutex_);
     if (auto stored = stored_.extract(key)) {
-      const auto& [bytes, checksum] = stored.mapped();
-      if (checksum.empty() || checksum == content_hash(bytes.bytes())) {
+      const auto& [contents, checksum] = stored.mapped();
+      if (checksum.empty() || checksum == content_hash(contents.bytes())) {
         used_.insert(std::move(stored));
       }
     }
     const auto entry = used_.find(key);
     if (entry != used_.end() && entry->second.bytes.size() == size) return entry->second.bytes;
+    bytes = allocate_ ? allocate_(size) : Tensor({DType::u8, {size}});
   }
-  Tensor bytes({DType::u8, {size}});
   fill(bytes.mutable_bytes());
   const std::lock_guard lock(mutex_);
   used_[key] = {bytes};

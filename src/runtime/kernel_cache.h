@@ -22,10 +22,14 @@ class KernelCache {
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
+  /// Gives zeroed memory for a new entry. Without one, entries are on the heap.
+  using Allocate = std::function<Tensor(Index size)>;
+
   KernelCache() = default;
 
   /// Starts from stored entries. Each is checked when first asked for, and made anew if damaged.
-  explicit KernelCache(Entries stored) : stored_(std::move(stored)) {}
+  explicit KernelCache(Entries stored, Allocate allocate = {})
+      : allocate_(std::move(allocate)), stored_(std::move(stored)) {}
 
   /// The `size` bytes under `key`, aligned to 64. If there are none, `fill` writes them over zeros.
   Tensor obtain(const std::string& key, Index size,
@@ -39,6 +43,7 @@ class KernelCache {
 
  private:
   mutable std::mutex mutex_;
+  Allocate allocate_;
   Entries stored_;
   Entries used_;
 };

@@ -17,6 +17,7 @@ extern constinit const Microkernels microkernels = {
     .binary = binary,
     .blend = blend,
     .resample = resample,
+    .picture_row = picture_row,
     .reduce = reduce,
     .softmax = softmax,
     .layer_norm = layer_norm,

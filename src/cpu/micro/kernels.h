@@ -23,6 +23,8 @@ void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent);
 void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent);
 
+void picture_row(const PictureRow& row, const PictureFormat& format);
+
 void reduce(const Lines& lines, Reduction reduction);
 void softmax(const Lines& lines);
 void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias);

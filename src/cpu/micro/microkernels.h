@@ -8,6 +8,7 @@
 #include "base/index.h"
 #include "ops/functions.h"
 #include "ops/resample_tap.h"
+#include "runtime/picture_taps.h"
 
 namespace tercel::cpu {
 
@@ -144,6 +145,17 @@ struct WinogradTransforms {
   void (*output)(const OutputTile&);
 };
 
+/// The pixels of a picture from which a row of a network's input is blended. Each is a word with
+/// red in its lowest byte, and a whole vector of them may be read from any one on.
+struct PictureRow {
+  Rows<const std::uint32_t> left;  ///< Of the upper row, and of the lower unless `down` is zero.
+  Rows<const std::uint32_t> right;
+  const float* across = nullptr;  ///< The share of `right`.
+  float down = 0;                 ///< The share of the lower row.
+  Index count = 0;
+  Rows<float> channels;
+};
+
 /// One instruction set's kernels. Unless it says otherwise, each may write over its input.
 struct Microkernels {
   const char* name;
@@ -165,6 +177,8 @@ struct Microkernels {
 
   /// Row i of y is what `taps[i]` makes of the rows of x, which y must not overlap.
   void (*resample)(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent);
+
+  void (*picture_row)(const PictureRow&, const PictureFormat&);
 
   void (*reduce)(const Lines&, Reduction);
   void (*softmax)(const Lines&);

@@ -16,6 +16,11 @@ struct Map {
   Shape shape() const { return {channels, height, width}; }
 };
 
+struct HeadSettings {
+  std::string anchors;
+  float scale_xy = 1;
+};
+
 class Network {
  public:
   Network(const Section& net, Weights& weights) : weights_(weights) {
@@ -23,6 +28,7 @@ class Network {
     input_.value = onnx_.add_input("input", input_.shape());
     onnx_.model().producer = "darknet";
     metadata("fit") = net.flag("letter_box") ? "letterbox" : "stretch";
+    metadata("channels") = "rgb";
     metadata("pad") = "127.5";
     metadata("mean") = "0";
     metadata("std") = "255";
@@ -38,6 +44,11 @@ class Network {
 
   Model finish() {
     if (onnx_.model().outputs.empty()) add_output(maps_.back());
+    for (const auto& [rows, settings] : heads_) {
+      const char* separator = metadata("anchors").empty() ? "" : "/";
+      metadata("anchors") += separator + settings.anchors;
+      metadata("scale_xy") += text("{}{}", separator, settings.scale_xy);
+    }
     return std::move(onnx_.model());
   }
 
@@ -267,12 +278,13 @@ class Network {
       fail("its classes and anchors need filters={} in the layer before, not {}", needed,
            x.channels);
     }
-    const auto append = [&](const std::string& key, const std::string& item) {
-      metadata(key) += metadata(key).empty() ? item : "/" + item;
-    };
-    metadata("head") = is_region ? "yolov2" : layer.flag("new_coords") ? "scaled-yolov4" : "yolov3";
-    append("anchors", join(anchors, ","));
-    append("scale_xy", text("{}", layer.number("scale_x_y", 1)));
+    const std::string kind = is_region                  ? "yolov2"
+                             : layer.flag("new_coords") ? "scaled-yolov4"
+                                                        : "yolov3";
+    if (!heads_.empty() && metadata("head") != kind)
+      fail("heads of several kinds are not supported");
+    metadata("head") = kind;
+    heads_.emplace(x.height, HeadSettings{join(anchors, ","), layer.number("scale_x_y", 1)});
     add_output(x);
     return x;
   }
@@ -281,7 +293,8 @@ class Network {
   Weights& weights_;
   Map input_;
   std::vector<Map> maps_;
-  std::string name_;  ///< Of the layer being added.
+  std::multimap<Index, HeadSettings, std::greater<>> heads_;  ///< The finest grid first.
+  std::string name_;                                          ///< Of the layer being added.
 };
 
 }  // namespace

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model_flags.h"
+
+namespace tercel::cli {
+
+/// Prints what pre- and post-processing add to a network's own time, for a decoded picture.
+int bench_picture(ModelFlags flags, const std::string& file, double duration);
+
+}  // namespace tercel::cli

@@ -1,0 +1,63 @@
+#include "base/json.h"
+#include "commands.h"
+#include "drawn_files.h"
+#include "picture_flags.h"
+#include "terminal.h"
+
+namespace tercel::cli {
+namespace {
+
+Json to_json(const std::string& source, std::span<const Detection> detections) {
+  Json::Array items;
+  for (const auto& [class_id, score, box, label] : detections) {
+    const Json::Array corners{rounded(box.x1, 2), rounded(box.y1, 2), rounded(box.x2, 2),
+                              rounded(box.y2, 2)};
+    items.emplace_back(Json::Object{
+        {"class", class_id}, {"label", label}, {"score", rounded(score, 6)}, {"box", corners}});
+  }
+  return Json::Object{{"source", source}, {"detections", items}};
+}
+
+void print_detections(const std::string& source, std::span<const Detection> detections) {
+  print(detections.empty() ? source + ": nothing found" : source);
+  for (const auto& [class_id, score, box, label] : detections) {
+    print(text("  {:5.1f}%  {:<20} [{:.0f}, {:.0f}, {:.0f}, {:.0f}]", score * 100,
+               text("{} ({})", label, class_id), box.x1, box.y1, box.x2, box.y2));
+  }
+}
+
+}  // namespace
+
+int detect_command(CommandLine& line) {
+  PictureFlags flags;
+  std::vector<std::string> sources;
+  std::string output;
+  DetectorOptions options;
+  flags.declare(line);
+  line.add({"IMAGE", "", "Pictures, folders or wildcards"}, sources);
+  line.add({"-o,--output", "OUT", "A .jpg or .png to draw the boxes in, or a folder for several"},
+           output);
+  declare_selection(line, options);
+  flags.declare_pictures(line);
+  declare_head_settings(line, flags.options.metadata);
+  line.parse();
+
+  const std::vector<std::string> files = find_pictures(sources);
+  const Engine engine = flags.load();
+  options.batch = flags.batch_for(engine, files.size());
+  Detector detector(engine, options);
+  const std::vector<std::string> drawn = drawn_files(output, files);
+  note(detector.description());
+  return for_each_group(files, options.batch, [&](PictureGroup& group) {
+    const auto results = detector.detect(group.views());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::string& source = files[group.numbers[i]];
+      flags.json ? print(to_json(source, results[i]).dump()) : print_detections(source, results[i]);
+      if (drawn.empty()) continue;
+      draw(group.images[i], results[i]);
+      group.images[i].save(drawn[group.numbers[i]]);
+    }
+  });
+}
+
+}  // namespace tercel::cli

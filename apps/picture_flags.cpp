@@ -1,0 +1,86 @@
+#include "picture_flags.h"
+
+#include "terminal.h"
+#include "vision/heads/grids.h"
+#include "vision/labels.h"
+
+namespace tercel::cli {
+namespace {
+
+/// The flag --KEY sets the metadata "tercel.KEY", once `check` has accepted its value.
+void declare_setting(CommandLine& line, Metadata& metadata, const std::string& key,
+                     const char* value_name, const char* help,
+                     std::function<void(std::string_view)> check) {
+  line.add({"--" + key, value_name, help},
+           [&metadata, key, check = std::move(check)](const std::string& value) {
+             check(value);
+             metadata["tercel." + key] = value;
+           });
+}
+
+}  // namespace
+
+void declare_picture_settings(CommandLine& line, Metadata& metadata) {
+  line.add({"--labels,--class-labels", "FILE", "The classes' names, one on each line"},
+           [&](const std::string& file) { metadata["tercel.labels"] = read_labels_file(file); });
+  declare_setting(line, metadata, "mean", "A,B,C", "Subtracted from pixels in 0..255", parse_mean);
+  declare_setting(line, metadata, "std", "A,B,C", "What they are then divided by", parse_deviation);
+  declare_setting(line, metadata, "channels", "ORDER", "rgb or bgr", parse_is_bgr);
+  declare_setting(line, metadata, "fit", "HOW",
+                  "stretch, letterbox, letterbox-top-left or center-crop", parse_fit);
+}
+
+void declare_head_settings(CommandLine& line, Metadata& metadata) {
+  declare_setting(line, metadata, "head", "NAME", "How to read a detector's outputs", head_named);
+  declare_setting(line, metadata, "anchors", "W,H,...", "A raw head's anchors, finest grid first",
+                  parse_anchors);
+}
+
+void declare_selection(CommandLine& line, DetectorOptions& options) {
+  line.add_number({"--threshold", "T", "The least score"}, options.threshold, 0.0F, 1.0F);
+  line.add_number({"--iou", "T", "The most that boxes of one class may overlap (0.45)"},
+                  options.iou, 0.0F, 1.0F);
+  line.add_number({"--max-detections", "N", "For each picture (100)"}, options.max_detections, 1,
+                  100'000);
+}
+
+void PictureFlags::declare_pictures(CommandLine& line) {
+  declare_picture_settings(line, options.metadata);
+  line.add_number({"--batch,--batch-size", "N", "Pictures in one run"}, batch, 1, 1024);
+  line.add({"--shape", "NAME=1x3x640x640", "The input's shape, for a model that leaves it open"},
+           [this](const std::string& value) {
+             const auto [input, sizes] = split_assignment(value);
+             if (input.empty()) fail("name the input, as in images={}", sizes);
+             shapes[input] = parse_shape(sizes);
+             options.metadata["tercel.shape." + input] = sizes;
+           });
+}
+
+int PictureFlags::batch_for(const Engine& engine, std::size_t pictures) const {
+  const LoadedModel& model = *LoadedModel::of(engine);
+  for (const auto& [input, shape] : shapes) model.input_index(input);  // Refuses a wrong name.
+  if (batch > 0) return batch;
+  return model.is_on_gpu() && pictures >= 32 ? 8 : 1;
+}
+
+int for_each_group(std::span<const std::string> files, int batch,
+                   const std::function<void(PictureGroup&)>& take) {
+  std::size_t failures = 0;
+  read_pictures(files, batch, [&](PictureGroup& group) {
+    for (const std::string& failure : group.failures) note(failure);
+    failures += group.failures.size();
+    take(group);
+    show_progress("Pictures", group.done, files.size());
+  });
+  if (failures > 0 && files.size() > 1) {
+    note(text("skipped {} of {} pictures", failures, files.size()));
+  }
+  return failures > 0 ? 1 : 0;
+}
+
+double rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::round(value * scale) / scale;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,95 @@
+#include "cpu/pictures.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/micro/microkernels.h"
+
+namespace tercel::cpu {
+namespace {
+
+constexpr Index rows_per_task = 16;
+
+/// The pixel under each tap, as a word with red in its lowest byte.
+void pick_pixels(const Picture& picture, Index row, std::span<const Tap> taps, std::uint32_t* left,
+                 std::uint32_t* right) {
+  const std::uint8_t* line = picture.pixels + row * picture.row_bytes;
+  const Index last = picture.width - 1;
+  // A whole word at the last pixel would reach past the picture.
+  std::uint32_t last_pixel = 0;
+  std::memcpy(&last_pixel, line + 3 * last, 3);
+  const auto pixel_at = [=](Index x) {
+    if (x == last) [[unlikely]]
+      return last_pixel;
+    std::uint32_t word = 0;
+    std::memcpy(&word, line + 3 * x, sizeof(word));
+    return word;
+  };
+  for (const Tap tap : taps) {
+    *left++ = pixel_at(tap.first);
+    *right++ = pixel_at(tap.second);
+  }
+}
+
+}  // namespace
+
+PictureInput::PictureInput(const PictureBatch& batch, const Microkernels& micro, ThreadPool& pool)
+    : micro_(micro), pool_(pool), input_({DType::f32, {batch.size()}}) {
+  const std::size_t width = batch.format.width;
+  lines_.assign(pool.threads(), {std::vector<std::uint32_t>(4 * width + micro.lanes),
+                                 std::vector<float>(width), std::vector<float>(3 * width)});
+}
+
+std::byte* PictureInput::fill(const PictureBatch& batch) {
+  const PictureFormat& format = batch.format;
+  float* const input = input_.mutable_values<float>().data();
+  const Index bands = ceil_div(format.height, rows_per_task);
+  pool_.for_each(std::ssize(batch.pictures) * bands, [&](Index task, int thread) {
+    const Index first = task % bands * rows_per_task;
+    fill_rows(batch.pictures[task / bands], format, first,
+              std::min<Index>(first + rows_per_task, format.height),
+              input + task / bands * format.size(), lines_[thread]);
+  });
+  return input_.mutable_bytes().data();
+}
+
+void PictureInput::fill_rows(const Picture& picture, const PictureFormat& format, Index first,
+                             Index last, float* start, Lines& lines) const {
+  const Index width = format.width;
+  const auto is_covered = [](const Tap& tap) { return tap.first >= 0; };
+  const auto leftmost = std::ranges::find_if(picture.columns, is_covered);
+  const std::span<const Tap> covered(leftmost,
+                                     std::find_if_not(leftmost, picture.columns.end(), is_covered));
+  const Index indent = leftmost - picture.columns.begin();
+  std::ranges::transform(covered, lines.across.begin(), &Tap::fraction);
+  const Rows<std::uint32_t> picked{lines.pixels.data(), width};
+
+  for (Index y = first; y < last; ++y) {
+    const Tap& row = picture.rows[y];
+    const Index count = is_covered(row) ? std::ssize(covered) : 0;
+    float* const output = start + y * width * format.pixel_stride();
+    const Rows<float> planes = format.channels_last ? Rows<float>{lines.planes.data(), width}
+                                                    : Rows<float>{output, format.channel_stride()};
+    for (int c = 0; c < format.channels; ++c) {
+      const float margin = format.value(c, format.margin, format.margin, format.margin);
+      std::fill(planes[c], planes[c] + indent, margin);
+      std::fill(planes[c] + indent + count, planes[c] + width, margin);
+    }
+    if (count > 0) {
+      pick_pixels(picture, row.first, covered, picked[0], picked[1]);
+      if (row.fraction != 0) pick_pixels(picture, row.second, covered, picked[2], picked[3]);
+      micro_.picture_row({.left = {picked[0], 2 * width},
+                          .right = {picked[1], 2 * width},
+                          .across = lines.across.data(),
+                          .down = row.fraction,
+                          .count = count,
+                          .channels = {planes.data + indent, planes.stride}},
+                         format);
+    }
+    if (format.channels_last) {
+      micro_.copy({planes.data, 1, width}, {output, format.channels}, {width, format.channels});
+    }
+  }
+}
+
+}  // namespace tercel::cpu

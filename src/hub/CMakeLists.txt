@@ -1,0 +1,13 @@
+find_library(NETTLE_ARCHIVE libnettle.a REQUIRED)
+find_path(CURL_INCLUDE_DIR curl/curl.h)
+
+# Only libcurl's header is needed here: the library is loaded when the first download starts.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(TERCEL_CURL AND CURL_INCLUDE_DIR)
+  list(APPEND sources http/curl.cpp)
+else()
+  list(APPEND sources http/without_curl.cpp)
+endif()
+tercel_layer(hub USES engine SOURCES ${sources})
+target_link_libraries(tercel_hub PRIVATE ${NETTLE_ARCHIVE} ${CMAKE_DL_LIBS})
+tercel_compile_in_groups(tercel_hub)

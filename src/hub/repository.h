@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/json.h"
+#include "tercel/hub.h"
+
+namespace tercel::hub {
+
+/// The main branch of a repository on Hugging Face, and its folder in the user's cache. As for the
+/// hub's own clients, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE apply.
+class Repository {
+ public:
+  /// `name` is "OWNER/REPO".
+  Repository(std::string name, DownloadProgress progress);
+
+  const std::string& name() const { return name_; }
+  const std::filesystem::path& folder() const { return folder_; }
+
+  /// The cached copy of a file, downloaded and verified first if need be. An interrupted download
+  /// is resumed. Nothing if the repository has no such file.
+  std::optional<std::filesystem::path> fetch(const std::string& file) const;
+
+  /// Null if the repository has no such file.
+  Json fetch_json(const std::string& file) const;
+
+ private:
+  std::string name_;
+  DownloadProgress progress_;
+  std::filesystem::path folder_;
+};
+
+/// Fails unless `path` is made of plain names, which can leave neither a folder nor a URL's path.
+void require_plain_path(std::string_view path);
+
+}  // namespace tercel::hub

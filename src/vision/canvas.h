@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "tercel/image.h"
+
+namespace tercel {
+
+using Color = std::array<std::uint8_t, 3>;
+
+/// Pixels from (left, top) up to, but not including, (right, bottom).
+struct Rectangle {
+  int left = 0, top = 0, right = 0, bottom = 0;
+
+  bool overlaps(const Rectangle& other) const {
+    return left < other.right && other.left < right && top < other.bottom && other.top < bottom;
+  }
+};
+
+/// Draws on a picture, with lines and letters in proportion to it. What falls outside is left out.
+class Canvas {
+ public:
+  explicit Canvas(Image& image);
+
+  void fill(const Rectangle& area, Color color, float opacity = 1);
+
+  /// A line along the inside of `area`'s edge.
+  void outline(const Rectangle& area, Color color);
+
+  /// A tag is one line of UTF-8 on a background, in black or white, whichever reads better.
+  int tag_height() const { return letter_height_ * 5 / 4; }
+  int tag_width(const std::string& words) const;
+  void tag(int left, int top, const std::string& words, Color background);
+
+ private:
+  void blend(int x, int y, Color color, float opacity);
+
+  Image& image_;
+  int letter_height_;
+};
+
+}  // namespace tercel

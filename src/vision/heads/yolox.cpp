@@ -1,0 +1,35 @@
+// YOLOX: [B, N, 5 + C], a candidate for each cell, with scores that are already probabilities.
+
+#include "vision/heads/grids.h"
+
+namespace tercel {
+namespace {
+
+Match match_yolox(const Outline& outline) {
+  const Shape& shape = outline.outputs[0].shape;
+  return match_if(
+      shape.size() == 3 && shape[2] >= 6 && !grids_holding(outline, shape[1], 1).empty(),
+      outline.outputs.size() == 1);
+}
+
+Candidates decode_yolox(HeadBuilder& builder) {
+  Value* rows = builder.output(0);
+  Candidates candidates = split_rows(builder, rows);
+  if (builder.outline.outputs[0].follows("Exp")) return candidates;  // Decoded in the graph.
+
+  const Cells cells = cells_of(builder, grids_holding(builder.outline, rows->shape()[1], 1));
+  Value* offsets = builder.multiply(builder.columns(rows, 0, 2), cells.sizes);
+  Value* sizes = builder.apply({UnaryKind::exp}, builder.columns(rows, 2, 4));
+  candidates.boxes =
+      builder.concat({builder.add(offsets, cells.corners), builder.multiply(sizes, cells.sizes)});
+  return candidates;
+}
+
+}  // namespace
+
+const Head yolox_head{.name = "yolox",
+                      .match = match_yolox,
+                      .decode = decode_yolox,
+                      .conventions = {.fit = "letterbox-top-left", .channels = "bgr", .std = "1"}};
+
+}  // namespace tercel

@@ -1,0 +1,89 @@
+#include "vision/picture_files.h"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <future>
+
+#include "base/cores.h"
+#include "base/strings.h"
+
+namespace tercel {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_picture_extension(const fs::path& path) {
+  // The last few cannot be read. Listing them gets them reported instead of passed over.
+  constexpr std::array extensions{".jpg", ".jpeg", ".png", ".bmp",  ".gif",  ".tga", ".pnm",
+                                  ".ppm", ".pgm",  ".tif", ".tiff", ".webp", ".heic"};
+  return std::ranges::count(extensions, lowercase(path.extension().string())) > 0;
+}
+
+std::vector<std::string> matches_of(const std::string& pattern) {
+  glob_t found{};
+  const bool any = glob(pattern.c_str(), 0, nullptr, &found) == 0;
+  const std::shared_ptr<void> cleanup(&found, globfree);
+  if (!any) return {pattern};
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+}  // namespace
+
+std::vector<std::string> pictures_in(const fs::path& folder) {
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error); entry != end(entry);
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (has_picture_extension(entry->path()) && !entry->is_directory()) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) fail("{}: cannot list it ({}); check the path", folder.string(), error.message());
+  std::ranges::sort(files);
+  return files;
+}
+
+std::vector<std::string> find_pictures(const std::vector<std::string>& sources) {
+  std::vector<std::string> files;
+  std::error_code ignored;
+  for (const std::string& source : sources) {
+    for (const std::string& match :
+         fs::exists(source, ignored) ? std::vector{source} : matches_of(source)) {
+      const auto found = fs::is_directory(match, ignored) ? pictures_in(match) : std::vector{match};
+      if (found.empty()) fail("{}: there are no pictures in this folder", match);
+      files.insert(files.end(), found.begin(), found.end());
+    }
+  }
+  return files;
+}
+
+void read_pictures(std::span<const std::string> files, std::size_t batch,
+                   const std::function<void(PictureGroup&)>& take) {
+  const std::size_t ahead = std::min<std::size_t>(std::max<Index>(available_cores(), batch), 16);
+  std::deque<std::future<Image>> reading;
+  PictureGroup group;
+  for (std::size_t number = 0; number < files.size(); ++number) {
+    while (reading.size() <= ahead && number + reading.size() < files.size()) {
+      reading.push_back(
+          std::async(std::launch::async, Image::load, files[number + reading.size()]));
+    }
+    try {
+      group.images.push_back(reading.front().get());
+      group.numbers.push_back(number);
+    } catch (const Error& error) {
+      group.failures.emplace_back(error.what());
+    }
+    reading.pop_front();
+    group.done = number + 1;
+    if (group.images.size() < batch && group.done < files.size()) continue;
+    take(group);
+    group = {};
+  }
+}
+
+}  // namespace tercel

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tercel/image.h"
+
+namespace tercel {
+
+/// The pictures in a folder and the folders below it, by name, without hidden ones.
+std::vector<std::string> pictures_in(const std::filesystem::path& folder);
+
+/// The files for each source: a folder's pictures, a wildcard's matches, or else the source itself.
+/// Fails if a folder has none.
+std::vector<std::string> find_pictures(const std::vector<std::string>& sources);
+
+/// Pictures that were read together.
+struct PictureGroup {
+  std::vector<Image> images;
+  std::vector<std::size_t> numbers;   ///< Each image's position among the files.
+  std::vector<std::string> failures;  ///< Why others could not be read.
+  std::size_t done = 0;               ///< Files so far, these included.
+
+  std::vector<ImageView> views() const { return {images.begin(), images.end()}; }
+};
+
+/// Hands `take` the files in order, `batch` pictures at a time, while other threads read ahead.
+void read_pictures(std::span<const std::string> files, std::size_t batch,
+                   const std::function<void(PictureGroup&)>& take);
+
+}  // namespace tercel

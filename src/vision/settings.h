@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "tercel/engine.h"
+
+namespace tercel {
+
+/// How to treat a model's pictures: what its metadata says under "tercel.KEY", which is also where
+/// the flag --KEY goes, and else a family's default. It remembers the defaults that were taken.
+class Settings {
+ public:
+  explicit Settings(const Metadata& metadata) : metadata_(metadata) {}
+
+  /// Any entry of the metadata, or empty.
+  std::string entry(const std::string& name) const {
+    const auto found = metadata_.find(name);
+    return found != metadata_.end() ? found->second : "";
+  }
+
+  std::string given(const std::string& key) const { return entry("tercel." + key); }
+
+  /// `parse` of the setting, or of `fallback`, which then counts as assumed.
+  auto get(const std::string& key, const std::string& fallback, const auto& parse) {
+    if (given(key).empty()) assume(text("--{} {}", key, fallback));
+    return get_quietly(key, fallback, parse);
+  }
+
+  /// The same for a setting that is not worth a mention.
+  auto get_quietly(const std::string& key, const std::string& fallback, const auto& parse) const {
+    const std::string value = given(key).empty() ? fallback : given(key);
+    return in_context(text("--{} {:.60}", key, value), [&] { return parse(value); });
+  }
+
+  void assume(std::string what) { assumed_.push_back(std::move(what)); }
+
+  /// "; assuming --fit stretch ...", or nothing.
+  std::string assumptions() const {
+    return assumed_.empty() ? "" : "; assuming " + join(assumed_, " ");
+  }
+
+ private:
+  const Metadata& metadata_;
+  std::vector<std::string> assumed_;
+};
+
+}  // namespace tercel

@@ -1,0 +1,114 @@
+#include "ops/pointwise.h"
+#include "ops/select_boxes.h"
+#include "runtime/pictures.h"
+#include "runtime/session.h"
+#include "support/reference_check.h"
+
+namespace tercel::test {
+namespace {
+
+TEST(Taps, UseHalfPixelCentresAndClampAtTheEdges) {
+  std::vector<Tap> taps(6);
+  find_taps(2, {1, 4}, taps);
+  std::vector<float> positions;
+  positions.reserve(taps.size());
+  for (const Tap& tap : taps) positions.push_back(static_cast<float>(tap.first) + tap.fraction);
+  EXPECT_EQ(positions, (std::vector<float>{-1, 0, 0.25F, 0.75F, 1, -1}));
+  EXPECT_EQ(taps[4].second, 1);
+}
+
+using PictureKernels = BackendTest;
+
+PictureFormat random_format(GraphBuilder& b) {
+  PictureFormat format{.width = static_cast<int>(b.pick(1, 150)),
+                       .height = static_cast<int>(b.pick(1, 70)),
+                       .channels = b.pick({1, 3, 3}),
+                       .channels_last = b.pick({false, true}),
+                       .margin = 114};
+  const auto numbers = b.random_tensor({12}).to_vector<float>();
+  for (int i = 0; i < 9; ++i) format.weights[i / 3][i % 3] = numbers[i];
+  for (int i = 0; i < 3; ++i) format.offsets[i] = numbers[9 + i];
+  return format;
+}
+
+/// Partly inside the input, perhaps sticking out on either side.
+std::vector<Tap> random_taps(GraphBuilder& b, Index picture_size, Index room) {
+  std::vector<Tap> taps(room);
+  const Index start = b.pick(-room, room - 1) / 2;
+  find_taps(picture_size, {start, b.pick(1, 2 * room) - std::min<Index>(start, 0)}, taps);
+  return taps;
+}
+
+TEST_P(PictureKernels, ResampleLikeTheReference) {
+  for (unsigned seed = 1; seed <= 12; ++seed) {
+    SCOPED_TRACE(seed);
+    GraphBuilder b(seed);
+    PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 3))};
+    b.output(b.add(Pointwise(), {b.input({batch.size()})}));
+    Session session(check(b));
+    // Later pictures are larger, which makes a back end that stages them grow its memory.
+    for (const Index most : {3, 90, 700}) {
+      std::vector<Tensor> owners;
+      for (Picture& picture : batch.pictures) {
+        const Index width = b.pick(1, most);
+        const Index height = b.pick(1, most / 3);
+        const Index row_bytes = 3 * width + b.pick({0, 5});
+        owners.push_back(b.random_tensor({height * row_bytes}, 1, DType::u8));
+        picture = {owners.back().values<std::uint8_t>().data(), width, row_bytes,
+                   random_taps(b, height, batch.format.height),
+                   random_taps(b, width, batch.format.width)};
+      }
+      session.executor().set_pictures(session.plan().graph.inputs()[0]->view->buffer, batch);
+      session.compute();
+      const Tensor got({DType::f32, {batch.size()}}, session.fetch_outputs()[0].data, nullptr);
+      expect_close(got, resample_pictures(batch), 1e-5);
+    }
+  }
+}
+
+SelectionRule random_rule(GraphBuilder& b) {
+  const auto flag = [&] { return b.pick({false, true}); };
+  return {.score_threshold = b.pick({-1.0F, 0.1F, 0.3F, 0.6F}),
+          .iou_threshold = b.pick({0.013F, 0.217F, 0.451F, 1.0F}),
+          .max_boxes = b.pick({1, 20, 100, 1500}),
+          .max_candidates = b.pick({0, 0, 50, 1100}),
+          .max_per_class = b.pick({0, 0, 7, 400}),
+          .background = b.pick({-1, 0}),
+          .unused_class = b.pick({0, -1}),
+          .extent_bias = b.pick({0.0F, 0.0F, 1.0F}),
+          .centred = flag(),
+          .logits = flag(),
+          .best_class_only = flag(),
+          .class_agnostic = flag(),
+          .clip = flag()};
+}
+
+TEST_P(PictureKernels, SelectBoxesLikeTheReference) {
+  for (unsigned seed = 1; seed <= 40; ++seed) {
+    SCOPED_TRACE(seed);
+    GraphBuilder b(seed);
+    const SelectionRule rule = random_rule(b);
+    const Index batch = b.pick(1, 2);
+    const Index classes = b.pick({1, 3, 20});
+    const Index rows = b.pick(1, 6000 / classes);
+    const DType dtype = b.pick({DType::f32, DType::f32, DType::f16});
+    Value* boxes = b.input({batch, rows, b.pick({Index{1}, classes}), 4}, 1, dtype);
+    Value* scores = b.pick({false, true})
+                        ? b.input({batch, rows, classes}, 1, dtype)
+                        : b.transpose(b.input({batch, classes, rows}, 1, dtype), {0, 2, 1});
+    Node node{"select", {"SelectBoxes"}, std::make_shared<SelectBoxes>(rule), {boxes, scores}};
+    // Products of two sigmoids can be so close that the last bit of exp would decide their order.
+    if (b.pick({false, true}) && (!rule.logits || rows * classes < 300)) {
+      node.inputs.push_back(b.input({batch, rows, 1}, 1, dtype));
+    }
+    const TensorTypes types = node.op->infer(node.operands()).value();
+    for (const TensorType& type : types) node.outputs.push_back(b.graph.add_value("kept", type));
+    for (Value* output : b.graph.add_node(std::move(node)).outputs) b.output(output);
+    check(b);
+  }
+}
+
+TERCEL_ON_EVERY_BACKEND(PictureKernels);
+
+}  // namespace
+}  // namespace tercel::test
