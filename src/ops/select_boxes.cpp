@@ -40,10 +40,12 @@ std::optional<TensorTypes> SelectBoxes::infer(const Operands& inputs) const {
   }
   if (rule.max_boxes < 1) fail("must keep at least one box, not {}", rule.max_boxes);
   const Index batch = scores[0];
-  return TensorTypes{{DType::i32, {batch, 1}},
+  Shape counts(count_rank, 1);
+  counts[0] = batch;
+  return TensorTypes{{DType::i32, counts},
                      {DType::f32, {batch, rule.max_boxes, 4}},
                      {DType::f32, {batch, rule.max_boxes}},
-                     {DType::i32, {batch, rule.max_boxes}}};
+                     {rule.float_classes ? DType::f32 : DType::i32, {batch, rule.max_boxes}}};
 }
 
 void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
@@ -72,10 +74,11 @@ void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs)
       }
     }
     const Index first = image * rule.max_boxes;
-    const SelectionRows rows{&outputs[counts_output].mutable_values<std::int32_t>()[image],
-                             &outputs[boxes_output].mutable_values<float>()[4 * first],
-                             &outputs[scores_output].mutable_values<float>()[first],
-                             &outputs[classes_output].mutable_values<std::int32_t>()[first]};
+    const SelectionRows rows{
+        &outputs[counts_output].mutable_values<std::int32_t>()[image],
+        &outputs[boxes_output].mutable_values<float>()[4 * first],
+        &outputs[scores_output].mutable_values<float>()[first],
+        reinterpret_cast<std::int32_t*>(outputs[classes_output].mutable_bytes().data()) + first};
     rows.fill(rule, suppress(rule, std::move(candidates)));
   }
 }
@@ -116,7 +119,8 @@ void SelectionRows::fill(const SelectionRule& rule, std::span<const Candidate> k
     const Corners box = finished(rule, row.box);
     std::memcpy(boxes + 4 * i, &box, sizeof(box));
     scores[i] = row.score;
-    classes[i] = row.class_id;
+    classes[i] = rule.float_classes ? std::bit_cast<std::int32_t>(static_cast<float>(row.class_id))
+                                    : row.class_id;
   }
 }
 

@@ -20,6 +20,7 @@ struct SelectBoxes final : Operator {
   enum Output : std::uint8_t { counts_output, boxes_output, scores_output, classes_output };
 
   SelectionRule rule;
+  Index count_rank = 2;  ///< Some plugins give their counts as [B] or [B, 1, 1, 1].
 
   explicit SelectBoxes(const SelectionRule& selection) : rule(selection) {}
   std::optional<TensorTypes> infer(const Operands& inputs) const override;

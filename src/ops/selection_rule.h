@@ -21,6 +21,7 @@ struct SelectionRule {
   bool best_class_only = false;  ///< A box is a candidate for its best class alone.
   bool class_agnostic = false;   ///< Boxes of different classes suppress each other too.
   bool clip = false;             ///< Kept boxes are clipped to [0, 1].
+  bool float_classes = false;    ///< Classes are written as f32, not as i32.
 };
 
 struct Corners {

@@ -239,6 +239,7 @@ Definitions arithmetic_operators() {
       {"Sqrt", bind<Activation, Kind::sqrt>, always},
       {"Sub", bind<Binary, subtract>, always},
       {"Sum", bind<Variadic, add>, always},
+      {"SwiGLU", bind<Swish>, always},
       {"Swish", bind<Swish>, always},
       {"Tanh", bind<Activation, Kind::tanh>, always},
   };

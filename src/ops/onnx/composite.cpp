@@ -86,6 +86,12 @@ void Composite::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) c
   }
 }
 
+Index unrolled(Index steps) {
+  constexpr Index most_steps = 10'000;
+  if (steps > most_steps) fail("a sequence of {} is past the limit of {} steps", steps, most_steps);
+  return steps;
+}
+
 std::vector<Index> normalize_axes(std::vector<Index> axes, Index rank) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     *axis = normalize_axis(*axis, rank);

@@ -67,6 +67,9 @@ class Composite : public Operator {
   std::vector<Argument> arguments_;
 };
 
+/// The number of steps of a recurrence that is expanded step by step. Fails past a limit.
+Index unrolled(Index steps);
+
 /// Axes counted from the front. Fails if one does not exist, or comes twice.
 std::vector<Index> normalize_axes(std::vector<Index> axes, Index rank);
 

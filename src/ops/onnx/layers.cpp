@@ -262,6 +262,53 @@ struct MaxUnpool final : Composite {
   }
 };
 
+/// Adds blocks [N, C * taps, positions] back into the pictures from which a window cut them.
+struct Col2Im final : Operator {
+  Window stated;
+
+  explicit Col2Im(Attributes& a) : stated(read_window(a)) {}
+
+  std::vector<WindowAxis> resolve(const Operands& inputs) const {
+    Window window = stated;
+    window.kernel = integers(inputs.value(2));
+    Shape picture = integers(inputs.value(1));
+    element_count(picture);
+    picture.insert(picture.begin(), {1, 1});
+    return window.resolve(picture);
+  }
+
+  std::optional<TensorTypes> infer(const Operands& inputs) const override {
+    expect_rank(inputs, 0, 3);
+    if (!inputs.is_known(1) || !inputs.is_known(2)) return std::nullopt;
+    const std::vector<WindowAxis> axes = resolve(inputs);
+    Shape shape{inputs.shape(0)[0], inputs.shape(0)[1] / tap_count(axes)};
+    expect_shape(
+        inputs, 0,
+        {shape[0], shape[1] * tap_count(axes), element_count(window_output_shape({}, axes))});
+    for (const WindowAxis& axis : axes) shape.push_back(axis.input);
+    return TensorTypes{{inputs.dtype(0), shape}};
+  }
+
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
+    if (outputs.empty()) fail("it needs the shapes of the picture and of a block");
+    const std::vector<WindowAxis> axes = resolve(inputs);
+    const Lines out(outputs[0].shape(), 1);
+    const Index taps = tap_count(axes);
+    const Reals x = reals(inputs.value(0));
+    Reals y(outputs[0].size());
+    for (Index tap = 0; tap < taps; ++tap) {
+      const std::vector<Index> targets = tap_sources(axes, tap);
+      for (Index plane = 0; plane < out.outer * out.length; ++plane) {
+        const double* block = &x[(plane * taps + tap) * targets.size()];
+        for (std::size_t i = 0; i < targets.size(); ++i) {
+          if (targets[i] >= 0) y[plane * out.inner + targets[i]] += block[i];
+        }
+      }
+    }
+    store(y, outputs[0]);
+  }
+};
+
 struct MatrixProduct final : Composite {
   Values expand(Builder& b, const Inputs& in) const override { return {b.matmul(in[0], in[1])}; }
 };
@@ -302,6 +349,7 @@ Definitions layer_operators() {
   constexpr std::string_view pooling = "in one or two dimensions";
   return {
       {"AveragePool", bind_average_pool, pooling},
+      {"Col2Im", bind<Col2Im>},
       {"Conv", bind_conv, convolution},
       {"ConvTranspose", bind<ConvTranspose>, convolution},
       {"Gemm", bind<Gemm>, always},

@@ -147,6 +147,30 @@ struct Cumulative final : Composite {
   }
 };
 
+struct LogCumSumExp final : Operator {
+  Index axis;
+
+  explicit LogCumSumExp(Attributes& a) : axis(a.integer("axis", 0)) {}
+
+  std::optional<TensorTypes> infer(const Operands& inputs) const override {
+    return TensorTypes{inputs.type(0)};
+  }
+
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
+    const Lines lines(inputs.shape(0), axis);
+    Reals y = reals(inputs.value(0));
+    for (Index line = 0; line < lines.count(); ++line) {
+      for (Index i = 1; i < lines.length; ++i) {
+        const double before = y[lines.at(line, i - 1)];
+        double& x = y[lines.at(line, i)];
+        const double gap = x == before ? 0 : std::abs(x - before);
+        x = std::max(x, before) + std::log1p(std::exp(-gap));
+      }
+    }
+    store(y, outputs[0]);
+  }
+};
+
 /// Softmax, LogSoftmax and Hardmax.
 struct Softmax final : Composite {
   std::string name;
@@ -187,6 +211,7 @@ Definitions reduction_operators() {
       {"GlobalLpPool", bind<GlobalPool, sum>, always},
       {"GlobalMaxPool", bind<GlobalPool, max>, always},
       {"Hardmax", bind<Softmax>},
+      {"LogCumSumExp", bind<LogCumSumExp>},
       {"LogSoftmax", bind<Softmax>, always},
       {"ReduceL1", bind<Reduce, l1_norm>, always},
       {"ReduceL2", bind<Reduce, l2_norm>, always},

@@ -35,17 +35,24 @@ std::unique_ptr<Operator> bind(Attributes& attributes) {
   }
 }
 
+Definitions algebra_operators();
 Definitions arithmetic_operators();
+Definitions control_flow_operators();
 Definitions generator_operators();
 Definitions indexing_operators();
 Definitions layer_operators();
 Definitions logic_operators();
 Definitions normalization_operators();
+Definitions plugin_operators();
 Definitions quantization_operators();
+Definitions recurrent_operators();
 Definitions reduction_operators();
 Definitions resize_operators();
+Definitions sampling_operators();
 Definitions selection_operators();
 Definitions shape_operators();
+Definitions signal_operators();
+Definitions transformer_operators();
 
 /// All of them, sorted by name.
 const Definitions& definitions();
