@@ -16,6 +16,7 @@
 #include "ops/pointwise.h"
 #include "ops/pool.h"
 #include "ops/resample.h"
+#include "ops/select_boxes.h"
 #include "runtime/conv_problem.h"
 
 namespace tercel::cuda {
@@ -61,6 +62,7 @@ class GpuBackend final : public Backend {
   std::size_t accepts(Chain chain) const override {
     const Node& node = *chain.front();
     if (node.as<Pointwise>() != nullptr) return 1;
+    if (SelectBoxes::suits_kernels(node)) return 1;
     if (is_layer(node)) return layer_accepts(chain, target_);
     if (node.input(0) == nullptr || !is_kernel_float(node.input(0)->dtype())) return 0;
     if (node.as<Pool>() != nullptr) return node.input(0)->rank() == 4 ? 1 : 0;
@@ -109,6 +111,7 @@ class GpuBackend final : public Backend {
     if (node.as<AlongAxis>() != nullptr) return along_axis_variants(node, target_);
     if (node.as<MatMul>() != nullptr) return matmul_variants(node, target_);
     if (node.as<Attention>() != nullptr) return attention_variants(node, target_);
+    if (node.as<SelectBoxes>() != nullptr) return select_boxes_variants(node);
     return pointwise_variants(node);
   }
 

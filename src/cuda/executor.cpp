@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "cuda/picture_upload.h"
 #include "cuda/workspace.h"
 
 namespace tercel::cuda {
@@ -30,6 +31,12 @@ class GpuExecutor final : public Executor {
     if (bytes.empty()) return;
     if (tensor.memory == Memory::host && !is_pinned(tensor.data)) return write(buffer, bytes);
     copy(workspace_.buffer(buffer), bytes.data(), bytes.size(), uploading);
+  }
+
+  void set_pictures(int buffer, const PictureBatch& batch) override {
+    gpu_.select();
+    pictures_.send(batch, {gpu_, workspace_.stream()},
+                   reinterpret_cast<float*>(workspace_.buffer(buffer)));
   }
 
   void run(std::size_t first, std::size_t last) override {
@@ -98,6 +105,7 @@ class GpuExecutor final : public Executor {
   const Plan& plan_;
   Workspace workspace_;
   std::vector<Mirror> mirrors_;
+  PictureUpload pictures_;
   std::map<std::pair<std::size_t, std::size_t>, ExecutableGraph> graphs_;
 };
 

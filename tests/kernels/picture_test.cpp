@@ -96,7 +96,7 @@ TEST_P(PictureKernels, SelectBoxesLikeTheReference) {
     Value* scores = b.pick({false, true})
                         ? b.input({batch, rows, classes}, 1, dtype)
                         : b.transpose(b.input({batch, classes, rows}, 1, dtype), {0, 2, 1});
-    Node node{"select", {"SelectBoxes"}, std::make_shared<SelectBoxes>(rule), {boxes, scores}};
+    Node node{.op = std::make_shared<SelectBoxes>(rule), .inputs = {boxes, scores}};
     // Products of two sigmoids can be so close that the last bit of exp would decide their order.
     if (b.pick({false, true}) && (!rule.logits || rows * classes < 300)) {
       node.inputs.push_back(b.input({batch, rows, 1}, 1, dtype));

@@ -21,6 +21,9 @@ Variants resample_variants(const Node& node, Target& target);
 Variants pointwise_variants(const Node& node);
 Variants along_axis_variants(const Node& node, const Target& target);
 
+// select_boxes.cpp
+Variants select_boxes_variants(const Node& node);
+
 // matrices.cpp
 Variants matmul_variants(const Node& node, const Target& target);
 bool attention_fits(const Node& node);
