@@ -82,8 +82,8 @@ Outline Outline::of(const LoadedModel& loaded) {
       loaded.path(), [&] { return specialize_for_batch(loaded.model(), outline.input_types(1)); });
   for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
     const TensorInfo& declared = loaded.outputs()[i];
-    const TensorType type =
-        one.graph.outputs()[i].value->type.value_or(TensorType{declared.dtype, declared.shape});
+    const TensorType open{declared.dtype, declared.shape.empty() ? Shape{-1} : declared.shape};
+    const TensorType type = one.graph.outputs()[i].value->type.value_or(open);
     outline.outputs.push_back(
         {declared.name, type.dtype, type.shape, tail_of(graph.outputs()[i].value)});
   }

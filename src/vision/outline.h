@@ -14,7 +14,7 @@ class LoadedModel;
 struct OutputOutline {
   std::string name;
   DType dtype = DType::f32;
-  Shape shape;  ///< A size that depends on data is -1.
+  Shape shape;  ///< A size that depends on data is -1, and so is a whole shape.
 
   /// The kinds of node between the last convolutions or matrix products and this output.
   std::set<std::string> tail;

@@ -47,9 +47,9 @@ Candidates decode_yolov5_raw(HeadBuilder& builder) {
 // v7 end to end, for ONNX Runtime: [K, 7] rows of image, corners, class and score.
 Match match_yolov7_nms(const Outline& outline) {
   const Shape& shape = outline.outputs[0].shape;
-  return match_if(
-      outline.outputs.size() == 1 && shape.size() == 2 && (shape[1] == 7 || shape[1] < 0),
-      outline.has("NonMaxSuppression"));
+  return match_if(outline.outputs.size() == 1 && !shape.empty() && shape.size() <= 2 &&
+                      (shape.back() == 7 || shape.back() < 0),
+                  outline.has("NonMaxSuppression"));
 }
 
 std::vector<Candidate> read_yolov7_nms(const Outline& /*outline*/, const PictureResults& results) {

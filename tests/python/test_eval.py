@@ -1,0 +1,58 @@
+"""Accuracy on labelled folders, against figures worked out by hand."""
+
+import json
+
+import pytest
+from pictures import colour_classifier, plain_picture, rows_detector
+
+COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
+
+
+@pytest.mark.parametrize("folders", [["red", "dark_green"], ["n00000001", "n00000002"], ["0", "1"]])
+def test_class_subfolders(tercel, tmp_path, folders):
+    (tmp_path / "names").write_text("n00000001 red, ruby\nn00000002 Dark green\nn00000003 blue\n")
+    for i, (folder, colour) in enumerate([(0, 0), (0, 0), (1, 1), (1, 2)]):
+        plain_picture(tmp_path / "set" / folders[folder] / f"{i}.png", COLOURS[colour])
+    model = colour_classifier(tmp_path / "model.onnx")
+    [report] = tercel.json("eval", model, "set", "--labels", "names")
+    assert report == {"pictures": 4, "top1": 0.75, "top5": 1}
+
+
+def test_a_list_of_classes(tercel, tmp_path):
+    for name, colour in zip(["a b.png", "c.png"], COLOURS, strict=False):
+        plain_picture(tmp_path / "set" / name, colour)
+    model = colour_classifier(tmp_path / "model.onnx")
+    assert "has no class" in tercel.error("eval", model, "set")
+    (tmp_path / "set/labels.txt").write_bytes(b"a b.png 0\r\n\r\nc.png\t2\r\n")
+    assert tercel.json("eval", model, "set")[0]["top1"] == 0.5
+    (tmp_path / "set/labels.txt").write_text("c.png 3\n")
+    assert "line 1" in tercel.error("eval", model, "set")
+
+
+# Right, wrong, and right up to an overlap of 0.625, for two true boxes.
+FOUND = [[0, 0, 16, 16, 0.9, 2], [40, 0, 50, 10, 0.8, 2], [32, 32, 48, 42, 0.7, 2]]
+TRUE = [[0, 0, 16, 16], [32, 32, 16, 16]]
+BOTH, FIRST = (51 + 50 * 2 / 3) / 101, 51 / 101
+
+
+def test_yolos_text_files(tercel, tmp_path):
+    plain_picture(tmp_path / "set/images/a.png")
+    (tmp_path / "set/labels").mkdir()
+    lines = [f"2 {(x + w / 2) / 64} {(y + h / 2) / 64} {w / 64} {h / 64}" for x, y, w, h in TRUE]
+    (tmp_path / "set/labels/a.txt").write_text("\n".join(lines))
+    [report] = tercel.json("eval", rows_detector(tmp_path / "model.onnx", FOUND), "set")
+    assert report == pytest.approx({"pictures": 1, "map50": BOTH, "map": 0.3 * BOTH + 0.7 * FIRST})
+
+
+def test_coco_json_with_a_crowd(tercel, tmp_path):
+    plain_picture(tmp_path / "set/val/a.png")
+    boxes = [{"bbox": box} for box in TRUE] + [{"bbox": [36, 0, 28, 20], "iscrowd": 1}]
+    coco = {
+        "images": [{"id": 7, "file_name": "a.png"}],
+        "categories": [{"id": 3, "name": "car"}],
+        "annotations": [{"image_id": 7, "category_id": 3, **box} for box in boxes],
+    }
+    (tmp_path / "set/annotations").mkdir()
+    (tmp_path / "set/annotations/instances.json").write_text(json.dumps(coco))
+    [report] = tercel.json("eval", rows_detector(tmp_path / "model.onnx", FOUND), "set")
+    assert report == pytest.approx({"pictures": 1, "map50": 1, "map": 0.3 + 0.7 * FIRST})
