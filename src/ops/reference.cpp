@@ -37,6 +37,17 @@ Index integer_scalar(const Tensor& tensor) { return integers(single(tensor)).fro
 void store(const Reals& values, Tensor& output) { store_as(values, output); }
 void store(const std::vector<Index>& values, Tensor& output) { store_as(values, output); }
 
+void store(const Exacts& values, Tensor& output) {
+  if (is_float(output.dtype())) {
+    store(Reals(values.begin(), values.end()), output);
+    return;
+  }
+  std::vector<Index> bits;
+  bits.reserve(values.size());
+  for (const long double x : values) bits.push_back(convert<Index>(x < 0x1p63L ? x : x - 0x1p64L));
+  store(bits, output);
+}
+
 Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   if (tensor.size() == element_count(shape)) return tensor.reshaped(shape);
   return tensor.gathered(Layout::row_major(tensor.shape()).broadcast_to(shape));

@@ -26,6 +26,7 @@ Index integer_scalar(const Tensor& tensor);
 
 /// Converts `values` to the type of `output`, whose size they have.
 void store(const Reals& values, Tensor& output);
+void store(const Exacts& values, Tensor& output);
 void store(const std::vector<Index>& values, Tensor& output);
 
 /// `tensor` repeated to fill `shape`. Shares the bytes if nothing repeats.

@@ -177,7 +177,8 @@ struct ScatterAt final : Operator {
   std::string_view reduction;
 
   explicit ScatterAt(Attributes& a)
-      : addressing(a), reduction(a.choice("reduction", {"none", "add", "mul", "min", "max"})) {}
+      : addressing(a),
+        reduction(a.choice("reduction", {"none", "add", "mul", "min", "max", "mean"})) {}
 
   std::optional<TensorTypes> infer(const Operands& inputs) const override {
     expect_same_dtype(inputs, 2);
@@ -207,9 +208,28 @@ struct ScatterAt final : Operator {
     return Tensor::from(inputs.shape(0), data).cast(inputs.dtype(0));
   }
 
+  /// The element that was there counts too. Integers round down.
+  Tensor average(const Operands& inputs) const {
+    Exacts sums = exacts(inputs.value(0));
+    std::vector<Index> counts(sums.size(), 1);
+    const Exacts updates = exacts(inputs.value(2));
+    auto update = updates.begin();
+    for (const Index at : addressing.positions(inputs)) {
+      sums[at] += *update++;
+      ++counts[at];
+    }
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      sums[i] = is_float(inputs.dtype(0)) ? sums[i] / counts[i] : std::floor(sums[i] / counts[i]);
+    }
+    Tensor result(inputs.type(0));
+    store(sums, result);
+    return result;
+  }
+
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    outputs[0] =
-        is_float(inputs.dtype(0)) ? scatter<double>(inputs) : scatter<std::uint64_t>(inputs);
+    outputs[0] = reduction == "mean"         ? average(inputs)
+                 : is_float(inputs.dtype(0)) ? scatter<double>(inputs)
+                                             : scatter<std::uint64_t>(inputs);
   }
 };
 

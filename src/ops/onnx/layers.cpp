@@ -247,18 +247,11 @@ struct MaxUnpool final : Composite {
           element_count(Shape{axes[i].input, axes[i].stride}) - axes[i].stride + axes[i].kernel;
       if (!window.pads.empty()) shape[2 + i] -= window.pads[i] + window.pads[axes.size() + i];
     }
+    if (in.has(2)) shape = in.integers(2);
     const Shape flat{in[0]->size()};
-    Value* zero = b.filled(0, in[0]->dtype());
-    Value* y = call(b, "ScatterElements",
-                    {b.broadcast(zero, {element_count(shape)}), b.reshape(in[1], flat),
-                     b.reshape(in[0], flat)});
-    y = b.reshape(y, shape);
-    const Shape wanted = in.integers(2);
-    element_count(wanted);
-    for (Index axis = 0; axis < std::min(std::ssize(wanted), y->rank()); ++axis) {
-      y = b.pad(y, axis, 0, wanted[axis] - shape[axis], zero);
-    }
-    return {y};
+    Value* zeros = b.filled(0, in[0]->dtype(), {element_count(shape)});
+    Value* y = call(b, "ScatterElements", {zeros, b.reshape(in[1], flat), b.reshape(in[0], flat)});
+    return {b.reshape(y, shape)};
   }
 };
 
@@ -318,22 +311,23 @@ struct Gemm final : Composite {
   float beta;
   bool transpose_a;
   bool transpose_b;
+  bool flattens;  ///< Caffe2's exports leave that to Gemm. From opset 29 leading axes are kept.
 
   explicit Gemm(Attributes& a)
       : alpha(a.real("alpha", 1)),
         beta(a.real("beta", 1)),
         transpose_a(a.flag("transA")),
-        transpose_b(a.flag("transB")) {
+        transpose_b(a.flag("transB")),
+        flattens(a.opset() < 29) {
     a.ignore({"broadcast"});
   }
 
   Values expand(Builder& b, const Inputs& in) const override {
-    // Caffe2's exports leave it to Gemm to flatten a feature map.
-    Value* x = b.merge_axes(in.ranked(0, 2), 1, in[0]->rank());
-    if (transpose_a) x = b.transpose(x, {1, 0});
+    Value* x = flattens ? b.merge_axes(in.ranked(0, 2), 1, in[0]->rank()) : in[0];
+    if (transpose_a && x->rank() > 1) x = b.move_axis(x, -1, -2);
     Value* weights = in.ranked(1, 2, 2);
     // Linear takes its weights as they lie, which saves copying what may be most of the model.
-    Value* y = transpose_b && weights->constant
+    Value* y = transpose_b && weights->constant && x->rank() > 1
                    ? b.add(Linear(), {x, weights})
                    : b.matmul(x, transpose_b ? b.transpose(weights, {1, 0}) : weights);
     y = b.affine(y, alpha);

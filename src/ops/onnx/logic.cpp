@@ -114,23 +114,15 @@ struct Mod final : Elementwise {
   }
 
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Exacts a = exacts(broadcast(inputs.value(0), outputs[0].shape()));
+    Exacts a = exacts(broadcast(inputs.value(0), outputs[0].shape()));
     const Exacts b = exacts(broadcast(inputs.value(1), outputs[0].shape()));
-    Reals real_results;
-    std::vector<Index> whole_results;
     for (std::size_t i = 0; i < a.size(); ++i) {
-      long double rest = std::fmod(a[i], b[i]);
+      if (b[i] == 0 && !is_float(inputs.dtype(0))) fail("an integer is divided by zero");
+      long double& rest = a[i] = std::fmod(a[i], b[i]);
       if (!follows_dividend && rest != 0 && (rest < 0) != (b[i] < 0)) rest += b[i];
       if (!follows_dividend && rest == 0) rest = std::copysign(rest, b[i]);
-      if (is_float(inputs.dtype(0))) {
-        real_results.push_back(static_cast<double>(rest));
-      } else if (b[i] == 0) {
-        fail("an integer is divided by zero");
-      } else {
-        whole_results.push_back(static_cast<Index>(rest < 0x1p63L ? rest : rest - 0x1p64L));
-      }
     }
-    is_float(inputs.dtype(0)) ? store(real_results, outputs[0]) : store(whole_results, outputs[0]);
+    store(a, outputs[0]);
   }
 };
 

@@ -95,10 +95,10 @@ struct DynamicQuantizeLinear final : Composite {
     };
     Value* low = extreme("ReduceMin", BinaryKind::min);
     Value* span = b.minus(extreme("ReduceMax", BinaryKind::max), low);
-    // A span of zero counts as one.
-    Value* is_spread = b.unary(b.affine(span, 0x1p126F), {UnaryKind::clip, 0, 1});
-    span = b.plus(span, b.affine(is_spread, -1, 1));
     Value* scale = divide(span, b.filled(255, span->dtype()));
+    // A tensor of zeros gets a scale of one.
+    Value* is_spread = b.unary(b.affine(span, 0x1p126F), {UnaryKind::clip, 0, 1});
+    scale = b.plus(scale, b.affine(is_spread, -1, 1));
     Value* zero_point = to_integers(b, divide(b.affine(low, -1), scale), nullptr, DType::u8);
     return {to_integers(b, divide(in[0], scale), zero_point, DType::u8), scale, zero_point};
   }

@@ -171,6 +171,19 @@ struct LogCumSumExp final : Operator {
   }
 };
 
+/// The sum of exponentials is 1 + rest. Its logarithm is taken without losing a tiny rest, which
+/// is all there is to the result for a class that is nearly certain.
+Value* log_softmax(Builder& b, Value* x, Index axis) {
+  x = b.minus(x, b.along(x, AxisFunction::max, axis));
+  Value* terms = b.unary(x, {UnaryKind::exp});
+  Value* ones = b.unary(terms, {UnaryKind::floor});
+  Value* rest = b.plus(sum(b, b.minus(terms, ones), {axis}), b.affine(sum(b, ones, {axis}), 1, -1));
+  // log(1 + r) lies between r - r^2 / 2 and r.
+  Value* logarithm = b.unary(b.affine(rest, 1, 1), {UnaryKind::log});
+  logarithm = b.binary(BinaryKind::max, logarithm, b.times(b.affine(rest, -0.5F, 1), rest));
+  return b.minus(x, b.binary(BinaryKind::min, logarithm, rest));
+}
+
 /// Softmax, LogSoftmax and Hardmax.
 struct Softmax final : Composite {
   std::string name;
@@ -188,8 +201,7 @@ struct Softmax final : Composite {
     if (name == "Softmax") {
       x = b.along(x, AxisFunction::softmax, axis);
     } else if (name == "LogSoftmax") {
-      x = b.minus(x, b.along(x, AxisFunction::max, axis));
-      x = b.minus(x, log_sum(b, b.unary(x, {UnaryKind::exp}), {axis}));
+      x = log_softmax(b, x, axis);
     } else if (x->size() > 0) {
       const Index length = x->shape()[axis];
       Value* places = b.constant(Tensor::from({length}, first_indices(length)));

@@ -154,7 +154,7 @@ struct Resize final : Composite {
   /// Where in the input an output position lies.
   double source_of(const ResizedAxis& axis, double at) const {
     const auto last = static_cast<double>(axis.input - 1);
-    const double steps = axis.scale * axis.input - 1;
+    const auto steps = static_cast<double>(axis.output - 1);
     if (coordinates == "asymmetric") return at / axis.scale;
     if (coordinates == "tf_half_pixel_for_nn") return (at + 0.5) / axis.scale;
     if (coordinates == "align_corners") return axis.output == 1 ? 0 : at * last / steps;

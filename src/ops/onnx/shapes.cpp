@@ -18,6 +18,15 @@ struct Identity final : Composite {
   Values expand(Builder& /*b*/, const Inputs& in) const override { return {in[0]}; }
 };
 
+/// Optional values are not supported, so its input is a plain tensor or is left out.
+struct OptionalHasElement final : Composite {
+  bool reads_only_type(std::size_t /*input*/) const override { return true; }
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.filled(in.has(0) ? 1 : 0, DType::boolean)};
+  }
+};
+
 struct Dropout final : Composite {
   bool gives_mask;
   bool mask_is_bool;
@@ -351,6 +360,8 @@ Definitions shape_operators() {
       {"Expand", bind<Expand>, always},
       {"Flatten", bind<Flatten>, always},
       {"Identity", bind<Identity>, always},
+      {"OptionalGetElement", bind<Identity>, always},
+      {"OptionalHasElement", bind<OptionalHasElement>, folded},
       {"Pad", bind<Pad>, always},
       {"Reshape", bind<Reshape>, always},
       {"Shape", bind<ShapeOf>, folded},
