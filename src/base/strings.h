@@ -28,8 +28,9 @@ std::vector<std::string> read_lines(const std::filesystem::path& path);
 template <class T>
 T parse_number(std::string_view source) {
   T value{};
-  const char* last = source.data() + source.size();
-  const auto [end, error] = std::from_chars(source.data(), last, value);
+  const char* first = source.data();
+  const char* last = first + source.size();
+  const auto [end, error] = std::from_chars(first, last, value);
   if (error != std::errc() || end != last || !std::isfinite(static_cast<double>(value))) {
     fail("'{}' is not a {}", source, std::is_integral_v<T> ? "whole number" : "number");
   }

@@ -87,7 +87,7 @@ void download(Request request, const Listing& listing, const fs::path& part,
   require_space();
   auto done = static_cast<Index>(fs::file_size(part));
   request.receive = [&](std::string_view piece) {
-    out.write(piece.data(), std::ssize(piece)).flush();
+    out << piece << std::flush;
     require_space();
     done += std::ssize(piece);
     if (done > listing.size) fail("the server sends more than the {} bytes listed", listing.size);
@@ -128,7 +128,7 @@ Repository::Repository(std::string name, DownloadProgress progress)
 
 std::optional<fs::path> Repository::fetch(const std::string& file) const {
   require_plain_path(file);
-  const fs::path target = folder_ / "files" / file;
+  fs::path target = folder_ / "files" / file;
   if (fs::exists(target)) return target;
   if (const auto offline = lowercase(environment("HF_HUB_OFFLINE"));
       offline == "1" || offline == "true") {

@@ -14,7 +14,7 @@ MODEL = "/owner/repo/resolve/main/onnx/model.onnx"
 
 
 class Hub(BaseHTTPRequestHandler):
-    """As the real one does, it serves small files itself and redirects to storage for large ones."""
+    """Like the real one, it serves small files and redirects to storage for large ones."""
 
     def do_HEAD(self):
         self.answer()
