@@ -9,11 +9,9 @@ Fails if any model is refused, falls back, or is further from ONNX Runtime than 
 import argparse
 import json
 import multiprocessing
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +19,7 @@ from typing import Any
 
 import cpu_peers
 from architecture_exports import ARCHITECTURES, EXPORTERS, Architecture, export
+from cpu import median_ms
 from program import command, input_flags, load_outputs, relative_error
 from report import table
 
@@ -46,15 +45,6 @@ def bench(*arguments: object) -> Any:
     if result.returncode != 0:
         raise RuntimeError(result.stderr.strip() or f"exit status {result.returncode}")
     return json.loads(result.stdout)
-
-
-def median_ms(run: cpu_peers.Run, duration: float) -> float:
-    samples: list[float] = []
-    while len(samples) < 3 or sum(samples) < duration:
-        start = time.perf_counter()
-        run()
-        samples.append(time.perf_counter() - start)
-    return statistics.median(samples) * 1e3
 
 
 def measure(model: Path, arguments: argparse.Namespace, precisions: list[str]) -> Result:
