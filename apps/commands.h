@@ -9,7 +9,9 @@ namespace tercel::cli {
 
 int bench_command(CommandLine& line);
 int build_command(CommandLine& line);
+int check_command(CommandLine& line);
 int classify_command(CommandLine& line);
+int convert_command(CommandLine& line);
 int detect_command(CommandLine& line);
 int detectnet_command(CommandLine& line);
 int eval_command(CommandLine& line);

@@ -6,11 +6,15 @@
 namespace tercel::cli {
 
 void ModelFlags::declare(CommandLine& line) {
+  declare_model(line);
+  declare_device(line);
+}
+
+void ModelFlags::declare_model(CommandLine& line) {
   line.add(
       {"MODEL", "", "An .onnx, .tercel, .cfg or .weights file, a short name, or hf:OWNER/REPO"},
       name);
   line.add_flag("--json", "Print the results as JSON", json);
-  declare_device(line);
 }
 
 void ModelFlags::declare_device(CommandLine& line) {

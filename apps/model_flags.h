@@ -13,8 +13,11 @@ struct ModelFlags {
   int batch = 0;  ///< 0 if not given.
   bool json = false;
 
-  /// MODEL, --json, and the flags of `declare_device`.
+  /// The flags of `declare_model` and `declare_device`.
   void declare(CommandLine& line);
+
+  /// MODEL and --json.
+  void declare_model(CommandLine& line);
 
   /// --device, --precision, --threads and --strict.
   void declare_device(CommandLine& line);

@@ -47,14 +47,13 @@ struct Batch {
   std::vector<bool> inputs;
 };
 
-/// Axis 0 of the input of highest rank is the batch, unless that looks like a picture's channels
-/// or a plain list. Other inputs share in it if they have as many rows.
+/// The input of highest rank says what the batch is. Others share in it if they have as many rows.
 Batch find_batch(const Model& model, const std::vector<TensorType>& types) {
   Batch batch{0, std::nullopt, std::vector<bool>(types.size())};
   if (types.empty()) return batch;
   const auto main = std::ranges::max_element(types, {}, &TensorType::rank);
   const std::optional<Index> stated = declared_rows(model.inputs[main - types.begin()]);
-  if (main->rank() > 0 && (stated.value_or(1) == 1 || main->rank() == 2 || main->rank() > 3)) {
+  if (main->rank() > 0 && may_be_batch(stated.value_or(1), main->rank())) {
     batch.size = main->shape[0];
   }
   for (std::size_t i = 0; i < types.size(); ++i) {

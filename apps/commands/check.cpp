@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "commands.h"
+#include "engine/comparison.h"
+#include "model_flags.h"
+#include "tensor_files.h"
+#include "terminal.h"
+
+namespace tercel::cli {
+namespace {
+
+Json comparison_as_json(const Comparison& comparison, bool passed) {
+  Json::Array outputs;
+  for (const Difference& output : comparison.outputs) {
+    outputs.emplace_back(Json::Object{{"name", output.tensor}, {"error", output.error}});
+  }
+  Json first;
+  if (const auto& layer = comparison.first_divergence) {
+    first = Json::Object{{"node", layer->node}, {"tensor", layer->tensor}, {"error", layer->error}};
+  }
+  return Json::Object{{"passed", passed},
+                      {"tolerance", comparison.tolerance},
+                      {"outputs", outputs},
+                      {"layers", comparison.layers},
+                      {"first_divergence", first}};
+}
+
+void print_comparison(const Comparison& comparison) {
+  for (const Difference& output : comparison.outputs) {
+    print(text("{}  error {:.1e}  {}", output.tensor, output.error,
+               output.error <= comparison.tolerance ? "ok" : "WRONG"));
+  }
+  const auto& layer = comparison.first_divergence;
+  print(layer ? text("The first layer past {:.0e} is {}: '{}' has an error of {:.1e}",
+                     comparison.tolerance, layer->node, layer->tensor, layer->error)
+              : text("All {} stored layers are within {:.0e}", comparison.layers,
+                     comparison.tolerance));
+}
+
+}  // namespace
+
+int check_command(CommandLine& line) {
+  ModelFlags flags;
+  std::vector<std::string> feeds;
+  std::optional<double> tolerance;
+  flags.declare(line);
+  declare_inputs(line, feeds);
+  flags.declare_shapes(line);
+  line.add_number(
+      {"--tolerance", "ERROR", "The relative L2 error allowed (1e-4, or 2e-2 with FP16 or INT8)"},
+      tolerance, 0.0, 1.0);
+  line.parse();
+
+  const Engine engine = flags.load();
+  LoadedModel& model = *LoadedModel::of(engine);
+  const Comparison comparison =
+      compare_with_reference(model, given_or_seeded_inputs(model, flags, feeds), tolerance);
+  const bool passed = std::ranges::all_of(comparison.outputs, [&](const Difference& output) {
+    return output.error <= comparison.tolerance;
+  });
+  if (flags.json) {
+    print(comparison_as_json(comparison, passed).dump());
+  } else {
+    print_comparison(comparison);
+  }
+  return passed ? 0 : 1;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,128 @@
+#include "passes/open_batch.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ops/reference.h"
+#include "passes/carry_batch.h"
+#include "passes/folding.h"
+#include "passes/pipeline.h"
+
+namespace tercel {
+namespace {
+
+/// The graph for the declared inputs, with `batch` for each open first size and `size` for other
+/// open sizes. Nothing if the model does not take those.
+std::optional<Graph> try_specialize(const Model& model, Index batch,
+                                    std::optional<Index> size = {}) {
+  TensorTypes types;
+  for (const Declaration& input : model.inputs) {
+    if (!input.shape) return std::nullopt;
+    Shape& shape = types.emplace_back(TensorType{input.dtype}).shape;
+    for (const Dimension& dimension : *input.shape) {
+      if (!dimension.size && !shape.empty() && !size) return std::nullopt;
+      shape.push_back(dimension.size.value_or(shape.empty() ? batch : *size));
+    }
+  }
+  try {
+    return specialize(model.graph, types);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool is_constant(const Value* value) { return value != nullptr && value->constant; }
+
+/// Rewrites the constant targets of Reshape and Resize nodes so that they leave the batch open.
+/// `traced` is the same graph, specialised for the batch that it was exported with.
+void open_targets(Graph& graph, const Graph& traced) {
+  std::unordered_map<std::string, const Node*> twins;
+  for (const Node& node : traced.nodes()) {
+    if (node.output() != nullptr && node.has_fixed_types()) twins[node.output()->name] = &node;
+  }
+  for (Node& node : graph.nodes()) {
+    const auto twin = node.output() != nullptr ? twins.find(node.output()->name) : twins.end();
+    if (twin == twins.end() || twin->second->source.op_type != node.source.op_type) continue;
+    Shape shape = twin->second->output()->shape();
+    if (node.source.op_type == "Reshape" && is_constant(node.input(1)) && !shape.empty()) {
+      shape[0] = -1;
+      graph.set_input(node, 1,
+                      graph.add_constant("shape", Tensor::from({std::ssize(shape)}, shape)));
+    } else if (node.source.op_type == "Resize" && is_constant(node.input(3)) &&
+               node.input(3)->size() == std::ssize(shape)) {
+      std::vector<float> scales;
+      bool is_exact = true;
+      for (const Index size : twin->second->input(0)->shape()) {
+        const Index target = shape[scales.size()];
+        scales.push_back(static_cast<float>(target) / static_cast<float>(size));
+        is_exact = is_exact && static_cast<double>(scales.back()) * size == target;
+      }
+      if (!is_exact) continue;
+      Value* factors = graph.add_constant("scales", Tensor::from({std::ssize(scales)}, scales));
+      graph.set_inputs(node, {node.input(0), node.input(1), factors});
+    }
+  }
+}
+
+bool keeps_images_apart(const Model& model, const std::vector<bool>& batched, Index batch) {
+  std::optional<Graph> graph = try_specialize(model, batch);
+  if (!graph || !std::ranges::all_of(graph->nodes(), &Node::has_fixed_types)) return false;
+  expand_to_primitives(*graph);
+  return carry_batch(*graph, batched, batch, 1).has_value();
+}
+
+}  // namespace
+
+bool open_batch(Model& prepared) {
+  const std::optional<Graph> traced = try_specialize(prepared, 1);
+  if (!traced || prepared.inputs.empty()) return false;
+  const auto& inputs = traced->inputs();
+  const Value* main = *std::ranges::max_element(inputs, {}, &Value::rank);
+  if (main->rank() == 0 || !may_be_batch(main->shape()[0], main->rank())) return false;
+
+  Model open{prepared.graph.clone(), prepared.inputs};
+  std::vector<bool> batched;
+  for (const Value* input : inputs) {
+    batched.push_back(input->rank() > 0 && input->shape()[0] == main->shape()[0]);
+    if (batched.back()) open.inputs[batched.size() - 1].shape->front() = {std::nullopt, "batch"};
+  }
+  open_targets(open.graph, *traced);
+  // Two batches with no common factor, so that no other size can pass for the batch.
+  if (!keeps_images_apart(open, batched, 5) || !keeps_images_apart(open, batched, 7)) return false;
+  prepared.graph = std::move(open.graph);
+  prepared.inputs = std::move(open.inputs);
+  return true;
+}
+
+void redeclare_outputs(Model& prepared) {
+  const auto is_closed = [](const Declaration& input) {
+    return input.shape && std::ranges::all_of(*input.shape, [](const Dimension& axis) {
+             return axis.size.has_value();
+           });
+  };
+  // A size is fixed if it is the same for two very different inputs.
+  constexpr Index batch = 7;
+  const std::optional<Graph> one = try_specialize(prepared, 1, 224);
+  const std::optional<Graph> other = try_specialize(prepared, batch, 1024);
+  for (std::size_t i = 0; i < prepared.outputs.size(); ++i) {
+    Declaration& declared = prepared.outputs[i];
+    const std::optional<TensorType> a = one ? one->outputs()[i].value->type : std::nullopt;
+    const std::optional<TensorType> b = other ? other->outputs()[i].value->type : std::nullopt;
+    if (a && b && a->rank() == b->rank()) {
+      declared.dtype = a->dtype;
+      declared.shape.emplace(a->rank());
+      for (Index axis = 0; axis < a->rank(); ++axis) {
+        Dimension& dimension = (*declared.shape)[axis];
+        if (a->shape[axis] == b->shape[axis]) dimension.size = a->shape[axis];
+      }
+      const auto& first = prepared.inputs.empty() ? std::nullopt : prepared.inputs.front().shape;
+      if (a->rank() > 0 && a->shape[0] == 1 && b->shape[0] == batch && first && !first->empty()) {
+        declared.shape->front().symbol = first->front().symbol;
+      }
+    } else if (declared.shape && !std::ranges::all_of(prepared.inputs, is_closed)) {
+      for (Dimension& dimension : *declared.shape) dimension.size.reset();
+    }
+  }
+}
+
+}  // namespace tercel
