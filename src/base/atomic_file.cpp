@@ -24,7 +24,7 @@ bool flush_to_disk(const std::filesystem::path& path) {
 }  // namespace
 
 void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(std::ostream&)>& write) {
+                      const std::function<void(std::ostream&)>& write, bool durably) {
   // Renaming over a device such as /dev/null would replace it, so those are written in place.
   std::error_code ignored;
   const bool in_place = std::filesystem::is_other(path, ignored);
@@ -41,7 +41,8 @@ void write_atomically(const std::filesystem::path& path,
     write(stream);
     stream.close();
     require(stream.good());
-    if (!in_place) require(flush_to_disk(target) && rename(target.c_str(), path.c_str()) == 0);
+    if (in_place) return;
+    require((!durably || flush_to_disk(target)) && rename(target.c_str(), path.c_str()) == 0);
   } catch (...) {
     if (!in_place) std::filesystem::remove(target, ignored);
     throw;

@@ -8,8 +8,9 @@ namespace tercel {
 
 /// Has `write` fill a temporary file beside `path`, flushes that to the disk and renames it. A
 /// failure or a power cut at any point leaves the old file or the new one, never part of one.
+/// Unless `durably`, it does not wait for the disk, and a power cut may leave the file damaged.
 void write_atomically(const std::filesystem::path& path,
-                      const std::function<void(std::ostream&)>& write);
+                      const std::function<void(std::ostream&)>& write, bool durably = true);
 
 /// Makes a folder and its parents, unless they exist.
 void create_folder(const std::filesystem::path& path);

@@ -141,7 +141,7 @@ KernelCache::Entries read_engine_entries(const std::shared_ptr<const MappedFile>
 
 void write_engine_file(const std::filesystem::path& path, const Model* model,
                        const KernelCache::Entries& entries) {
-  write_atomically(path, [&](std::ostream& out) {
+  const auto write = [&](std::ostream& out) {
     Header header;
     put_record(out, header);
     if (model != nullptr) {
@@ -151,7 +151,9 @@ void write_engine_file(const std::filesystem::path& path, const Model* model,
     header.index = append_entries(out, entries);
     out.seekp(0);
     put_record(out, header);
-  });
+  };
+  // Entries alone are not worth waiting for: damaged ones are noticed and made anew.
+  write_atomically(path, write, model != nullptr);
 }
 
 }  // namespace tercel

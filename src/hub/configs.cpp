@@ -30,6 +30,7 @@ void add_crop(Metadata& metadata, double fraction) {
 }
 
 void add_timm(Metadata& metadata, const Json& recipe) {
+  metadata["tercel.channels"] = "rgb";
   if (recipe["mean"]) metadata["tercel.mean"] = scaled_list(recipe["mean"], 255);
   if (recipe["std"]) metadata["tercel.std"] = scaled_list(recipe["std"], 255);
   if (recipe["crop_pct"]) add_crop(metadata, recipe["crop_pct"].number());

@@ -50,7 +50,7 @@ Labels classifier_labels(Index classes, Settings& settings, bool may_fetch) {
   Labels labels = given_labels(settings);
   if (labels.empty() && may_fetch && (classes == 1000 || classes == 1001)) {
     labels = hub::imagenet_labels();
-    if (!labels.empty()) settings.assume("(ImageNet's labels)");
+    if (!labels.empty()) settings.assume_labels("ImageNet");
   }
   // TensorFlow's models put a class before ImageNet's.
   if (classes == 1001 && labels.size() == 1000) labels.insert(labels.begin(), "background");

@@ -100,7 +100,7 @@ Labels built_in_labels(Index classes, Settings& settings) {
   if (classes == 20) labels = listed(voc_classes);
   if (classes == 80) labels = coco_labels();
   if (classes == 90 || classes == 91) labels = listed(coco_categories);
-  if (!labels.empty()) settings.assume(classes == 20 ? "(VOC's labels)" : "(COCO's labels)");
+  if (!labels.empty()) settings.assume_labels(classes == 20 ? "VOC" : "COCO");
   if (classes == 90) labels.erase(labels.begin());
   return labels;
 }

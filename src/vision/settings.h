@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "base/error.h"
 #include "tercel/engine.h"
@@ -24,7 +23,7 @@ class Settings {
 
   /// `parse` of the setting, or of `fallback`, which then counts as assumed.
   auto get(const std::string& key, const std::string& fallback, const auto& parse) {
-    if (given(key).empty()) assume(text("--{} {}", key, fallback));
+    if (given(key).empty()) assumed_flags_ += text(" --{} {}", key, fallback);
     return get_quietly(key, fallback, parse);
   }
 
@@ -34,16 +33,20 @@ class Settings {
     return in_context(text("--{} {:.60}", key, value), [&] { return parse(value); });
   }
 
-  void assume(std::string what) { assumed_.push_back(std::move(what)); }
+  void assume_labels(std::string data_set) { assumed_labels_ = std::move(data_set); }
 
   /// "; assuming --fit stretch ...", or nothing.
   std::string assumptions() const {
-    return assumed_.empty() ? "" : "; assuming " + join(assumed_, " ");
+    std::string all = assumed_flags_;
+    if (!assumed_labels_.empty())
+      all += text("{} {}'s labels", all.empty() ? "" : " and", assumed_labels_);
+    return all.empty() ? "" : "; assuming" + all;
   }
 
  private:
   const Metadata& metadata_;
-  std::vector<std::string> assumed_;
+  std::string assumed_flags_;
+  std::string assumed_labels_;
 };
 
 }  // namespace tercel
