@@ -136,13 +136,27 @@ BatchedGraph rebatch(Graph graph, const Batch& batch, Index exported) {
 /// Where the input's batch is open: the sizes that the exporter may have written elsewhere.
 std::vector<Index> traced_batches(const Model& model) {
   std::vector<Index> sizes{1, declared_rows(model.outputs.front()).value_or(1)};
-  for (const Node& node : model.graph.nodes()) {
-    const Value* target = node.source.op_type == "Reshape" ? node.input(1) : nullptr;
-    if (target == nullptr || !target->constant || target->size() == 0) continue;
-    sizes.push_back(integers(target->constant).front());
-    break;
+  for (const auto& [op_type, input] : {std::pair{"Reshape", 1}, std::pair{"Resize", 3}}) {
+    for (const Node& node : model.graph.nodes()) {
+      const Value* target = node.source.op_type == op_type ? node.input(input) : nullptr;
+      if (target == nullptr || !target->constant || target->size() == 0) continue;
+      sizes.push_back(integers(target->constant).front());
+      break;
+    }
   }
   return sizes;
+}
+
+/// Resize to fixed sizes takes any batch, and makes the traced one of it. Nobody means that.
+void refuse_resized_batch(const Graph& graph, Index batch) {
+  for (const Node& node : graph.nodes()) {
+    if (node.source.op_type != "Resize" || node.input(3) == nullptr || !node.has_fixed_types())
+      continue;
+    const Shape& from = node.input(0)->shape();
+    if (from.size() < 4 || from[0] != batch || node.output()->shape()[0] == batch) continue;
+    fail("{} would make {} images of {}; export the model with a dynamic batch", node.describe(),
+         node.output()->shape()[0], batch);
+  }
 }
 
 }  // namespace
@@ -154,11 +168,13 @@ BatchedGraph specialize_for_batch(const Model& prepared, const std::vector<Tenso
   for (std::size_t i = 0; i < inputs.size(); ++i) check_item(prepared.inputs[i], inputs[i]);
   const Batch batch = find_batch(prepared, inputs);
   const auto specialize_at = [&](Index size) {
-    return specialize(prepared.graph, with_batch(inputs, batch, size));
+    Graph graph = specialize(prepared.graph, with_batch(inputs, batch, size));
+    if (!batch.exported) refuse_resized_batch(graph, size);
+    return graph;
   };
   if (batch.exported) return rebatch(specialize_at(*batch.exported), batch, *batch.exported);
   try {
-    return {specialize(prepared.graph, inputs)};
+    return {specialize_at(batch.size)};
   } catch (const Error&) {
     for (const Index traced : traced_batches(prepared)) {
       if (traced < 1 || traced == batch.size || batch.size == 0) continue;

@@ -1,0 +1,154 @@
+"""Operators with seeded, odd attributes, against ONNX Runtime. All must run on fast kernels."""
+
+import itertools
+
+import numpy as np
+import pytest
+from onnx_models import Sketch, assert_runs_like_onnx_runtime
+
+
+def transposed_convolutions(s):
+    for rank, groups in itertools.product([1, 2, 2, 2, 2, 2], [1, 2, 6]):
+        kernel, strides, dilations = (s.random.integers(1, top, rank) for top in (5, 4, 3))
+        x = s.input(s.values(2, 6, *s.random.integers(4, 8, rank)))
+        yield s.ConvTranspose(
+            x,
+            s.values(6, 3, *kernel),
+            s.values(3 * groups),
+            group=groups,
+            strides=strides,
+            dilations=dilations,
+            pads=s.random.integers(0, 2, 2 * rank),
+            output_padding=s.random.integers(0, strides),
+        )
+    for padding in ("SAME_UPPER", "SAME_LOWER", "VALID"):
+        x = s.input(s.values(1, 3, 5, 4))
+        yield s.ConvTranspose(x, s.values(3, 5, 3, 4), strides=[2, 3], auto_pad=padding)
+
+
+def resizes(s):
+    x = s.input(s.values(2, 3, 7, 9))
+    for coordinates in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"):
+        resize = {"coordinate_transformation_mode": coordinates}
+        for size in ([14, 18], [5, 20], [1, 4], [7, 4], [16, 9]):
+            yield s.Resize(x, None, None, [2, 3, *size], mode="linear", **resize)
+        for rounding in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"):
+            yield s.Resize(x, None, [1, 1, 2.0, 0.5], nearest_mode=rounding, **resize)
+    yield s.Resize(x, None, [1, 2.0, 3, 1], mode="linear")
+    yield s.Resize(s.input(s.values(2, 3, 5)), None, [1, 1, 2.0])
+
+
+def paddings(s):
+    x = s.input(s.values(2, 3, 7, 9))
+    pads = [0, 0, 1, 2, 0, 0, 2, 0]
+    for mode in ("constant", "reflect", "edge"):
+        yield s.Conv(s.Pad(x, pads, mode=mode), s.values(4, 3, 3, 3), pads=[1, 0, 0, 1])
+    yield s.Pad(x, [0, 1, -2, 3, 0, -1, 1, -4], 0.5)
+    for fill, own, ceil in itertools.product([0.0, -np.inf], [0, 1], [0, 1]):
+        window = {"kernel_shape": [4, 4], "strides": [2, 3], "pads": [own] * 4, "ceil_mode": ceil}
+        yield s.Relu(s.Neg(s.MaxPool(s.Pad(s.Neg(s.Abs(x)), pads, fill), **window)))
+        yield s.AveragePool(s.Pad(x, pads), count_include_pad=int(fill == 0), **window)
+
+
+def one_dimensional_windows(s):
+    x = s.input(s.values(2, 4, 11))
+    yield s.Conv(x, s.values(6, 2, 3), s.values(6), group=2, strides=[2], auto_pad="SAME_LOWER")
+    yield s.MaxPool(x, kernel_shape=[3], strides=[2], ceil_mode=1)
+    yield s.AveragePool(x, kernel_shape=[4], pads=[1, 2], count_include_pad=1)
+
+
+def norms_and_reductions(s):
+    x = s.input(s.values(2, 6, 5, 7))
+    yield s.InstanceNormalization(x, s.values(6), s.values(6))
+    yield s.BatchNormalization(x, s.values(6), s.values(6), s.values(6), s.values(6) + 2)
+    yield s.LayerNormalization(x, s.values(5, 7), s.values(5, 7), axis=2)
+    yield s.LpNormalization(x, axis=1)
+    yield s.LRN(x, size=3, alpha=0.5)
+    yield s.LogSoftmax(x, axis=1)
+    for axes, name in itertools.product([[1], [0, 2], [2, 3], [3, 0, 1]], ["Mean", "Max", "L2"]):
+        yield getattr(s, f"Reduce{name}")(x, axes=axes, keepdims=len(axes) % 2)
+
+
+def rearrangements(s):
+    x = s.input(s.values(2, 8, 6, 4))
+    for indices in (3, [-1], [0, 2, 4], [5, 5, 5, 1, 0], [[0, 1], [3, 2]]):
+        yield s.Gather(x, indices, axis=2)
+    yield s.DepthToSpace(x, blocksize=2, mode="CRD")
+    yield s.SpaceToDepth(x, blocksize=2)
+    yield s.Tile(x, [1, 2, 1, 3])
+    yield s.Slice(x, [-1, 1], [-(2**63), 2**63 - 1], [1, 3], [-3, 2])
+
+
+def products(s):
+    x = s.input(s.values(2, 3, 5, 7))
+    yield s.MatMul(x, s.values(7))
+    yield s.MatMul(s.values(4, 5), x)
+    yield s.Gemm(s.Flatten(x, axis=3), s.values(30, 4), s.values(7, 1), transA=1, alpha=0.5)
+    yield s.Einsum(x, s.values(4, 3, 7), equation="bhqd,khd->bkq")
+    yield s.Einsum(x, x, equation="...ij,...kj->...ik")
+
+
+def recurrences(s):
+    x = s.input(s.values(4, 2, 3))
+    both = {"direction": "bidirectional", "hidden_size": 5}
+    for name, gates, options in (("LSTM", 4, {}), ("GRU", 3, {"linear_before_reset": 1})):
+        weights = s.values(2, gates * 5, 3), s.values(2, gates * 5, 5), s.values(2, gates * 10)
+        yield from getattr(s, name)(
+            x, *weights, None, s.values(2, 2, 5), outputs=2, clip=0.8, **both, **options
+        )
+
+
+def quantisation(s):
+    x = s.input(s.values(2, 4, 5, 5))
+    for scale, zero in ((0.01, np.uint8(100)), ([0.1, 0.2, 0.01, 0.5], np.int8([0, 3, -9, 1]))):
+        yield s.DequantizeLinear(s.QuantizeLinear(x, scale, zero), scale, zero)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        transposed_convolutions,
+        resizes,
+        paddings,
+        one_dimensional_windows,
+        norms_and_reductions,
+        rearrangements,
+        products,
+        recurrences,
+        quantisation,
+    ],
+)
+def test_family(tercel, family):
+    sketch = Sketch()
+    path = assert_runs_like_onnx_runtime(tercel, sketch, list(family(sketch)))
+    [report] = tercel.json("bench", path, "--duration", 0.001)
+    assert report["host_steps"] == 0
+
+
+def test_a_quotient_that_is_whole_stays_whole(tercel):
+    s = Sketch()
+    x = s.input(np.arange(0, 4100, 41, dtype=np.float32))
+    assert_runs_like_onnx_runtime(tercel, s, [s.Floor(s.Div(x, 41.0))])
+
+
+def test_integers_keep_all_their_bits(tercel):
+    s = Sketch()
+    x = s.input(np.int64([2**62 + 1, -(2**62) - 3, 2**53 + 1]))
+    path = s.save(
+        tercel.folder / "model.onnx", s.Add(x, 2), s.Abs(x), s.ReduceMax(x), s.Equal(x, 2**53)
+    )
+    assert [value.tolist() for value in tercel.run(path, s.feeds).values()] == [
+        [2**62 + 3, -(2**62) - 1, 2**53 + 3],
+        [2**62 + 1, 2**62 + 3, 2**53 + 1],
+        [2**62 + 1],
+        [False, False, False],
+    ]
+
+
+@pytest.mark.parametrize("threshold", [0.5, 2.0], ids=["some", "nothing"])
+def test_shapes_that_depend_on_data(tercel, threshold):
+    s = Sketch()
+    x = s.input(s.values(6, 4))
+    rows = s.NonZero(s.Greater(s.ReduceMax(x, axes=[1], keepdims=0), threshold))
+    kept = s.Gather(x, s.Reshape(rows, [-1]))
+    assert_runs_like_onnx_runtime(tercel, s, [s.Softmax(s.MatMul(kept, s.values(4, 3))), rows])
