@@ -74,11 +74,11 @@ class GpuBackend final : public Backend {
   }
 
   bool reads_any_layout(Chain chain) const override {
-    return is_layer(*chain.front()) && layer_reads_any_layout(chain);
+    return is_layer(*chain.front()) && layer_reads_any_layout(chain, target_);
   }
 
   bool writes_any_layout(Chain chain) const override {
-    return is_layer(*chain.front()) && layer_writes_any_layout(chain);
+    return is_layer(*chain.front()) && layer_writes_any_layout(chain, target_);
   }
 
   std::unique_ptr<tercel::Kernel> compile(Chain chain) override {

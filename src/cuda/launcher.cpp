@@ -15,7 +15,7 @@ void* Launcher::address(const Value* value) const {
   return buffers[view.buffer] + view.byte_offset();
 }
 
-void Launcher::launch(const void* entry, const Geometry& geometry, void* arguments) const {
+void Launcher::launch(const void* entry, const Geometry& geometry, const void* arguments) const {
   constexpr int shared_bytes_unasked = 48 << 10;
   if (geometry.shared_bytes > shared_bytes_unasked) {
     check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -46,7 +46,7 @@ void Launcher::launch(const void* entry, const Geometry& geometry, void* argumen
       .stream = stream,
       .attrs = attributes.data(),
       .numAttrs = count};
-  check(cudaLaunchKernelExC(&config, entry, &arguments), "starting a kernel");
+  check(cudaLaunchKernelExC(&config, entry, const_cast<void**>(&arguments)), "starting a kernel");
 }
 
 }  // namespace tercel::cuda

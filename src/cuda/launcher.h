@@ -36,11 +36,11 @@ struct Launcher {
   void* address(const Value* value) const;
 
   template <class Arguments>
-  void launch(Entry<Arguments> entry, const Geometry& geometry, Arguments arguments) const {
+  void launch(Entry<Arguments> entry, const Geometry& geometry, const Arguments& arguments) const {
     launch(reinterpret_cast<const void*>(entry), geometry, &arguments);
   }
 
-  void launch(const void* entry, const Geometry& geometry, void* arguments) const;
+  void launch(const void* entry, const Geometry& geometry, const void* arguments) const;
 };
 
 }  // namespace tercel::cuda

@@ -54,6 +54,28 @@ TEST_F(Fuse, GeluWithItsHalfOnEitherSide) {
   EXPECT_EQ(fused_activation(b, b.binary(multiply, halved, b.unary(error, {affine, 1, 1}))), gelu);
 }
 
+TEST_F(Fuse, ScaleAndResidualBehindATranspose) {
+  Value* y = b.transpose(b.linear(b.transpose(x, {0, 2, 3, 1}), 8), {0, 3, 1, 2});
+  b.output(b.binary(add, image, b.binary(multiply, b.constant({8, 1, 1}), y)));
+  fuse_and_count(b);
+  for (const Node& node : b.graph.nodes()) EXPECT_FALSE(node.as<Pointwise>()) << to_string(b.graph);
+}
+
+TEST_F(Fuse, AxesMergedForATransposeAndSplitAgain) {
+  Value* merged = b.reshape(b.input({7, 2, 12}), {7, 6, 4});
+  b.output(b.reshape(b.transpose(merged, {1, 2, 0}), {2, 1, 3, 4, 7}));
+  EXPECT_EQ(fuse_and_count(b), 2) << to_string(b.graph);
+}
+
+TEST_F(Fuse, LargePatchesBecomeChannels) {
+  b.output(b.conv(b.input({2, 3, 16, 18}), {.kernel = {8, 6},
+                                            .strides = {8, 6},
+                                            .pads = {0, 0, 0, 0},
+                                            .epilogue = {.activation = relu}}));
+  fuse_and_count(b);
+  EXPECT_EQ(b.graph.nodes().back().input(weights_input)->shape(), (Shape{8, 144, 1, 1}));
+}
+
 TEST_F(Fuse, ScaleShiftResidualAndActivation) {
   Value* scaled =
       b.binary(add, b.constant({8, 1, 1}), b.binary(multiply, x, b.constant({8, 1, 1})));

@@ -1,210 +1,333 @@
-// A pixel is four halves in shared memory. A step of the depth is four taps, and the weights are
-// ordered so that a thread's share of it is one whole pixel: a fragment is two plain loads.
+// A pixel is four halves in shared memory. The weights are ordered so that a thread's share of a
+// step is one whole pixel, and a fragment is two plain loads.
 
 #include "cuda/kernels/first_conv.h"
-#include "cuda/kernels/sums.cuh"
+#include "cuda/kernels/functions.cuh"
+#include "cuda/kernels/vectors.cuh"
 
 namespace tercel::cuda {
 namespace {
 
-constexpr int bands = first_conv_rows / 16;
-constexpr std::uint32_t two_negative_infinities = 0xfc00fc00;
+/// Four neighbouring pixels of a row.
+struct Quad {
+  float values[first_conv_channels][4];
 
-template <int Columns>
-__device__ void copy_constants(const FirstConvArguments& arguments, int column) {
-  const Layer& layer = arguments.layer;
-  constexpr int tile_bytes = Columns * line_bytes;
-  for (int byte = threadIdx.x * 16; byte < arguments.offsets_at(Columns); byte += blockDim.x * 16) {
-    copy_async(shared_address(shared_memory()) + byte,
-               static_cast<const char*>(layer.weights) + column * line_bytes +
-                   byte / tile_bytes * layer.layout.block_bytes() + byte % tile_bytes);
+  __device__ void store(int index) const {
+    const auto pair = [&](int channel, int x) {
+      return pack_halves(values[channel][x], values[channel + 1][x]);
+    };
+    uint4* const to = reinterpret_cast<uint4*>(shared_memory()) + 2 * index;
+    to[0] = {pair(0, 0), pair(2, 0), pair(0, 1), pair(2, 1)};
+    to[1] = {pair(0, 2), pair(2, 2), pair(0, 3), pair(2, 3)};
   }
-  commit_copies();
-  if (const int tap = threadIdx.x; tap < first_conv_max_taps) {
-    // The taps that pad the last step have zero weights, and may read any pixel of the window.
-    const auto [y, x] = layer.columns.kernel.divide(tap < layer.taps ? tap : 0);
-    reinterpret_cast<int*>(shared_memory() + arguments.offsets_at(Columns))[tap] =
-        y * layer.rows.dilation * arguments.box_width.value() + x * layer.columns.dilation;
+};
+
+/// `corner.x` is a multiple of four.
+__device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pixel& corner) {
+  const Images& input = arguments.input;
+  const int count = arguments.box_height * arguments.box_quads.value();
+  constexpr int in_flight = 2;
+  for (int first = threadIdx.x; first < count; first += in_flight * blockDim.x) {
+    Quad quads[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      const int index = first + i * blockDim.x;
+      const auto [y, quad] = arguments.box_quads.divide(index);
+      const Pixel at{corner.image, corner.y + y, corner.x + 4 * quad};
+      const bool inside =
+          index < count && arguments.rows.contains(at.y) && arguments.columns.contains(at.x);
+      const float* from = static_cast<const float*>(input.data) + input.offset(at);
+#pragma unroll
+      for (int channel = 0; channel < first_conv_channels; ++channel) {
+        load_or_zeros(quads[i].values[channel], from + channel * input.channel_stride,
+                      inside && channel < arguments.in_channels);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      if (const int index = first + i * blockDim.x; index < count) quads[i].store(index);
+    }
   }
 }
 
 template <class T>
-__device__ void load_box(uint2* box, const FirstConvArguments& arguments, const T* image, int top,
-                         int left) {
-  const Layer& layer = arguments.layer;
+__device__ void load_box(const FirstConvArguments& arguments, const T* data, const Pixel& corner) {
   const Images& input = arguments.input;
-  constexpr int in_flight = 4;
-  for (int first = threadIdx.x; first < arguments.box_pixels; first += in_flight * blockDim.x) {
-    T values[in_flight][first_conv_channels] = {};
+  const int count = arguments.box_height * arguments.box_quads.value();
+  for (int index = threadIdx.x; index < count; index += blockDim.x) {
+    const auto [y, across] = arguments.box_quads.divide(index);
+    T values[first_conv_channels][4] = {};
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      const int pixel = first + i * blockDim.x;
-      const auto [y, x] = arguments.box_width.divide(pixel);
-      const bool inside = pixel < arguments.box_pixels && layer.rows.contains(top + y) &&
-                          layer.columns.contains(left + x);
-      const int offset = (top + y) * input.row_stride + (left + x) * input.column_stride;
-#pragma unroll
-      for (int channel = 0; channel < first_conv_channels; ++channel) {
-        if (inside && channel < layer.in_channels) {
-          values[i][channel] = image[offset + channel * input.channel_stride];
-        }
+    for (int i = 0; i < first_conv_channels * 4; ++i) {
+      const Pixel at{corner.image, corner.y + y, corner.x + 4 * across + i % 4};
+      if (i / 4 < arguments.in_channels && arguments.rows.contains(at.y) &&
+          arguments.columns.contains(at.x)) {
+        values[i / 4][i % 4] = data[input.offset(at) + i / 4 * input.channel_stride];
       }
     }
+    Quad quad;
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      const int pixel = first + i * blockDim.x;
-      if (pixel >= arguments.box_pixels) break;
-      box[pixel] = {pack_halves(values[i][0], values[i][1]),
-                    pack_halves(values[i][2], values[i][3])};
-    }
+    for (int i = 0; i < first_conv_channels * 4; ++i)
+      quad.values[i / 4][i % 4] = values[i / 4][i % 4];
+    quad.store(index);
   }
 }
 
-/// The sums for 32 pixels of the patch, from `first` on.
-template <int Columns>
-__device__ void multiply(Sums<bands, Columns>& sums, const FirstConvArguments& arguments,
-                         int first) {
-  const Layer& layer = arguments.layer;
-  const auto* box = reinterpret_cast<const uint2*>(shared_memory() + arguments.box_at(Columns));
-  const auto* offsets =
-      reinterpret_cast<const int*>(shared_memory() + arguments.offsets_at(Columns));
-  const uint2* windows[bands * 2];
-#pragma unroll
-  for (int row = 0; row < bands * 2; ++row) {
-    const int pixel = min(first + row * 8 + lane_id() / 4, arguments.patch_pixels() - 1);
-    const auto [y, x] = arguments.patch_width.divide(pixel);
-    windows[row] =
-        box + y * layer.rows.stride * arguments.box_width.value() + x * layer.columns.stride;
+/// The weights and the bias of a block's columns, and the products with them.
+template <int Columns, bool Held>
+class Filter {
+ public:
+  /// A thread has this many channels, for each of four pixels: two in each of two rows.
+  static constexpr int channels = Columns / 4;
+  static constexpr int adjacent = first_conv_group(Columns) / 4;
+  using Sums = float[2][Columns / 2];
+
+  __device__ static int channel(int index) {
+    return blockIdx.y * Columns + index / adjacent * 32 + lane_id() % 4 * adjacent +
+           index % adjacent;
   }
-#pragma unroll 1
-  for (int block = 0; block < layer.layout.chunk_blocks.value(); ++block) {
-#pragma unroll
-    for (int step = 0; step < 4; ++step) {
-      const int first_tap = block * 16 + step * 4;
-      if (first_tap >= layer.taps) break;
-      const int offset = offsets[first_tap + lane_id() % 4];
-      Fragment a[bands];
-#pragma unroll
-      for (int row = 0; row < bands * 2; ++row) {
-        const uint2 pixel = windows[row][offset];
-        a[row / 2][row % 2] = pixel.x;
-        a[row / 2][row % 2 + 2] = pixel.y;
-      }
-      multiply_step(sums, a, shared_address(shared_memory()) + block * Columns * line_bytes, step);
-    }
+
+  __device__ static float& sum(Sums& sums, int pixel, int index) {
+    return sums[pixel / 2][index / 2 * 4 + pixel % 2 * 2 + index % 2];
   }
-}
 
-/// The patch in shared memory, as vectors of 8 channels. A swizzle keeps the two pixels that a
-/// quarter of a warp stores in different banks.
-template <int Columns>
-__device__ uint4& patch_vector(const FirstConvArguments& arguments, int pixel, int vector) {
-  auto* patch = reinterpret_cast<uint4*>(shared_memory() + arguments.patch_at(Columns));
-  return patch[pixel * (Columns / 8) + (Columns == 64 ? vector ^ pixel % 2 * 4 : vector)];
-}
-
-template <int Columns>
-__device__ void pool_patch(const FirstConvArguments& arguments, const Pixel& tile,
-                           const ColumnRange& range) {
-  constexpr int vectors = Columns / 8;
-  const LayerOutput& output = arguments.layer.output;
-  const int vector = threadIdx.x % vectors;
-  const int channel = range.channel + vector * 8;
-  if (channel >= range.channel_end) return;
-  const int pixels = arguments.pooled_height * arguments.pooled_width.value();
-  for (int pixel = threadIdx.x / vectors; pixel < pixels; pixel += blockDim.x / vectors) {
-    const auto [y, x] = arguments.pooled_width.divide(pixel);
-    const Pixel at{tile.image, tile.y * arguments.pooled_height + y,
-                   tile.x * arguments.pooled_width.value() + x};
-    const int output_height = arguments.pool_rows.output.value();
-    const int output_width = arguments.pool_columns.output.value();
-    if (at.y >= output_height || at.x >= output_width) continue;
-
-    const int width = arguments.patch_width.value();
-    const int corner = y * arguments.pool_rows.stride * width + x * arguments.pool_columns.stride;
-    uint4 most = patch_vector<Columns>(arguments, corner, vector);
+  __device__ explicit Filter(const FirstConvArguments& arguments) : arguments_(arguments) {
+    const auto* weights = static_cast<const uint4*>(arguments.weights) +
+                          blockIdx.y * (Columns / 16) * arguments.steps * warp_size;
+    if constexpr (Held) {
 #pragma unroll
-    for (int tap = 1; tap < 9; ++tap) {
-      if (tap / 3 >= arguments.pool_rows.kernel.value()) continue;
-      if (tap % 3 >= arguments.pool_columns.kernel.value()) continue;
-      const uint4 other =
-          patch_vector<Columns>(arguments, corner + tap / 3 * width + tap % 3, vector);
-      most = {max_halves(most.x, other.x), max_halves(most.y, other.y), max_halves(most.z, other.z),
-              max_halves(most.w, other.w)};
-    }
-
-    auto* to = static_cast<__half*>(output.images.data) +
-               (output.offset((at.image * output_height + at.y) * output_width + at.x) + channel);
-    if (channel + 8 <= range.channel_end) {
-      *reinterpret_cast<uint4*>(to) = most;
+      for (int i = 0; i < Columns / 16 * held_steps; ++i)
+        held_[i] = weights[i * warp_size + lane_id()];
+#pragma unroll
+      for (int step = 0; step < held_steps; ++step)
+        offsets_[step] = offset(step * 4 + lane_id() % 4);
     } else {
-      float values[8];
-      unpack(values, {{most.x, most.y, most.z, most.w}});
-      store_up_to(range.channel_end - channel, to, values);
+      for (int i = threadIdx.x; i < arguments.weight_bytes(Columns) / 16; i += blockDim.x) {
+        copy_async(shared_address(shared_weights() + i), weights + i);
+      }
+      commit_copies();
+      for (int tap = threadIdx.x; tap < first_conv_max_taps; tap += blockDim.x) {
+        shared_offsets()[tap] = offset(tap);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < channels; i += adjacent) {
+      load_vector(reinterpret_cast<float(&)[adjacent]>(bias_[i]), arguments.bias + channel(i));
     }
   }
-}
 
-template <int Columns>
-__global__ void __launch_bounds__(first_conv_max_threads, Columns == 32 ? 3 : 2)
+  /// `windows` are where the thread's four pixels start in the box, in bytes.
+  __device__ void multiply(Sums& sums, const int (&windows)[4]) const {
+#pragma unroll
+    for (int i = 0; i < 4 * channels; ++i)
+      sum(sums, i / channels, i % channels) = bias_[i % channels];
+    if constexpr (Held) {
+#pragma unroll
+      for (int step = 0; step < held_steps; ++step) {
+        add_step(sums, windows, offsets_[step],
+                 [&](int group) { return held_[group * held_steps + step]; });
+      }
+    } else {
+      const uint4* weights = shared_weights() + lane_id();
+      const int* offsets = shared_offsets() + lane_id() % 4;
+#pragma unroll 4
+      for (int step = 0; step < arguments_.steps; ++step) {
+        add_step(sums, windows, offsets[step * 4],
+                 [&](int group) { return weights[(group * arguments_.steps + step) * warp_size]; });
+      }
+    }
+  }
+
+ private:
+  /// The taps that pad the last step have zero weights, and may read any pixel of the window.
+  __device__ int offset(int tap) const {
+    const auto [y, x] = arguments_.columns.kernel.divide(tap);
+    if (y >= arguments_.rows.kernel.value()) return 0;
+    return y * arguments_.rows.dilation * arguments_.box_quads.value() * 32 +
+           x * arguments_.columns.dilation * 8;
+  }
+
+  template <class Weights>
+  __device__ static void add_step(Sums& sums, const int (&windows)[4], int offset,
+                                  Weights weights) {
+    Fragment rows[2];
+#pragma unroll
+    for (int pixel = 0; pixel < 4; ++pixel) {
+      const auto halves =
+          *reinterpret_cast<const uint2*>(shared_memory() + windows[pixel] + offset);
+      rows[pixel / 2][pixel % 2] = halves.x;
+      rows[pixel / 2][pixel % 2 + 2] = halves.y;
+    }
+#pragma unroll
+    for (int group = 0; group < Columns / 16; ++group) {
+      const uint4 b = weights(group);
+      mma(&sums[0][group * 8], rows[0], {b.x, b.y, b.z, b.w});
+      mma(&sums[1][group * 8], rows[1], {b.x, b.y, b.z, b.w});
+    }
+  }
+
+  __device__ uint4* shared_weights() const {
+    return reinterpret_cast<uint4*>(shared_memory() + arguments_.box_bytes());
+  }
+  __device__ int* shared_offsets() const {
+    return reinterpret_cast<int*>(shared_weights() + arguments_.weight_bytes(Columns) / 16);
+  }
+
+  const FirstConvArguments& arguments_;
+  float bias_[channels];
+  uint4 held_[Columns / 16 * held_steps];
+  int offsets_[held_steps];
+};
+
+template <int Columns, bool Held>
+class Strip {
+ public:
+  using Weights = Filter<Columns, Held>;
+  static constexpr int channels = Weights::channels;
+
+  /// `corner` is its first output, and `box` the input pixel at the start of shared memory.
+  __device__ Strip(const FirstConvArguments& arguments, const Weights& filter, const Pixel& corner,
+                   const Pixel& box)
+      : arguments_(arguments), filter_(filter), corner_(corner), box_(box) {}
+
+  __device__ void walk() const {
+    const int x = corner_.x + lane_id() / 4;
+    const int end = min(corner_.y + 2 * arguments_.turns, arguments_.height);
+    for (int y = corner_.y; y < end; y += 2) {
+      typename Weights::Sums sums;
+      filter_.multiply(sums,
+                       {window(y, x), window(y, x + 8), window(y + 1, x), window(y + 1, x + 8)});
+      activate_for_half(reinterpret_cast<float(&)[Columns]>(sums), arguments_.activation);
+#pragma unroll
+      for (int pixel = 0; pixel < 4; ++pixel) {
+        store(y + pixel / 2, x + pixel % 2 * 8,
+              [&](int i) { return Weights::sum(sums, pixel, i); });
+      }
+    }
+  }
+
+  /// A thread's four pixels are a square. A window of three also takes the row from the turn before
+  /// and the column from the next four lanes, so the strip starts a turn early and ends a pixel
+  /// short.
+  __device__ void walk_pooled() const {
+    const bool is_wide = arguments_.pool == 3;
+    const int output_x = corner_.x + lane_id() / 4;
+    const int x = 2 * output_x - arguments_.pool_pad_x;
+    const int end = min(corner_.y + arguments_.turns, arguments_.height);
+    std::uint32_t above[2][channels / 2] = {};
+    for (int output_y = corner_.y - (is_wide ? 1 : 0); output_y < end; ++output_y) {
+      const int y = 2 * output_y - arguments_.pool_pad_y + (is_wide ? 1 : 0);
+      const int upper =
+          output_y < corner_.y ? y + 1 : y;  // That row is not needed, nor in the box.
+      typename Weights::Sums sums;
+      filter_.multiply(
+          sums, {window(upper, x), window(upper, x + 1), window(y + 1, x), window(y + 1, x + 1)});
+
+      float most[channels];
+#pragma unroll
+      for (int pair = 0; pair < channels / 2; ++pair) {
+        std::uint32_t in_column[2];
+#pragma unroll
+        for (int side = 0; side < 2; ++side) {
+          const std::uint32_t lower = halves_or_least(sums, 2 + side, pair, y + 1, x + side);
+          in_column[side] = max_halves(halves_or_least(sums, side, pair, y, x + side), lower);
+          if (is_wide) in_column[side] = max_halves(in_column[side], above[side][pair]);
+          above[side][pair] = lower;
+        }
+        std::uint32_t both = max_halves(in_column[0], in_column[1]);
+        if (is_wide) both = max_halves(both, __shfl_down_sync(~0U, in_column[0], 4));
+        most[2 * pair] = unpack_halves(both).x;
+        most[2 * pair + 1] = unpack_halves(both).y;
+      }
+      if (output_y < corner_.y) continue;
+      activate_for_half(most, arguments_.activation);
+      if (lane_id() / 4 < arguments_.outputs_across())
+        store(output_y, output_x, [&](int i) { return most[i]; });
+    }
+  }
+
+ private:
+  __device__ int window(int y, int x) const {
+    return (arguments_.rows.start(y) - box_.y) * arguments_.box_quads.value() * 32 +
+           (arguments_.columns.start(x) - box_.x) * 8;
+  }
+
+  /// A pool's padding takes no part.
+  __device__ std::uint32_t halves_or_least(typename Weights::Sums& sums, int pixel, int pair,
+                                           unsigned y, unsigned x) const {
+    constexpr std::uint32_t two_negative_infinities = 0xfc00fc00;
+    const bool exists = y < arguments_.rows.output.value() && x < arguments_.columns.output.value();
+    return exists ? pack_halves(Weights::sum(sums, pixel, 2 * pair),
+                                Weights::sum(sums, pixel, 2 * pair + 1))
+                  : two_negative_infinities;
+  }
+
+  template <class ValueOf>
+  __device__ void store(int y, int x, ValueOf value_of) const {
+    if (y >= arguments_.height || x >= arguments_.width) return;
+    const int pixel = (corner_.image * arguments_.height + y) * arguments_.width + x;
+#pragma unroll
+    for (int first = 0; first < channels; first += Weights::adjacent) {
+      float values[Weights::adjacent];
+#pragma unroll
+      for (int i = 0; i < Weights::adjacent; ++i) values[i] = value_of(first + i);
+      const int channel = Weights::channel(first);
+      store_up_to(arguments_.out_channels - channel,
+                  channel_at<__half>(arguments_.output, pixel, channel), values);
+    }
+  }
+
+  const FirstConvArguments& arguments_;
+  const Weights& filter_;
+  Pixel corner_;
+  Pixel box_;
+};
+
+template <int Columns, bool Held>
+__global__ void __launch_bounds__(first_conv_max_warps* warp_size, Columns == 64 ? 1 : 2)
     conv(const __grid_constant__ FirstConvArguments arguments) {
   let_next_kernel_start();
-  const Layer& layer = arguments.layer;
-  const ColumnRange range(layer, blockIdx.y, Columns);
-  copy_constants<Columns>(arguments, range.column);
+  const Filter<Columns, Held> filter(arguments);
+  const int strip_height = arguments.turns * arguments.outputs_down();
+  const Pixel block = pixel_at(blockIdx.x, arguments.down, arguments.across);
+  const int top = block.y * arguments.strips_down * strip_height;
+  const int left = block.x * arguments.strips_across.value() * arguments.outputs_across();
+  const int scale = arguments.pool == 0 ? 1 : 2;
+  const Pixel box{block.image, arguments.rows.start(scale * top - arguments.pool_pad_y),
+                  arguments.columns.start(scale * left - arguments.pool_pad_x) & ~3};
 
-  const Pixel tile = pixel_at(blockIdx.x, arguments.down, arguments.across);
-  const int top = arguments.pools ? arguments.pool_rows.start(tile.y * arguments.pooled_height)
-                                  : tile.y * arguments.patch_height;
-  const int left = arguments.pools
-                       ? arguments.pool_columns.start(tile.x * arguments.pooled_width.value())
-                       : tile.x * arguments.patch_width.value();
-  prefetch(layer.bias + range.column + lane_id() % (Columns / 8) * 8);
   await_earlier_kernels();
-  visit_elements(arguments.input.data, arguments.input.element, [&](const auto* images) {
-    load_box(reinterpret_cast<uint2*>(shared_memory() + arguments.box_at(Columns)), arguments,
-             images + tile.image * arguments.input.image_stride, layer.rows.start(top),
-             layer.columns.start(left));
-  });
+  if (arguments.input_in_quads) {
+    load_box_in_quads(arguments, box);
+  } else {
+    visit_elements(arguments.input.data, arguments.input.element,
+                   [&](const auto* data) { load_box(arguments, data, box); });
+  }
   await_copies<0>();
   __syncthreads();
 
-  const unsigned height = layer.rows.output.value();
-  const unsigned width = layer.columns.output.value();
-  for (int first = warp_id() * first_conv_rows; first < arguments.patch_pixels();
-       first += blockDim.x / warp_size * first_conv_rows) {
-    Sums<bands, Columns> sums;
-    sums.start(layer, range);
-    multiply(sums, arguments, first);
-    activate_for_half(sums.values, layer.epilogue.activation);
-    const Rows<bands> rows([&](int band, int row) {
-      const auto [down, across] = arguments.patch_width.divide(first + band * 16 + row);
-      const unsigned y = top + down;
-      const unsigned x = left + across;
-      const bool exists = down < arguments.patch_height && y < height && x < width;
-      return exists ? static_cast<int>((tile.image * height + y) * width + x) : no_pixel;
-    });
-    if (!arguments.pools) {
-      sums.store(layer.output, rows, range);
-      continue;
-    }
-#pragma unroll
-    for (int i = 0; i < bands * 2 * sums.groups; ++i) {
-      const int row = i / sums.groups;
-      const int group = i % sums.groups;
-      constexpr std::uint32_t least = two_negative_infinities;
-      patch_vector<Columns>(arguments, first + row * 8 + lane_id() / 4, group * 4 + lane_id() % 4) =
-          rows.pixel[row] != no_pixel ? sums.as_halves(row, group)
-                                      : uint4{least, least, least, least};
-    }
+  const auto [down, across] = arguments.strips_across.divide(warp_id());
+  const Pixel corner{block.image, top + down * strip_height,
+                     left + across * arguments.outputs_across()};
+  if (corner.y >= arguments.height || corner.x >= arguments.width) return;
+  const Strip<Columns, Held> strip(arguments, filter, corner, box);
+  if (arguments.pool == 0) {
+    strip.walk();
+  } else {
+    strip.walk_pooled();
   }
-  if (!arguments.pools) return;
-  __syncthreads();
-  pool_patch<Columns>(arguments, tile, range);
+}
+
+template <bool Held>
+Entry<FirstConvArguments> conv_for(int columns) {
+  if (columns == 16) return conv<16, Held>;
+  return columns == 32 ? conv<32, Held> : conv<64, Held>;
 }
 
 }  // namespace
 
-Entry<FirstConvArguments> first_conv(int columns) { return columns == 32 ? conv<32> : conv<64>; }
+Entry<FirstConvArguments> first_conv(int columns, int steps) {
+  return steps == held_steps ? conv_for<true>(columns) : conv_for<false>(columns);
+}
 
 }  // namespace tercel::cuda

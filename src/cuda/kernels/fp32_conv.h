@@ -1,6 +1,6 @@
 #pragma once
 
-// Convolution in true FP32, for any geometry and any strides. The grid is (pixel tiles x groups,
+// Convolution in true FP32, for any geometry. The grid is (pixel tiles x groups,
 // column tiles of a group).
 
 #include "cuda/kernels/fp32_tile.h"

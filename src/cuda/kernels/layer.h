@@ -30,7 +30,7 @@ TERCEL_HOST_DEVICE constexpr int swizzled(int line, int piece) {
 /// The groups of a grouped layer are gathered into bundles wide enough for the tensor cores, with
 /// zeros between groups. A dense layer is one bundle.
 struct WeightLayout {
-  int chunk_shift;  ///< A chunk has 1 << chunk_shift channels: 64, 32, 16, or 4 in a first layer.
+  int chunk_shift;  ///< A chunk has 1 << chunk_shift channels: 64, 32 or 16.
   int chunks;
   Divisor chunk_blocks;
   int bundles;
@@ -49,8 +49,8 @@ struct WeightLayout {
 
 /// Which of 32 channels the tensor cores compute as column `column` of a group. A thread's sums are
 /// pairs of columns, 8 apart; in this order they are 8 adjacent channels, stored in one access.
-TERCEL_HOST_DEVICE constexpr int channel_of_column(int column) {
-  return column % 8 / 2 * 8 + column / 8 * 2 + column % 2;
+TERCEL_HOST_DEVICE constexpr int channel_of_column(int column, int group = column_group) {
+  return column % 8 / 2 * (group / 4) + column / 8 * 2 + column % 2;
 }
 
 struct LayerOutput {

@@ -13,11 +13,12 @@ __device__ float plain_weight(const PackArguments& arguments, std::int64_t sourc
   return weight;
 }
 
+template <bool Reorders>
 __global__ void pack_halves_kernel(const PackArguments arguments) {
   const int index = thread_number(false);
   if (index >= arguments.count) return;
-  const float weight =
-      plain_weight(arguments, packed_source(arguments.plain, arguments.layout, index));
+  const float weight = plain_weight(
+      arguments, Reorders ? packed_source(arguments.plain, arguments.layout, index) : index);
   const __half narrow = __float2half(weight);
   if (isfinite(weight) && __hisinf(narrow) != 0) *arguments.overflowed = 1;
   static_cast<__half*>(arguments.to)[index] = narrow;
@@ -32,7 +33,8 @@ __global__ void pack_floats_kernel(const PackArguments arguments) {
 
 }  // namespace
 
-Entry<PackArguments> pack_for_tensor_cores() { return pack_halves_kernel; }
+Entry<PackArguments> pack_for_tensor_cores() { return pack_halves_kernel<true>; }
+Entry<PackArguments> narrow_weights() { return pack_halves_kernel<false>; }
 Entry<PackArguments> pack_for_fp32() { return pack_floats_kernel; }
 
 }  // namespace tercel::cuda

@@ -23,11 +23,7 @@ TERCEL_HOST_DEVICE inline std::int64_t packed_source(const PlainWeights& plain,
   const int column = line % layout.columns();
   const int block = line / layout.columns();
   const int piece = index % block_depth / 8 ^ column % 8;
-  int depth = block % layout.chunk_blocks.value() * block_depth + piece * 8 + index % 8;
-  if (layout.chunk_channels() == 4) {
-    // A thread's share of a step, the depths 2i, 2i + 1, 2i + 8 and 2i + 9, is all of tap i.
-    depth = depth / 16 * 16 + depth % 8 / 2 * 4 + depth % 16 / 8 * 2 + depth % 2;
-  }
+  const int depth = block % layout.chunk_blocks.value() * block_depth + piece * 8 + index % 8;
   const int tap = depth >> layout.chunk_shift;
   const int chunk = block / layout.chunk_blocks.value();
   const int bundle = column / layout.bundle_columns;
@@ -64,5 +60,8 @@ struct PackArguments {
 
 Entry<PackArguments> pack_for_tensor_cores();
 Entry<PackArguments> pack_for_fp32();
+
+/// Keeps their order.
+Entry<PackArguments> narrow_weights();
 
 }  // namespace tercel::cuda

@@ -1,7 +1,6 @@
 #include "cuda/kernels/first_conv.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 #include "cuda/steps/describe.h"
@@ -11,82 +10,134 @@
 namespace tercel::cuda {
 namespace {
 
-/// Outputs of the chain, pooled if it pools.
-struct OutputTile {
-  int height;
-  int width;
-};
+/// In the order that first_conv.h gives, for whole tiles of columns.
+Tensor pack_weights(const ConvProblem& problem, int steps, Index columns) {
+  const Index group = first_conv_group(narrow(problem.out_channels));
+  const std::vector<float> plain = problem.weights.to_vector<float>();
+  Tensor packed({DType::f32, {columns / 16, steps, warp_size, 8}});
+  for (Index index = 0; index < packed.size(); ++index) {
+    const Index input = index % 4;
+    const Index lane = index / 8 % warp_size;
+    const Index tap = index / 8 / warp_size % steps * 4 + lane % 4;
+    const Index column = index / 8 / warp_size / steps * 16 + index % 8 / 4 * 8 + lane / 4;
+    const Index channel =
+        column / group * group + channel_of_column(narrow(column % group), narrow(group));
+    if (input >= problem.in_channels || tap >= problem.taps() || channel >= problem.out_channels)
+      continue;
+    packed.mutable_values<float>()[index] =
+        plain[(channel * problem.in_channels + input) * problem.taps() + tap];
+  }
+  return packed;
+}
 
-constexpr OutputTile plain_tiles[] = {{4, 8},  {4, 16},  {8, 16}, {4, 32},
-                                      {8, 32}, {16, 16}, {16, 32}};
-constexpr OutputTile pooled_tiles[] = {{4, 4}, {4, 7},  {4, 8},  {7, 7}, {7, 8},
-                                       {8, 8}, {4, 16}, {7, 14}, {8, 16}};
+bool lies_in_quads(const View& view) {
+  const auto is_aligned = [&](Index axis) {
+    return view.shape[axis] == 1 || view.strides[axis] % 4 == 0;
+  };
+  return view.dtype == DType::f32 && view.strides[3] == 1 && view.shape[3] % 4 == 0 &&
+         view.offset % 4 == 0 && is_aligned(0) && is_aligned(1) && is_aligned(2);
+}
+
+FirstConvArguments describe(Chain chain, const ConvProblem& problem) {
+  const View& input = *chain.front()->input(0)->view;
+  const Value& output = *chain.back()->output();
+  FirstConvArguments arguments{.input = images_of(input),
+                               .input_in_quads = lies_in_quads(input),
+                               .in_channels = narrow(problem.in_channels),
+                               .rows = sliding(problem.rows),
+                               .columns = sliding(problem.columns),
+                               .steps = first_conv_steps(narrow(problem.taps())),
+                               .activation = problem.epilogue.activation,
+                               .output = pixels_of(*chain.back(), &output),
+                               .out_channels = narrow(problem.out_channels),
+                               .height = narrow(output.shape()[2]),
+                               .width = narrow(output.shape()[3])};
+  if (const auto* pool = chain.back()->as<Pool>()) {
+    const std::vector<WindowAxis> axes = pool->window.resolve(chain.front()->output()->shape());
+    arguments.pool = narrow(axes[0].kernel);
+    arguments.pool_pad_y = narrow(axes[0].pad_begin);
+    arguments.pool_pad_x = narrow(axes[1].pad_begin);
+  }
+  return arguments;
+}
 
 /// The inputs along one axis that `outputs` neighbouring outputs read.
 int span(const Sliding& axis, int outputs) {
   return (outputs - 1) * axis.stride + (axis.kernel.value() - 1) * axis.dilation + 1;
 }
 
-FirstConvArguments arguments_for(const PackedLayer& packed, const OutputTile& tile) {
-  const Shape& output = packed.output.shape();
-  FirstConvArguments arguments{.layer = packed.layer,
-                               .input = images_of(*packed.node.input(0)->view),
-                               .down = Divisor(ceil_div(output[2], tile.height)),
-                               .across = Divisor(ceil_div(output[3], tile.width)),
-                               .patch_height = tile.height,
-                               .patch_width = Divisor(tile.width)};
-  if (packed.pool != nullptr) {
-    const auto axes = packed.pool->as<Pool>()->window.resolve(packed.node.output()->shape());
-    arguments.pools = true;
-    arguments.pool_rows = sliding(axes[0]);
-    arguments.pool_columns = sliding(axes[1]);
-    arguments.pooled_height = tile.height;
-    arguments.pooled_width = Divisor(tile.width);
-    arguments.patch_height = span(arguments.pool_rows, tile.height);
-    arguments.patch_width = Divisor(span(arguments.pool_columns, tile.width));
-  }
-  arguments.box_width = Divisor(span(packed.layer.columns, arguments.patch_width.value()));
-  arguments.box_pixels =
-      span(packed.layer.rows, arguments.patch_height) * arguments.box_width.value();
+struct Block {
+  int strips_down;
+  int strips_across;
+  int turns;
+};
+
+constexpr Block blocks[] = {{4, 1, 1}, {2, 2, 1}, {8, 1, 1}, {2, 2, 2}, {4, 1, 2},
+                            {4, 2, 2}, {1, 4, 4}, {2, 2, 4}, {4, 1, 4}, {2, 4, 4},
+                            {1, 4, 7}, {2, 2, 7}, {1, 4, 14}};
+
+FirstConvArguments with_block(FirstConvArguments arguments, const Block& block) {
+  const int turns = block.strips_down * block.turns;
+  const int strip_stride = arguments.outputs_across() * (arguments.pool == 0 ? 1 : 2);
+  arguments.strips_down = block.strips_down;
+  arguments.strips_across = Divisor(block.strips_across);
+  arguments.turns = block.turns;
+  arguments.down = Divisor(ceil_div(arguments.height, turns * arguments.outputs_down()));
+  arguments.across =
+      Divisor(ceil_div(arguments.width, block.strips_across * arguments.outputs_across()));
+  arguments.box_height = span(arguments.rows, 2 * turns + (arguments.pool == 3 ? 1 : 0));
+  // The box starts up to three pixels early, at a whole quad.
+  const int box_width =
+      3 + span(arguments.columns, (block.strips_across - 1) * strip_stride + strip_width);
+  arguments.box_quads = Divisor(ceil_div(box_width, 4));
   return arguments;
-}
-
-void add_variants(Variants& variants, const SharedLayer& packed, const Gpu& gpu,
-                  const OutputTile& tile, int columns) {
-  const FirstConvArguments planned = arguments_for(*packed, tile);
-  const int stretches = ceil_div(planned.patch_pixels(), first_conv_rows);
-  const int patch_bytes = planned.pools ? stretches * first_conv_rows * columns * 2 : 0;
-  const int shared_bytes = planned.patch_at(columns) + patch_bytes;
-  if (shared_bytes > gpu.block_shared_bytes) return;
-  const dim3 grid(packed->problem.batch * planned.down.value() * planned.across.value(),
-                  packed->column_tiles(columns));
-
-  int previous = 0;
-  for (const int most_warps : {first_conv_max_threads / warp_size, 4}) {
-    // As few warps as take the same number of turns. Two are needed to set the taps out.
-    const int warps = std::max(ceil_div(stretches, ceil_div(stretches, most_warps)), 2);
-    if (std::exchange(previous, warps) == warps) continue;
-    variants.push_back({text("first layer {}x{}x{}{}, {} warps", tile.height, tile.width, columns,
-                             planned.pools ? " pooled" : "", warps),
-                        [=](const Launcher& launcher) {
-                          FirstConvArguments arguments = planned;
-                          arguments.layer = packed->bound(launcher, columns);
-                          arguments.input.data = launcher.address(packed->node.input(0));
-                          launcher.launch(first_conv(columns),
-                                          {grid, warps * warp_size, shared_bytes}, arguments);
-                        }});
-  }
 }
 
 }  // namespace
 
-Variants first_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
-  const std::span<const OutputTile> tiles =
-      packed->pool != nullptr ? std::span<const OutputTile>(pooled_tiles) : plain_tiles;
+bool is_first_layer(const ConvProblem& problem, const Target& target) {
+  // These keep the smallest box within shared memory.
+  const auto is_compact = [](const WindowAxis& axis) {
+    return axis.stride <= 4 && (axis.kernel - 1) * axis.dilation < 16;
+  };
+  return target.dtype == DType::f16 && problem.in_channels <= first_conv_channels &&
+         problem.groups == 1 && problem.rows.input * problem.columns.input > 1 &&
+         problem.taps() <= first_conv_max_taps && problem.epilogue.residual == Residual::none &&
+         is_compact(problem.rows) && is_compact(problem.columns);
+}
+
+Variants first_conv_variants(Chain chain, const ConvProblem& problem, Target& target) {
+  const FirstConvArguments layer = describe(chain, problem);
+  const Index all_columns = round_up(problem.out_channels, 64);
+  const Constant weights = request_halves(pack_weights(problem, layer.steps, all_columns), target);
+  const Constant bias = target.constants.request(problem.bias);
+  const Value* input = chain.front()->input(0);
+  const Value* output = chain.back()->output();
+
   Variants variants;
-  for (const int columns : {64, 32}) {
-    if (columns > packed->layer.layout.bundle_columns) continue;
-    for (const OutputTile& tile : tiles) add_variants(variants, packed, gpu, tile, columns);
+  for (const int columns : {16, 32, 64}) {
+    if (first_conv_group(columns) != first_conv_group(layer.out_channels)) continue;
+    if (columns == 64 && layer.out_channels <= 32) continue;
+    for (const Block& block : blocks) {
+      const FirstConvArguments planned = with_block(layer, block);
+      const Geometry geometry{
+          dim3(problem.batch * planned.down.value() * planned.across.value(),
+               ceil_div(layer.out_channels, columns)),
+          block.strips_down * block.strips_across * warp_size,
+          planned.box_bytes() + planned.weight_bytes(columns) + first_conv_max_taps * 4};
+      if (geometry.shared_bytes > target.gpu.block_shared_bytes) continue;
+      variants.push_back({text("first layer {}x{} strips, {} turns, {} columns", block.strips_down,
+                               block.strips_across, block.turns, columns),
+                          [=](const Launcher& launcher) {
+                            FirstConvArguments arguments = planned;
+                            arguments.input.data = launcher.address(input);
+                            arguments.output.data = launcher.address(output);
+                            arguments.weights = weights->data;
+                            arguments.bias = reinterpret_cast<const float*>(bias->data);
+                            launcher.launch(first_conv(columns, planned.steps), geometry,
+                                            arguments);
+                          }});
+    }
   }
   return variants;
 }

@@ -9,7 +9,6 @@ namespace {
 
 Images input_of(const PackedLayer& packed) {
   const Value* input = packed.node.input(0);
-  if (is_first_layer(packed.problem)) return images_of(*input->view);
   const int pixel = pixels_of(packed.node, input).stride;
   const int row = pixel * packed.layer.columns.input;
   return {nullptr, row * packed.layer.rows.input, row, pixel, 1, Element::f32};

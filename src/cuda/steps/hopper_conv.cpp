@@ -129,7 +129,7 @@ class Enumerator {
     constexpr int reserved_for_system = 1024;
     const int handover = handover_bytes(config.split, config.warpgroups * 4, config.tile().sums());
     const int budget = gpu_.shared_bytes / config.resident - reserved_for_system;
-    const auto stages = divide_memory(budget - handover - trailer_bytes, config, input, *work);
+    const auto stages = divide_memory(budget - handover - barrier_bytes, config, input, *work);
     if (!stages) return;
 
     const ConvArguments planned{.pixel_tiles = input.pixel_tiles,
@@ -139,10 +139,10 @@ class Enumerator {
                                 .handover_bytes = handover,
                                 .weights_stay = stages->weights == work->blocks,
                                 .gathers_taps = input.kind == InputPlan::Kind::taps,
-                                .patches = input.patches};
+                                .squares = input.squares};
     const int input_bytes = stages->inputs * input.stage_bytes;
     const int used =
-        input_bytes + stages->weights * config.weight_stage_bytes() + handover + trailer_bytes;
+        input_bytes + stages->weights * config.weight_stage_bytes() + handover + barrier_bytes;
     const int spare_rows = input.has_halo() ? 0 : config.rows() * line_bytes - input.stage_bytes;
     const Geometry geometry{dim3(config.split, column_tiles, work->slots), config.threads(),
                             std::max(used, input_bytes + spare_rows), config.split};
@@ -178,9 +178,9 @@ class Enumerator {
 
 bool hopper_conv_pools(const ConvProblem& problem, const Gpu& gpu) {
   constexpr int rows = 2 * warpgroup_rows;
-  const std::optional<InputPlan> plan = plan_patches(problem, weight_layout(problem), rows, true);
+  const std::optional<InputPlan> plan = plan_halo(problem, weight_layout(problem), rows, true);
   if (!plan || plan->stage_bytes > 32 << 10) return false;
-  // Patches waste rows at the edges. That matters only if the arithmetic outweighs a pool's
+  // Squares waste rows at the edges. That matters only if the arithmetic outweighs a pool's
   // traffic.
   const double waste = static_cast<double>(plan->pixel_tiles) * rows / problem.output_pixels() - 1;
   const double depth = static_cast<double>(problem.taps() * problem.in_channels / problem.groups);
@@ -201,10 +201,8 @@ Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
       const auto add = [&](const std::optional<InputPlan>& input) {
         if (input) enumerator.add_all(config, *input);
       };
-      add(plan_patches(problem, layout, config.rows(), pools));
-      if (pools) continue;
-      add(plan_row(problem, layout, config.rows()));
-      add(plan_streaming(problem, layout, config.rows()));
+      add(plan_halo(problem, layout, config.rows(), pools));
+      if (!pools) add(plan_streaming(problem, layout, config.rows()));
     }
   }
   return shortlist(std::move(enumerator.candidates),

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "cuda/device.h"
@@ -13,44 +14,11 @@ namespace {
 
 using Kind = InputPlan::Kind;
 
-constexpr Index longest_box = 256;
-
-/// A swizzle's pattern repeats after this many bytes, so each load starts at a multiple.
-constexpr int swizzle_period = 1024;
-
 Index reach(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation; }
 
 /// How far from the input's end the last window starts.
 Index last_corner(const WindowAxis& axis) {
   return (axis.output - 1) * axis.stride - axis.pad_begin - (axis.input - 1);
-}
-
-bool suits_halo(const ConvProblem& problem, const WeightLayout& layout) {
-  return problem.taps() > 1 && problem.taps() <= 32 &&
-         layout.chunk_blocks.value() <= max_halo_blocks;
-}
-
-/// Fills in what follows from the size of the box. `pitch` is the pixels from one row to the next.
-InputPlan with_box(InputPlan plan, const ConvProblem& problem, const WeightLayout& layout,
-                   Index pitch) {
-  const int pixel_bytes = layout.chunk_channels() * 2;
-  Patches& patches = plan.patches;
-  patches.down = Divisor(ceil_div(patches.height, patches.patch_height));
-  patches.across = Divisor(ceil_div(patches.width, patches.patch_width.value()));
-  patches.box_width = plan.box_width;
-  patches.box_bytes = plan.box_width * plan.box_height * pixel_bytes;
-  const Index tap_steps = layout.chunk_channels() / 16;
-  for (Index step = 0; step < problem.taps() * tap_steps; ++step) {
-    const Index tap = step / tap_steps;
-    const Index down = tap / problem.columns.kernel * problem.rows.dilation;
-    const Index across = tap % problem.columns.kernel * problem.columns.dilation;
-    patches.steps[step / 4][step % 4] = {
-        narrow((down * pitch + across) * pixel_bytes + step % tap_steps * 32), 1U << tap};
-  }
-  plan.stage_bytes = round_up(patches.boxes * patches.box_bytes, swizzle_period);
-  plan.pixel_tiles = narrow((patches.is_one_row ? 1 : problem.batch) * patches.down.value() *
-                            patches.across.value());
-  return plan;
 }
 
 template <class Function>
@@ -67,7 +35,7 @@ Function driver_function(const char* name) {
 }  // namespace
 
 const char* InputPlan::name() const {
-  return std::array{"matrix", "taps", "row", "patch"}[static_cast<std::size_t>(kind)];
+  return std::array{"matrix", "taps", "halo"}[static_cast<std::size_t>(kind)];
 }
 
 std::optional<InputPlan> plan_streaming(const ConvProblem& problem, const WeightLayout& layout,
@@ -88,69 +56,44 @@ std::optional<InputPlan> plan_streaming(const ConvProblem& problem, const Weight
                    .box_width = loaded};
 }
 
-std::optional<InputPlan> plan_row(const ConvProblem& problem, const WeightLayout& layout,
-                                  int rows) {
-  const auto keeps_size = [](const WindowAxis& axis) {
-    return axis.stride == 1 && axis.output == axis.input;
+std::optional<InputPlan> plan_halo(const ConvProblem& problem, const WeightLayout& layout, int rows,
+                                   bool pools) {
+  const auto is_compact = [](const WindowAxis& axis) {
+    return axis.stride <= 2 && reach(axis) <= square_side;
   };
-  const Index width = problem.columns.input;
-  const Index pixels = rows + reach(problem.rows) * width + reach(problem.columns);
-  if (!suits_halo(problem, layout) || !keeps_size(problem.rows) || !keeps_size(problem.columns) ||
-      pixels > 4 * rows) {
+  const WindowAxis& down = problem.rows;
+  const WindowAxis& across = problem.columns;
+  if (problem.taps() == 1 || layout.chunk_blocks.value() > max_halo_blocks || !is_compact(down) ||
+      !is_compact(across)) {
     return std::nullopt;
   }
-  const Index boxes = ceil_div(pixels, longest_box);
-  const InputPlan plan{
-      .kind = Kind::row,
-      .box_width =
-          narrow(round_up(ceil_div(pixels, boxes), swizzle_period / 2 / layout.chunk_channels())),
-      .patches = {.height = 1,
-                  .width = narrow(problem.output_pixels()),
-                  .patch_height = 1,
-                  .patch_width = Divisor(rows),
-                  .pad_x = narrow(problem.rows.pad_begin * width + problem.columns.pad_begin),
-                  .boxes = narrow(boxes),
-                  .is_one_row = true}};
-  return with_box(plan, problem, layout, width);
-}
+  InputPlan plan{.kind = Kind::halo,
+                 .box_width = narrow(square_side + reach(across) / across.stride),
+                 .box_height = narrow(square_side + reach(down) / down.stride)};
+  const int pixel_bytes = layout.chunk_channels() * 2;
+  Squares& squares = plan.squares;
+  squares.down = Divisor(ceil_div(down.output, square_side));
+  squares.across = Divisor(ceil_div(across.output, square_side));
+  squares.count = narrow(problem.batch * squares.down.value() * squares.across.value());
+  squares.pools = pools;
+  squares.phases_down = narrow(std::min(down.stride, reach(down) + 1));
+  squares.phases_across = narrow(std::min(across.stride, reach(across) + 1));
+  squares.row_bytes = plan.box_width * pixel_bytes;
+  squares.box_bytes = plan.box_height * squares.row_bytes;
+  squares.box_stride = round_up(squares.box_bytes, 8 * pixel_bytes);  // The swizzle's period.
 
-std::optional<InputPlan> plan_patches(const ConvProblem& problem, const WeightLayout& layout,
-                                      int rows, bool pools) {
-  if (!suits_halo(problem, layout)) return std::nullopt;
-  const Index scale = pools ? 2 : 1;
-  const Index outputs = rows / scale / scale;
-  const Index height = problem.rows.output / scale;
-  const Index width = problem.columns.output / scale;
-  const auto box_side = [&](const WindowAxis& axis, Index side) {
-    return (side * scale - 1) * axis.stride + reach(axis) + 1;
-  };
-
-  // The fewest patches; among equals a small halo, and rows of 8 pixels, which never share a bank.
-  std::optional<InputPlan> best;
-  double least_cost = 0;
-  for (Index across = 1; across <= std::min(width, outputs); ++across) {
-    const Index down = ceil_div(height, ceil_div(height, outputs / across));
-    const Index box_width = box_side(problem.columns, across);
-    const Index box_height = box_side(problem.rows, down);
-    if (std::max(box_width, box_height) > longest_box) continue;
-    const Index each = 8 * rows + box_width * box_height + (across * scale % 8 == 0 ? 0 : rows / 2);
-    const auto cost = static_cast<double>(ceil_div(height, down) * ceil_div(width, across) * each);
-    if (best && cost > least_cost) continue;
-    least_cost = cost;
-    best = InputPlan{.kind = Kind::patch,
-                     .box_width = narrow(box_width),
-                     .box_height = narrow(box_height),
-                     .patches = {.height = narrow(height),
-                                 .width = narrow(width),
-                                 .patch_height = narrow(down),
-                                 .patch_width = Divisor(across),
-                                 .pad_y = narrow(problem.rows.pad_begin),
-                                 .pad_x = narrow(problem.columns.pad_begin),
-                                 .boxes = 1,
-                                 .pools = pools}};
+  const Index tap_steps = layout.chunk_channels() / 16;
+  for (Index step = 0; step < problem.taps() * tap_steps; ++step) {
+    const Index y = step / tap_steps / across.kernel * down.dilation;
+    const Index x = step / tap_steps % across.kernel * across.dilation;
+    const Index box = y % down.stride * squares.phases_across + x % across.stride;
+    squares.offsets[step / 4][step % 4] = box * squares.box_stride +
+                                          y / down.stride * squares.row_bytes +
+                                          x / across.stride * pixel_bytes + step % tap_steps * 32;
   }
-  if (!best) return std::nullopt;
-  return with_box(*best, problem, layout, best->box_width);
+  plan.pixel_tiles = ceil_div(squares.count, rows / warpgroup_rows);
+  plan.stage_bytes = round_up(rows / warpgroup_rows * squares.bytes(), 8 * line_bytes);
+  return plan;
 }
 
 TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const WeightLayout& layout,
@@ -167,7 +110,7 @@ TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const We
   const WindowAxis& columns = problem.columns;
   std::array sizes = {wide(problem.in_channels), wide(columns.input), wide(rows.input),
                       wide(problem.batch)};
-  if (plan.kind == Kind::matrix || plan.kind == Kind::row) {
+  if (plan.kind == Kind::matrix) {
     sizes = {sizes[0], sizes[1] * sizes[2] * sizes[3], 1, 1};
   }
   const cuuint64_t pixel_bytes = wide(input.stride) * 2;
@@ -185,18 +128,18 @@ TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const We
   TensorMap map{};
   static_assert(sizeof(TensorMap) == sizeof(CUtensorMap));
   auto* const encoded = reinterpret_cast<CUtensorMap*>(&map);
+  const std::array steps = {word(1), word(columns.stride), word(rows.stride), word(1)};
   CUresult status = CUDA_SUCCESS;
   if (plan.kind == Kind::taps) {
     const std::array first = {narrow(-columns.pad_begin), narrow(-rows.pad_begin)};
     const std::array last = {narrow(last_corner(columns)), narrow(last_corner(rows))};
-    const std::array steps = {word(1), word(columns.stride), word(rows.stride), word(1)};
     status = encode_taps(encoded, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, input.data, sizes.data(),
                          strides.data(), first.data(), last.data(), channels, plan.box_width,
                          steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
                          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   } else {
-    const std::array box = {word(channels), word(plan.box_width), word(plan.box_height), word(1)};
-    const std::array steps = {word(1), word(1), word(1), word(1)};
+    const std::array box = {word(channels), word(plan.box_width * columns.stride),
+                            word(plan.box_height * rows.stride), word(1)};
     status = encode_boxes(encoded, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, input.data, sizes.data(),
                           strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
                           swizzle, promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);

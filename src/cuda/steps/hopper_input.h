@@ -2,7 +2,6 @@
 
 // The ways in which a tile's input can reach shared memory on Hopper.
 
-#include <array>
 #include <optional>
 
 #include "cuda/kernels/hopper/conv.h"
@@ -14,8 +13,7 @@ struct InputPlan {
   enum class Kind : std::uint8_t {
     matrix,  ///< Streamed as it lies, for a 1x1 layer.
     taps,    ///< Streamed a tap at a time.
-    row,     ///< With a halo, as one long row.
-    patch,   ///< With a halo, in patches.
+    halo,    ///< In squares, once for all taps.
   };
 
   Kind kind = Kind::matrix;
@@ -23,18 +21,17 @@ struct InputPlan {
   int stage_bytes = 0;
   int box_width = 0;  ///< Pixels in one load.
   int box_height = 1;
-  Patches patches{};
+  Squares squares{};
 
-  bool has_halo() const { return kind == Kind::row || kind == Kind::patch; }
+  bool has_halo() const { return kind == Kind::halo; }
   const char* name() const;
 };
 
 /// For tiles of `rows` rows, if the layer allows it.
 std::optional<InputPlan> plan_streaming(const ConvProblem& problem, const WeightLayout& layout,
                                         int rows);
-std::optional<InputPlan> plan_row(const ConvProblem& problem, const WeightLayout& layout, int rows);
-std::optional<InputPlan> plan_patches(const ConvProblem& problem, const WeightLayout& layout,
-                                      int rows, bool pools);
+std::optional<InputPlan> plan_halo(const ConvProblem& problem, const WeightLayout& layout, int rows,
+                                   bool pools);
 
 /// Has the driver describe `input` for the copy engine.
 TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const WeightLayout& layout,

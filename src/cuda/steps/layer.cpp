@@ -21,17 +21,19 @@ bool takes_pool(const ConvProblem& problem, const Node& next, const Target& targ
   if (pool == nullptr || pool->kind != PoolKind::max || pool->pads_are_zeros) return false;
   if (target.dtype != DType::f16 || problem.is_depthwise()) return false;
   const std::vector<WindowAxis> axes = pool->window.resolve(next.input(0)->shape());
-  if (is_first_layer(problem)) {
-    return std::ranges::all_of(axes, [](const WindowAxis& axis) {
-      return axis.kernel <= 3 && axis.stride == 2 && axis.dilation == 1;
+  if (problem.epilogue.residual != Residual::none || !keeps_order(problem.epilogue.activation))
+    return false;
+  if (is_first_layer(problem, target)) {
+    return std::ranges::all_of(axes, [&](const WindowAxis& axis) {
+      return (axis.kernel == 2 || axis.kernel == 3) && axis.kernel == axes[0].kernel &&
+             axis.stride == 2 && axis.dilation == 1;
     });
   }
   const bool halves = std::ranges::all_of(axes, [](const WindowAxis& axis) {
     return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.pad_begin == 0 &&
            axis.output == axis.input / 2;
   });
-  return halves && target.use_hopper && problem.epilogue.residual == Residual::none &&
-         keeps_order(problem.epilogue.activation) && hopper_conv_pools(problem, target.gpu);
+  return halves && target.use_hopper && hopper_conv_pools(problem, target.gpu);
 }
 
 }  // namespace
@@ -43,21 +45,23 @@ std::size_t layer_accepts(Chain chain, const Target& target) {
   return is_conv && chain.size() > 1 && takes_pool(*problem, *chain[1], target) ? 2 : 1;
 }
 
-bool layer_reads_any_layout(Chain chain) {
-  return is_first_layer(*ConvProblem::of(*chain.front()));
+bool layer_reads_any_layout(Chain chain, const Target& target) {
+  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
+  return is_first_layer(problem, target);
 }
 
-bool layer_writes_any_layout(Chain chain) {
-  return chain.size() == 1 && chain.front()->output()->rank() <= 4 &&
-         !ConvProblem::of(*chain.front())->is_depthwise();
+bool layer_writes_any_layout(Chain chain, const Target& target) {
+  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
+  return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !problem.is_depthwise() &&
+         !is_first_layer(problem, target);
 }
 
 Variants layer_variants(Chain chain, Target& target) {
   const ConvProblem problem = ConvProblem::of(*chain.front()).value();
   if (problem.is_depthwise()) return depthwise_variants(*chain.front(), problem, target);
+  if (is_first_layer(problem, target)) return first_conv_variants(chain, problem, target);
   const auto packed = std::make_shared<const PackedLayer>(chain, problem, target);
   if (target.dtype == DType::f32) return fp32_conv_variants(packed);
-  if (is_first_layer(problem)) return first_conv_variants(packed, target.gpu);
 
   Variants variants = target.use_hopper ? hopper_conv_variants(packed, target.gpu) : Variants();
   if (packed->pool != nullptr) return variants;

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "base/error.h"
-#include "cuda/kernels/first_conv.h"
 #include "cuda/kernels/pack_weights.h"
 #include "cuda/steps/describe.h"
 #include "ops/conv.h"
@@ -50,6 +49,18 @@ LayerOutput describe_output(const Value& value, bool is_conv) {
   return output;
 }
 
+Packing packing(std::string name, Entry<PackArguments> entry, const PackArguments& planned,
+                DType dtype) {
+  return {std::move(name), planned.count * size_of(dtype),
+          [=](const Launcher& launcher, void* from, void* to, int* overflowed) {
+            PackArguments arguments = planned;
+            arguments.from = from;
+            arguments.to = to;
+            arguments.overflowed = overflowed;
+            launcher.launch(entry, Geometry::covering(planned.count, 256), arguments);
+          }};
+}
+
 Constant request_weights(const ConvProblem& problem, const WeightLayout& layout, Target& target) {
   const Tensor& given = problem.weights;
   const Tensor weights = is_kernel_float(given.dtype()) ? given : given.cast(DType::f32);
@@ -64,17 +75,9 @@ Constant request_weights(const ConvProblem& problem, const WeightLayout& layout,
                 narrow(problem.in_channels / problem.groups), narrow(problem.taps())},
       .layout = layout,
       .count = narrow(count)};
-  const auto pack = [=](const Launcher& launcher, void* from, void* to, int* overflowed) {
-    PackArguments arguments = planned;
-    arguments.from = from;
-    arguments.to = to;
-    arguments.overflowed = overflowed;
-    launcher.launch(is_half ? pack_for_tensor_cores() : pack_for_fp32(),
-                    Geometry::covering(count, 256), arguments);
-  };
-  const std::string name =
-      text("{} {} {}", to_string(weights.type()), problem.groups, layout.chunk_shift);
-  return target.constants.request(weights, {name, count * size_of(target.dtype), pack});
+  std::string name = text("{} in {} groups", to_string(weights.type()), problem.groups);
+  const auto entry = is_half ? pack_for_tensor_cores() : pack_for_fp32();
+  return target.constants.request(weights, packing(std::move(name), entry, planned, target.dtype));
 }
 
 Tensor bias_by_column(const Tensor& bias, const WeightLayout& layout) {
@@ -89,15 +92,10 @@ Tensor bias_by_column(const Tensor& bias, const WeightLayout& layout) {
 
 }  // namespace
 
-bool is_first_layer(const ConvProblem& problem) {
-  // These keep the input of the smallest patch within shared memory.
-  const auto is_compact = [](const WindowAxis& axis) {
-    return axis.stride <= 4 && (axis.kernel - 1) * axis.dilation < 16;
-  };
-  return problem.in_channels <= first_conv_channels && problem.groups == 1 &&
-         problem.taps() <= first_conv_max_taps && problem.rows.input * problem.columns.input > 1 &&
-         problem.epilogue.residual == Residual::none && is_compact(problem.rows) &&
-         is_compact(problem.columns);
+Constant request_halves(const Tensor& weights, Target& target) {
+  const PackArguments planned{.count = narrow(weights.size())};
+  return target.constants.request(weights,
+                                  packing("halves", narrow_weights(), planned, DType::f16));
 }
 
 WeightLayout weight_layout(const ConvProblem& problem) {
@@ -113,7 +111,6 @@ WeightLayout weight_layout(const ConvProblem& problem) {
                         .bundle_outputs = narrow(outputs),
                         .bundle_columns = narrow(round_up(outputs, column_group))};
   };
-  if (is_first_layer(problem)) return with_chunks_of(2);
   return std::ranges::min({with_chunks_of(6), with_chunks_of(5), with_chunks_of(4)}, {},
                           &WeightLayout::blocks);
 }

@@ -8,8 +8,11 @@
 
 namespace tercel::cuda {
 
-/// Whether the first-layer kernel runs it, in FP16.
-bool is_first_layer(const ConvProblem& problem);
+/// Whether the first-layer kernel runs it.
+bool is_first_layer(const ConvProblem& problem, const Target& target);
+
+/// Weights that the host has packed, as FP16.
+Constant request_halves(const Tensor& weights, Target& target);
 
 /// The order of a layer's FP16 weights. It does not depend on the batch or the image's size, so the
 /// plans of an engine share one copy.
@@ -49,7 +52,7 @@ using Candidates = std::vector<Candidate>;
 Variants shortlist(Candidates candidates, std::size_t most);
 
 // One for each kernel, in the file of that name.
-Variants first_conv_variants(const SharedLayer& packed, const Gpu& gpu);
+Variants first_conv_variants(Chain chain, const ConvProblem& problem, Target& target);
 Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants fp32_conv_variants(const SharedLayer& packed);

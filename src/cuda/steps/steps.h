@@ -9,8 +9,8 @@ namespace tercel::cuda {
 
 // layer.cpp: a chain that starts with a Conv or a Linear.
 std::size_t layer_accepts(Chain chain, const Target& target);
-bool layer_reads_any_layout(Chain chain);
-bool layer_writes_any_layout(Chain chain);
+bool layer_reads_any_layout(Chain chain, const Target& target);
+bool layer_writes_any_layout(Chain chain, const Target& target);
 Variants layer_variants(Chain chain, Target& target);
 
 // pool.cpp

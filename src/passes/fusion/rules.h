@@ -29,6 +29,11 @@ bool fuse_activation_into_layer(Graph& graph, Node& node);
 bool fuse_residual_into_layer(Graph& graph, Node& node);
 bool merge_sibling_layers(Graph& graph, Node& node);
 
+// transposes.cpp
+bool split_before_transpose(Graph& graph, Node& node);
+bool combine_before_transpose(Graph& graph, Node& node);
+bool flatten_patches(Graph& graph, Node& node);
+
 // chains.cpp
 bool slice_before_pointwise(Graph& graph, Node& node);
 bool chain_pointwise(Graph& graph, Node& node);

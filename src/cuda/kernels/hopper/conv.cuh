@@ -8,8 +8,8 @@
 // which fills one stage of the input ring:
 //   static int units(layer), blocks_in_unit(layer)
 //   static void load(arguments, ring, tile, tile_rows, share, in_channel)
-//   Reader(arguments, zeros, first_row)
-//   void multiply(sums, inputs, weights, tile, units)
+//   Reader(arguments, first_row)
+//   void multiply(sums, inputs, weights, units)
 //   Rows rows(tile, tile_rows)
 //   void reduce(sums)
 
@@ -78,8 +78,7 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
   char* const input_stages = shared_memory();
   char* const weight_stages = input_stages + arguments.input_stages * arguments.input_stage_bytes;
   char* const handover_space = weight_stages + arguments.weight_stages * Columns * line_bytes;
-  char* const zeros = handover_space + arguments.handover_bytes;
-  const std::uint32_t barriers = shared_address(zeros + line_bytes);
+  const std::uint32_t barriers = shared_address(handover_space + arguments.handover_bytes);
   Ring inputs(shared_address(input_stages), barriers, arguments.input_stages,
               arguments.input_stage_bytes);
   Ring weights(shared_address(weight_stages), barriers + Ring::barrier_bytes,
@@ -88,7 +87,6 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
 
   inputs.open(threadIdx.x, multiplying_warps);
   weights.open(threadIdx.x - 2 * warp_size, multiplying_warps);
-  if (warp == 1) reinterpret_cast<int*>(zeros)[lane_id()] = 0;
   if (is_split && threadIdx.x == warpgroup_size) handover.open(multiplying_warps);
   __syncthreads();
   if (is_split) synchronise_cluster();
@@ -107,8 +105,7 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
     }
   } else {
     if constexpr (is_large) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    const Reader reader(arguments, shared_address(zeros),
-                        warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
+    const Reader reader(arguments, warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
     for_each_tile(arguments, [&](int tile) {
       Sums<Bands, Columns> sums;
       sums.start(layer, range, blockIdx.x == 0);
@@ -117,7 +114,7 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
       epilogue.prepare();
 
       pin(sums.values);
-      reader.multiply(sums, inputs, weights, tile, share.end - share.begin);
+      reader.multiply(sums, inputs, weights, share.end - share.begin);
       pin(sums.values);
 
       if (is_split && !handover.gather(sums.values)) return;

@@ -15,10 +15,10 @@ struct alignas(64) TensorMap {
 inline constexpr int warpgroup_size = 128;
 inline constexpr int warpgroup_rows = 64;  ///< Of one `wgmma`.
 inline constexpr int max_stages = 40;
-inline constexpr int max_halo_blocks = 9;  ///< In a chunk.
+inline constexpr int max_halo_blocks = 13;  ///< In a chunk.
 
-/// Shared memory after the rings and the handover: a line of zeros, then the barriers.
-inline constexpr int trailer_bytes = line_bytes + (4 * max_stages + 2) * 8;
+/// They follow the rings and the handover in shared memory.
+inline constexpr int barrier_bytes = (4 * max_stages + 2) * 8;
 
 /// What one warpgroup computes: `bands` times 64 rows.
 struct Tile {
@@ -39,32 +39,26 @@ struct Tile {
 inline constexpr Tile tiles[] = {{1, 32},  {1, 64}, {1, 96}, {1, 128},
                                  {1, 256}, {2, 32}, {2, 64}, {2, 128}};
 
-/// The halo kernel cuts the output into patches, and loads all that a patch reads just once.
-/// Small maps would waste much of each patch, so they are taken as one long row of pixels instead,
-/// with the taps that cross an edge masked.
-struct Patches {
-  /// Sixteen channels of one tap.
-  struct Step {
-    int offset;    ///< Bytes from the corner of a window.
-    unsigned tap;  ///< Its bit, or none for a step that only pads the chunk.
-  };
+inline constexpr int square_side = 8;
 
-  int height;  ///< Of the output, as it is cut.
-  int width;
-  Divisor down;  ///< How many patches it has.
+/// The halo kernel cuts the output into squares. With a stride of 2, a square's input is loaded as
+/// up to four boxes, of its even or odd rows and columns, so that each tap reads adjacent pixels.
+struct Squares {
+  Divisor down;  ///< In an image.
   Divisor across;
-  int patch_height;
-  Divisor patch_width;
+  int count;
+  bool pools;  ///< Each output is the maximum of 2 x 2.
 
-  int pad_y;
-  int pad_x;
-  int box_width;  ///< Input pixels across one load.
+  int phases_down;
+  int phases_across;
+  int row_bytes;  ///< Of a box.
   int box_bytes;
-  int boxes;  ///< Side by side, when one long row is too long for one load.
-  Step steps[max_halo_blocks][4];
+  int box_stride;
 
-  bool is_one_row;
-  bool pools;  ///< Each output is the maximum of 2 x 2, and sizes above count those.
+  /// Where each step of a chunk starts to read. Those that only pad it have zero weights.
+  unsigned offsets[max_halo_blocks][4];
+
+  TERCEL_HOST_DEVICE int bytes() const { return phases_down * phases_across * box_stride; }
 };
 
 struct ConvArguments {
@@ -77,7 +71,7 @@ struct ConvArguments {
   int handover_bytes;
   bool weights_stay;  ///< The stages hold all of a block's weights, which are loaded only once.
   bool gathers_taps;  ///< For the streaming kernel: `input` is an im2col map.
-  Patches patches;    ///< For the halo kernel.
+  Squares squares;    ///< For the halo kernel.
 };
 
 /// Loads each tap's pixels anew. For 1x1 layers, and for deep ones with strides.

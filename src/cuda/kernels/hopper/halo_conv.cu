@@ -1,42 +1,11 @@
-// A patch of the input is loaded once, with its halo, and each tap reads it at another offset. That
-// takes a ninth of the traffic for a 3x3 layer. The rows of the input matrix go through registers,
-// so they may be any pixels of the patch: strided, masked, or grouped for pooling.
+// Each band of 64 rows is a square of 8 x 8 outputs. Its input is loaded once, with the halo, and
+// `wgmma` reads each tap from there at another offset. For a 3x3 layer that is a sixth of the
+// loads.
 
 #include "cuda/kernels/hopper/conv.cuh"
 
 namespace tercel::cuda::hopper {
 namespace {
-
-/// The first output of a patch.
-__device__ Pixel patch_corner(const Patches& patches, int tile) {
-  const Pixel patch = pixel_at(tile, patches.down, patches.across);
-  return {patch.image, patch.y * patches.patch_height, patch.x * patches.patch_width.value()};
-}
-
-/// The output, within its patch, to which a row of the tile contributes. A pooled output takes
-/// rows 2i, 2i + 1, 2i + 8 and 2i + 9 of a band, which two threads hold.
-__device__ Division output_of_row(const Patches& patches, int row) {
-  return patches.patch_width.divide(patches.pools ? row / 16 * 4 + row % 8 / 2 : row);
-}
-
-/// A bit for each tap that reads a real pixel.
-__device__ unsigned taps_inside(const Layer& layer, int pixel) {
-  const Pixel at = pixel_at(pixel, layer.rows.output, layer.columns.output);
-  const int width = layer.columns.kernel.value();
-  unsigned in_a_row = 0;
-#pragma unroll 1
-  for (int x = 0; x < width; ++x) {
-    const int column = layer.columns.start(at.x) + x * layer.columns.dilation;
-    if (layer.columns.contains(column)) in_a_row |= 1U << x;
-  }
-  unsigned taps = 0;
-#pragma unroll 1
-  for (int y = 0; y < layer.rows.kernel.value(); ++y) {
-    const int row = layer.rows.start(at.y) + y * layer.rows.dilation;
-    if (layer.rows.contains(row)) taps |= in_a_row << (y * width);
-  }
-  return taps;
-}
 
 template <int Bands, int Columns>
 class HaloReader {
@@ -46,101 +15,91 @@ class HaloReader {
     return layer.layout.chunk_blocks.value();
   }
 
-  __device__ static void load(const ConvArguments& arguments, Ring& ring, int tile,
-                              int /*tile_rows*/, const Share& share, int in_channel) {
+  __device__ static void load(const ConvArguments& arguments, Ring& ring, int tile, int tile_rows,
+                              const Share& share, int in_channel) {
     const Layer& layer = arguments.layer;
-    const Patches& patches = arguments.patches;
-    const int scale = patches.pools ? 2 : 1;
-    const Pixel first = patch_corner(patches, tile);
-    const int y = first.y * scale * layer.rows.stride - patches.pad_y;
-    const int x = first.x * scale * layer.columns.stride - patches.pad_x;
+    const Squares& squares = arguments.squares;
+    const int count = tile_rows / warpgroup_rows;
+    const int boxes = squares.phases_down * squares.phases_across;
     await_earlier_kernels();
     for (int chunk = share.begin; chunk < share.end; ++chunk, ring.advance()) {
-      const Barrier barrier = ring.claim(patches.boxes * patches.box_bytes);
+      const Barrier barrier = ring.claim(count * boxes * squares.box_bytes);
+      const int channel = in_channel + (chunk << layer.layout.chunk_shift);
+      std::uint32_t to = ring.address();
 #pragma unroll 1
-      for (int box = 0; box < patches.boxes; ++box) {
-        load_box(ring.address() + box * patches.box_bytes, arguments.input,
-                 {first.image, y, x + box * patches.box_width},
-                 in_channel + (chunk << layer.layout.chunk_shift), barrier);
+      for (int square = tile * count; square < (tile + 1) * count; ++square) {
+        const Pixel at = pixel_at(square, squares.down, squares.across);
+        const int top = layer.rows.start(at.y * square_side);
+        const int left = layer.columns.start(at.x * square_side);
+#pragma unroll 1
+        for (int y = top; y < top + squares.phases_down; ++y) {
+#pragma unroll 1
+          for (int x = left; x < left + squares.phases_across; ++x, to += squares.box_stride) {
+            load_box(to, arguments.input, {at.image, y, x}, channel, barrier);
+          }
+        }
       }
     }
   }
 
-  __device__ HaloReader(const ConvArguments& arguments, std::uint32_t zeros, int first_row)
-      : layer_(arguments.layer), patches_(arguments.patches), zeros_(zeros), first_row_(first_row) {
-#pragma unroll
-    for (int band = 0; band < Bands; ++band) {
-      const int row = named_row(band);
-      auto [y, x] = output_of_row(patches_, row);
-      if (y >= patches_.patch_height) y = 0;  // A spare row: anything that can be read will do.
-      if (patches_.pools) {
-        y = 2 * y + row / 8 % 2;
-        x = 2 * x + row % 2;
-      }
-      const int pixel = y * layer_.rows.stride * patches_.box_width + x * layer_.columns.stride;
-      window_offsets_[band] = (pixel << (layer_.layout.chunk_shift + 1)) + lane_id() / 16 * 16;
-    }
-  }
+  __device__ HaloReader(const ConvArguments& arguments, int first_row)
+      : layer_(arguments.layer), squares_(arguments.squares), first_row_(first_row) {}
 
-  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights, int tile,
+  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights,
                            int chunks) const {
-    unsigned taps[Bands];
-#pragma unroll
-    for (int band = 0; band < Bands; ++band) {
-      const int pixel = tile * patches_.patch_width.value() + named_row(band);
-      taps[band] = patches_.is_one_row ? taps_inside(layer_, pixel) : ~0U;
-    }
-
-    // While half of a block is multiplied, the other half's fragments are loaded.
-    Fragment fragments[2][2][Bands];
+    const int square_bytes = squares_.bytes();
     int chunk = 0;
     do {
+      const Operand a(inputs.address() + first_row_ / warpgroup_rows * square_bytes,
+                      layer_.layout.chunk_channels() * 2, squares_.row_bytes);
       inputs.await_data();
-      const std::uint32_t patch = inputs.address();
       int block = 0;
 #pragma unroll 1
       do {
         const Operand b(weights.address());
+        weights.await_data();
+        begin_products();
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          load_step(fragments[half][0], patch, taps, patches_.steps[block][half * 2]);
-          load_step(fragments[half][1], patch, taps, patches_.steps[block][half * 2 + 1]);
-          if (half == 0) weights.await_data();
-          begin_products();
+        for (int step = 0; step < 4; ++step) {
 #pragma unroll
-          for (int i = 0; i < 2 * Bands; ++i) {
-            wgmma(sums.band(i % Bands), fragments[half][i / Bands][i % Bands],
-                  b.advanced((half * 2 + i / Bands) * 32));
+          for (int band = 0; band < Bands; ++band) {
+            wgmma(sums.band(band), a.advanced(band * square_bytes + squares_.offsets[block][step]),
+                  b.advanced(step * 32));
           }
-          commit_products();
-          await_products<1>();
-          if (half == 0 && chunk + block > 0) weights.release_previous();
         }
+        commit_products();
+        await_products<1>();
+        if (chunk + block > 0) weights.release_previous();
+        if (chunk > 0 && block == 0) inputs.release_previous();
         weights.advance();
       } while (++block < blocks_in_unit(layer_));
       inputs.advance();
-      inputs.release_previous();
     } while (++chunk < chunks);
     await_products<0>();
+    inputs.release_previous();
     weights.release_previous();
   }
 
-  __device__ Rows<Bands> rows(int tile, int /*tile_rows*/) const {
-    const Pixel corner = patch_corner(patches_, tile);
+  /// A thread's two rows of a band are a pixel and the one below it.
+  __device__ Rows<Bands> rows(int tile, int tile_rows) const {
+    const int shift = squares_.pools ? 1 : 0;
+    const int height = layer_.rows.output.value() >> shift;
+    const int width = layer_.columns.output.value() >> shift;
     return Rows<Bands>([&](int band, int row) {
-      const auto [down, across] = output_of_row(patches_, first_row_ + band * warpgroup_rows + row);
-      const int y = corner.y + down;
-      const int x = corner.x + across;
-      const bool exists = down < patches_.patch_height && y < patches_.height && x < patches_.width;
-      const bool stores = !patches_.pools || (row < 8 && row % 2 == 0);
-      return exists && stores ? (corner.image * patches_.height + y) * patches_.width + x
-                              : no_pixel;
+      const int square = (tile * tile_rows + first_row_) / warpgroup_rows + band;
+      const Pixel at = pixel_at(square, squares_.down, squares_.across);
+      const int y =
+          (at.y * square_side + (first_row_ % warpgroup_rows + row) / square_side) >> shift;
+      const int x = (at.x * square_side + row % square_side) >> shift;
+      const bool exists = square < squares_.count && y < height && x < width;
+      const bool stores = !squares_.pools || (row < square_side && row % 2 == 0);
+      return exists && stores ? (at.image * height + y) * width + x : no_pixel;
     });
   }
 
   /// Pools before the activation, which the host allows only if that keeps the order of values.
   __device__ void reduce(Sums<Bands, Columns>& sums) const {
-    if (!patches_.pools) return;
+    if (!squares_.pools) return;
 #pragma unroll
     for (int i = 0; i < sums.count; ++i) {
       if (i % 4 >= 2) continue;
@@ -150,30 +109,9 @@ class HaloReader {
   }
 
  private:
-  /// The row of the tile whose address this lane gives when a fragment is loaded.
-  __device__ int named_row(int band) const {
-    return first_row_ + band * warpgroup_rows + lane_id() % 16;
-  }
-
-  __device__ void load_step(Fragment (&fragments)[Bands], std::uint32_t patch,
-                            const unsigned (&taps)[Bands], const Patches::Step& step) const {
-    // The copy engine swizzles a pixel's 16-byte pieces by the number of their 128-byte line.
-    const std::uint32_t pieces = layer_.layout.chunk_channels() * 2 - 16;
-#pragma unroll
-    for (int band = 0; band < Bands; ++band) {
-      const std::uint32_t plain = patch + step.offset + window_offsets_[band];
-      const std::uint32_t address = plain ^ (plain >> 3 & pieces);
-      // A masked tap reads zeros from the bank that it would have used, so as not to clash.
-      const bool inside = (taps[band] & step.tap) != 0;
-      load_fragment(fragments[band], inside ? address : zeros_ | address % line_bytes);
-    }
-  }
-
   const Layer& layer_;
-  const Patches& patches_;
-  std::uint32_t zeros_;
+  const Squares& squares_;
   int first_row_;
-  int window_offsets_[Bands];
 };
 
 }  // namespace

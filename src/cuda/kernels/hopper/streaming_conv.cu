@@ -35,10 +35,10 @@ class StreamingReader {
     }
   }
 
-  __device__ StreamingReader(const ConvArguments& arguments, std::uint32_t /*zeros*/, int first_row)
+  __device__ StreamingReader(const ConvArguments& arguments, int first_row)
       : layer_(arguments.layer), first_row_(first_row) {}
 
-  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights, int /*tile*/,
+  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights,
                            int blocks) const {
     constexpr int band_bytes = warpgroup_rows * line_bytes;
     int block = 0;

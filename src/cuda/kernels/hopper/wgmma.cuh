@@ -1,26 +1,31 @@
 #pragma once
 
 // The warpgroup matrix instruction: four warps add a (64 x 16) b (16 x N) to their sums, without
-// waiting. `b` is in shared memory, and `a` there or in registers.
+// waiting. Both operands are in shared memory.
 
 #include "cuda/kernels/ptx.cuh"
 
 namespace tercel::cuda::hopper {
 
-/// Names a matrix in shared memory whose lines are 128 bytes long and swizzled.
+/// Names a matrix in shared memory whose rows are swizzled as the copy engine does it. The swizzle
+/// follows from the address alone, so a matrix may start at any row.
 struct Operand {
-  std::uint64_t descriptor;
+  std::uint32_t low;
+  std::uint32_t high;
 
-  __device__ explicit Operand(std::uint32_t address) {
-    constexpr std::uint64_t unused_leading_stride = std::uint64_t{1} << 16;
-    constexpr std::uint64_t eight_lines_apart = std::uint64_t{1024 / 16} << 32;
-    constexpr std::uint64_t swizzle_128 = std::uint64_t{1} << 62;
-    descriptor = (address & 0x3ffff) / 16 | unused_leading_stride | eight_lines_apart | swizzle_128;
+  /// Rows have 128, 64 or 32 bytes. They come in eights, which are `eights_apart` bytes apart.
+  __device__ explicit Operand(std::uint32_t address, int row_bytes = 128, int eights_apart = 1024) {
+    constexpr std::uint32_t unused_leading_stride = 1 << 16;
+    const std::uint32_t swizzle = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
+    low = (address & 0x3ffff) / 16 | unused_leading_stride;
+    high = eights_apart / 16 | swizzle << 30;
   }
 
-  __device__ Operand advanced(int bytes) const {
+  __device__ std::uint64_t descriptor() const { return std::uint64_t{high} << 32 | low; }
+
+  __device__ Operand advanced(unsigned bytes) const {
     Operand result = *this;
-    result.descriptor += bytes / 16;
+    result.low += bytes / 16;
     return result;
   }
 };
@@ -72,25 +77,18 @@ __device__ void pin(float (&sums)[N]) {
 #define TERCEL_SUMS_128(i) TERCEL_SUMS_64(i), TERCEL_SUMS_64((i) + 64)
 
 // COUNT is COLUMNS / 2, and so also the number of the first operand after the sums.
-#define TERCEL_WGMMA(COLUMNS, COUNT, SECOND, THIRD, FOURTH, FIFTH)                              \
-  __device__ inline void wgmma(float (&sums)[COUNT], Operand a, Operand b) {                    \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"               \
-                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #SECOND ", 1, 1, 1, 0, 0;"            \
-                 : TERCEL_SUMS_##COUNT(0) : "l"(a.descriptor), "l"(b.descriptor));              \
-  }                                                                                             \
-  __device__ inline void wgmma(float (&sums)[COUNT], const Fragment& a, Operand b) {            \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"               \
-                 TERCEL_NAMES_##COUNT "}, {%" #COUNT ", %" #SECOND ", %" #THIRD ", %" #FOURTH   \
-                 "}, %" #FIFTH ", 1, 1, 1, 0;"                                                  \
-                 : TERCEL_SUMS_##COUNT(0)                                                       \
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor));              \
+#define TERCEL_WGMMA(COLUMNS, COUNT, NEXT)                                               \
+  __device__ inline void wgmma(float (&sums)[COUNT], Operand a, Operand b) {             \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"        \
+                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #NEXT ", 1, 1, 1, 0, 0;"       \
+                 : TERCEL_SUMS_##COUNT(0) : "l"(a.descriptor()), "l"(b.descriptor()));   \
   }
 
-TERCEL_WGMMA(32, 16, 17, 18, 19, 20)
-TERCEL_WGMMA(64, 32, 33, 34, 35, 36)
-TERCEL_WGMMA(96, 48, 49, 50, 51, 52)
-TERCEL_WGMMA(128, 64, 65, 66, 67, 68)
-TERCEL_WGMMA(256, 128, 129, 130, 131, 132)
+TERCEL_WGMMA(32, 16, 17)
+TERCEL_WGMMA(64, 32, 33)
+TERCEL_WGMMA(96, 48, 49)
+TERCEL_WGMMA(128, 64, 65)
+TERCEL_WGMMA(256, 128, 129)
 // clang-format on
 
 }  // namespace tercel::cuda::hopper
