@@ -37,11 +37,13 @@ CommandLine::~CommandLine() = default;
 
 void CommandLine::add(const Option& option, Reader read) {
   const bool positional = !option.names.starts_with('-');
-  const auto read_all = [read = std::move(read), names = option.names](const CLI::results_t& all) {
+  const auto read_all = [read = std::move(read), option](const CLI::results_t& all) {
     try {
       for (const std::string& value : all) read(value);
     } catch (const Error& error) {
-      throw UsageError(text("{}: {}", split(names, ",").back(), error.what()));
+      if (option.value == "FILE") throw;  // The usage was right, and the file is at fault.
+      const std::vector<std::string_view> names = split(option.names, ",");
+      throw UsageError(text("{}: {}", names.front(), error.what()));
     }
     return true;
   };

@@ -23,7 +23,8 @@ struct HelpShown : std::exception {};
 /// positional argument, which is always required.
 class CommandLine {
  public:
-  /// Takes one value, and may fail with an Error, which becomes a UsageError.
+  /// Takes one value, and may fail with an Error, which becomes a UsageError unless the value is a
+  /// FILE.
   using Reader = std::function<void(const std::string& value)>;
 
   struct Option {

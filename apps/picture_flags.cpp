@@ -18,13 +18,18 @@ void declare_setting(CommandLine& line, Metadata& metadata, const std::string& k
            });
 }
 
+void check_deviation(std::string_view numbers) {
+  if (std::ranges::max(parse_deviation(numbers)) >= 1) return;
+  note("--mean and --std are for pixels in 0..255; multiply figures for 0..1 by 255");
+}
+
 }  // namespace
 
 void declare_picture_settings(CommandLine& line, Metadata& metadata) {
   line.add({"--labels,--class-labels", "FILE", "The classes' names, one on each line"},
            [&](const std::string& file) { metadata["tercel.labels"] = read_labels_file(file); });
   declare_setting(line, metadata, "mean", "A,B,C", "Subtracted from pixels in 0..255", parse_mean);
-  declare_setting(line, metadata, "std", "A,B,C", "What they are then divided by", parse_deviation);
+  declare_setting(line, metadata, "std", "A,B,C", "What they are then divided by", check_deviation);
   declare_setting(line, metadata, "channels", "ORDER", "rgb or bgr", parse_is_bgr);
   declare_setting(line, metadata, "fit", "HOW",
                   "stretch, letterbox, letterbox-top-left or center-crop", parse_fit);

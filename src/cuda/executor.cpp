@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "cuda/picture_upload.h"
 #include "cuda/workspace.h"
@@ -18,48 +19,68 @@ bool is_pinned(const void* host_address) {
   return attributes.type == cudaMemoryTypeHost;
 }
 
+/// The buffers of outputs that take less time to copy than to wait for, such as a detector's boxes.
+std::set<int> small_outputs_of(const Plan& plan) {
+  std::set<int> buffers;
+  for (const Graph::Output& output : plan.graph.outputs()) {
+    const std::optional<View>& view = output.value->view;
+    if (view && plan.buffers[view->buffer].bytes <= 64 << 10) buffers.insert(view->buffer);
+  }
+  return buffers;
+}
+
 class GpuExecutor final : public Executor {
  public:
   GpuExecutor(const Gpu& gpu, const Plan& plan)
-      : gpu_(gpu), plan_(plan), workspace_(gpu, plan), mirrors_(plan.buffers.size()) {}
+      : gpu_(gpu),
+        plan_(plan),
+        workspace_(gpu, plan),
+        mirrors_(plan.buffers.size()),
+        small_outputs_(small_outputs_of(plan)) {}
 
   ~GpuExecutor() override { cudaStreamSynchronize(workspace_.stream()); }
 
   void set_input(int buffer, const TensorView& tensor) override {
     const std::span bytes(static_cast<const std::byte*>(tensor.data), plan_.buffers[buffer].bytes);
-    gpu_.select();
+    begin_work();
     if (bytes.empty()) return;
     if (tensor.memory == Memory::host && !is_pinned(tensor.data)) return write(buffer, bytes);
     copy(workspace_.buffer(buffer), bytes.data(), bytes.size(), uploading);
   }
 
   void set_pictures(int buffer, const PictureBatch& batch) override {
-    gpu_.select();
+    begin_work();
     pictures_.send(batch, {gpu_, workspace_.stream()},
                    reinterpret_cast<float*>(workspace_.buffer(buffer)));
   }
 
   void run(std::size_t first, std::size_t last) override {
-    gpu_.select();
+    begin_work();
     workspace_.launch(graph_for(first, last));
   }
 
   const std::byte* read(int buffer, Memory memory) override {
     constexpr const char* doing = "running the model";
+    const auto download = [&](int which) {
+      copy(mirror(which).memory.get(), workspace_.buffer(which), plan_.buffers[which].bytes, doing);
+    };
+    const bool is_small_output = memory == Memory::host && small_outputs_.contains(buffer);
+    if (is_small_output && has_small_outputs_) return mirror(buffer).memory.get();
     gpu_.select();
-    std::byte* data = workspace_.buffer(buffer);
-    if (memory == Memory::host) {
-      copy(mirror(buffer).memory.get(), data, plan_.buffers[buffer].bytes, doing);
-      data = mirror(buffer).memory.get();
+    if (is_small_output) {
+      std::ranges::for_each(small_outputs_, download);
+    } else if (memory == Memory::host) {
+      download(buffer);
     }
     check(cudaStreamSynchronize(workspace_.stream()), doing);
-    return data;
+    has_small_outputs_ = has_small_outputs_ || is_small_output;
+    return memory == Memory::host ? mirror(buffer).memory.get() : workspace_.buffer(buffer);
   }
 
   /// In pieces, so that the GPU fetches one while the host stages the next.
   void write(int buffer, std::span<const std::byte> bytes) override {
     constexpr std::size_t piece = 512 << 10;
-    gpu_.select();
+    begin_work();
     const Mirror& staging = mirror(buffer);
     check(cudaEventSynchronize(staging.uploaded.get()), uploading);
     for (std::size_t start = 0; start < bytes.size(); start += piece) {
@@ -71,7 +92,7 @@ class GpuExecutor final : public Executor {
   }
 
   double time(std::size_t first, std::size_t last, int repeats) override {
-    gpu_.select();
+    begin_work();
     // Starting a graph takes longer than a small kernel does, so a lone step repeats inside one.
     const bool is_part = last - first == 1 && plan_.steps.size() > 1;
     if (is_part) return workspace_.time(workspace_.record(first, last, repeats), 1) / repeats;
@@ -84,6 +105,11 @@ class GpuExecutor final : public Executor {
     PinnedMemory memory;
     Event uploaded;
   };
+
+  void begin_work() {
+    gpu_.select();
+    has_small_outputs_ = false;
+  }
 
   const Mirror& mirror(int buffer) {
     Mirror& twin = mirrors_[buffer];
@@ -105,6 +131,8 @@ class GpuExecutor final : public Executor {
   const Plan& plan_;
   Workspace workspace_;
   std::vector<Mirror> mirrors_;
+  std::set<int> small_outputs_;
+  bool has_small_outputs_ = false;  ///< Whether their mirrors are up to date.
   PictureUpload pictures_;
   std::map<std::pair<std::size_t, std::size_t>, ExecutableGraph> graphs_;
 };

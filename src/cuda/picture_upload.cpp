@@ -1,8 +1,10 @@
 #include "cuda/picture_upload.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
+#include "base/cores.h"
 #include "base/error.h"
 #include "cuda/kernels/pictures.h"
 
@@ -18,7 +20,8 @@ Index PictureUpload::list_rows(const PictureBatch& batch) {
     int last = -1;
     const auto place_of = [&](int row) {
       if (row > last) {
-        rows_.emplace_back(picture.pixels + row * picture.row_bytes, 3 * picture.width);
+        rows_.push_back({std::span(picture.pixels + row * picture.row_bytes, 3 * picture.width),
+                         units * picture_row_unit});
         units += pitch;
         last = row;
       }
@@ -35,6 +38,19 @@ Index PictureUpload::list_rows(const PictureBatch& batch) {
   return units * picture_row_unit;
 }
 
+void PictureUpload::stage(std::span<const Row> rows) {
+  // One core copies some 10 GB/s, which for a 1080p frame takes longer than a small network runs.
+  constexpr int most_threads = 6;
+  constexpr Index rows_per_task = 4;
+  if (!stagers_) stagers_.emplace(std::clamp(available_cores() / 2, 1, most_threads));
+  stagers_->for_each(ceil_div(std::ssize(rows), rows_per_task), [&](Index task, int /*thread*/) {
+    const std::span<const Row> rest = rows.subspan(task * rows_per_task);
+    for (const Row& row : rest.first(std::min(std::ssize(rest), rows_per_task))) {
+      std::memcpy(staging_.get() + row.place, row.pixels.data(), row.pixels.size());
+    }
+  });
+}
+
 void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, float* input) {
   constexpr const char* doing = "receiving pictures";
   const Index pixel_bytes = list_rows(batch);
@@ -49,23 +65,22 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
     capacity_ = room;
   }
 
-  // In pieces, so that the GPU fetches one while the host stages the next.
-  constexpr Index piece = 512 << 10;
+  // In pieces, so that the GPU fetches one while the host stages the next. The taps go last.
+  constexpr Index piece_bytes = 768 << 10;
+  std::memcpy(staging_.get() + pixel_bytes, taps.data(), taps.size());
+  const Index pieces = std::max<Index>(ceil_div(pixel_bytes, piece_bytes), 1);
+  std::span<const Row> left = rows_;
   Index sent = 0;
-  const auto send_up_to = [&](Index end) {
+  for (Index piece = 0; sent < total; ++piece) {
+    const auto count = ceil_div(std::ssize(left), pieces - piece);
+    stage(left.first(count));
+    left = left.subspan(count);
+    const Index end = left.empty() ? total : left.front().place;
     check(cudaMemcpyAsync(staged_.get() + sent, staging_.get() + sent, end - sent,
                           cudaMemcpyHostToDevice, launcher.stream),
           doing);
     sent = end;
-  };
-  Index filled = 0;
-  for (const std::span<const std::uint8_t> row : rows_) {
-    if (filled - sent >= piece) send_up_to(filled);
-    std::memcpy(staging_.get() + filled, row.data(), row.size());
-    filled += round_up(std::ssize(row), picture_row_unit);
   }
-  std::memcpy(staging_.get() + pixel_bytes, taps.data(), taps.size());
-  send_up_to(total);
 
   const PictureFormat& format = batch.format;
   Geometry geometry = Geometry::covering(format.width * format.height, picture_threads);

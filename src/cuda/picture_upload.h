@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "cuda/launcher.h"
 #include "runtime/pictures.h"
 
@@ -19,7 +21,16 @@ class PictureUpload {
   /// Lists the rows to send and the taps that refer to them, and returns the rows' bytes.
   Index list_rows(const PictureBatch& batch);
 
-  std::vector<std::span<const std::uint8_t>> rows_;
+  struct Row {
+    std::span<const std::uint8_t> pixels;
+    Index place = 0;  ///< In bytes.
+  };
+
+  /// Copies rows into pinned memory.
+  void stage(std::span<const Row> rows);
+
+  std::optional<ThreadPool> stagers_;
+  std::vector<Row> rows_;
   std::vector<Tap> taps_;
   Index capacity_ = 0;
   PinnedMemory staging_;

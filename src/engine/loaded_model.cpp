@@ -50,11 +50,10 @@ bool is_fp16_model(const Graph& graph) {
   return balance > 0;
 }
 
-DType gpu_dtype(const Model& model, bool prefer_fp16) {
-  const auto chosen = model.metadata.find(precision_key);
-  const bool fp16 = chosen != model.metadata.end() ? chosen->second == "fp16"
-                                                   : prefer_fp16 || is_fp16_model(model.graph);
-  return fp16 ? DType::f16 : DType::f32;
+/// Sums of 8-bit products overflow FP16.
+bool multiplies_integers(const Node& node) {
+  const std::string& kind = node.source.op_type;
+  return kind == "ConvInteger" || kind == "MatMulInteger" || kind.starts_with("QLinear");
 }
 
 Shape default_shape(const TensorInfo& input, const std::optional<Shape>& built) {
@@ -76,7 +75,7 @@ LoadedModel::LoadedModel(const std::filesystem::path& path, Options options)
       inputs_(describe(model().inputs)),
       outputs_(describe(model().outputs)) {
   device_start_seconds_ = seconds_for([&] { device_ = Device::parse(options_.device); });
-  const DType dtype = is_on_gpu() ? gpu_dtype(model(), options_.prefer_fp16) : DType::f32;
+  const DType dtype = is_on_gpu() ? choose_gpu_dtype() : DType::f32;
 
   user_cache_.emplace(text("{} {} {} {}", TERCEL_VERSION, file_.fingerprint,
                            device_.gpu.value_or(-1), to_string(dtype)));
@@ -88,6 +87,17 @@ LoadedModel::LoadedModel(const std::filesystem::path& path, Options options)
   device_start_seconds_ +=
       seconds_for([&] { backend_ = device_.create_backend(dtype, options_.threads, kernels_); });
   if (!model().repairs.empty()) note(text("repaired {}: {}", path_, join(model().repairs, "; ")));
+}
+
+DType LoadedModel::choose_gpu_dtype() {
+  const auto chosen = model().metadata.find(precision_key);
+  const bool is_chosen = chosen != model().metadata.end();
+  const bool fp16 =
+      is_chosen ? chosen->second == "fp16" : options_.prefer_fp16 || is_fp16_model(model().graph);
+  if (!fp16) return DType::f32;
+  if (std::ranges::none_of(model().graph.nodes(), multiplies_integers)) return DType::f16;
+  if (is_chosen) note("the model's sums of integers would overflow FP16, so it runs in FP32");
+  return DType::f32;
 }
 
 std::string LoadedModel::device_name() const {

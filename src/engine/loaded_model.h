@@ -63,6 +63,7 @@ class LoadedModel {
   void save(const std::filesystem::path& path);
 
  private:
+  DType choose_gpu_dtype();
   void report_fallback(const Plan& plan);
 
   std::string path_;

@@ -15,6 +15,9 @@ void refuse_impostor(std::string_view contents) {
     fail("it is a zip archive or a PyTorch checkpoint; unpack it, or export the model to ONNX");
   }
   if (contents.starts_with("\x1f\x8b\x08")) fail("it is a gzip archive; unpack it");
+  if (contents.starts_with("\xff\xd8\xff") || contents.starts_with("\x89PNG")) {
+    fail("it is a picture; check the order of the arguments");
+  }
   if (contents.starts_with("\x89HDF")) fail("it is a Keras (HDF5) file; export the model to ONNX");
 
   const std::string_view start = contents.substr(0, 64);

@@ -60,10 +60,11 @@ Box onto_picture(const Corners& box, const Frame& frame, const ImageView& image)
           move(box.x2, frame.x, image.width), move(box.y2, frame.y, image.height)};
 }
 
-/// `classes` is zero if the outputs do not tell. Such models are mostly COCO's.
-Labels detector_labels(Index classes, Settings& settings) {
+/// `classes` is zero if the outputs do not tell. If nothing does, the model is likely COCO's.
+Labels detector_labels(Index classes, const Outline& outline, Settings& settings) {
   Labels labels = given_labels(settings);
-  if (labels.empty()) labels = built_in_labels(classes > 0 ? classes : 80, settings);
+  const Index likely = outline.inner_classes > 0 ? outline.inner_classes : 80;
+  if (labels.empty()) labels = built_in_labels(classes > 0 ? classes : likely, settings);
   return classes > 0 ? fit_labels(std::move(labels), classes) : labels;
 }
 
@@ -87,7 +88,7 @@ class Detector::State {
       HeadBuilder builder(graph, outline_, settings);
       if (head_.decode) classes = add_selection(builder, head_, rule_);
     });
-    labels = in_context(path, [&] { return detector_labels(classes, settings); });
+    labels = in_context(path, [&] { return detector_labels(classes, outline_, settings); });
     description =
         text("{} detector, {}x{}, on {}{}", decoder_ ? "custom" : head_name, outline_.height,
              outline_.width, model_->device_name(), settings.assumptions());

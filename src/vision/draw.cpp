@@ -36,7 +36,7 @@ Rectangle place_tag(const Rectangle& box, int width, int height, int picture_wid
   const int left = std::max(0, std::min(box.left, picture_width - width));
   const auto at = [&](int top) { return Rectangle{left, top, left + width, top + height}; };
   const int first = box.top >= height ? box.top - height : box.top;
-  for (int top = first; top + height <= box.bottom; top += height) {
+  for (int top = first; top <= box.bottom; top += height) {
     const auto is_in_the_way = [&](const Rectangle& other) { return other.overlaps(at(top)); };
     if (std::ranges::none_of(taken, is_in_the_way)) return at(top);
   }

@@ -27,6 +27,21 @@ std::set<std::string> tail_of(const Value* output) {
   return kinds;
 }
 
+/// By the scores that go into suppression, or else into the choice of each box's class.
+Index inner_classes_of(const Graph& specialised) {
+  Index classes = 0;
+  for (const Node& node : specialised.nodes()) {
+    const std::string& kind = node.source.op_type;
+    const bool is_choice = kind == "ArgMax";
+    const bool is_onnx_nms = kind == "NonMaxSuppression";
+    if (!is_choice && !is_onnx_nms && kind.find("NMS") == std::string::npos) continue;
+    const Value* scores = node.input(is_choice ? 0 : 1);
+    if (scores == nullptr || !scores->type || scores->rank() != 3) continue;
+    classes = std::max(classes, scores->shape()[is_onnx_nms ? 1 : 2]);
+  }
+  return classes;
+}
+
 bool is_colour_axis(Index size) { return size == 1 || size == 3; }
 
 bool is_picture(const TensorInfo& input) {
@@ -80,6 +95,7 @@ Outline Outline::of(const LoadedModel& loaded) {
 
   const BatchedGraph one = in_context(
       loaded.path(), [&] { return specialize_for_batch(loaded.model(), outline.input_types(1)); });
+  outline.inner_classes = inner_classes_of(one.graph);
   for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
     const TensorInfo& declared = loaded.outputs()[i];
     const TensorType open{declared.dtype, declared.shape.empty() ? Shape{-1} : declared.shape};

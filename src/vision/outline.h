@@ -37,6 +37,9 @@ struct Outline {
   std::vector<OutputOutline> outputs;
   std::multiset<std::string> operators;
 
+  /// Of a model that selects its own boxes: how many classes it selects from, or 0 if unknown.
+  Index inner_classes = 0;
+
   /// Fails if the model takes no picture.
   static Outline of(const LoadedModel& loaded);
 

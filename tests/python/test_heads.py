@@ -296,6 +296,12 @@ def test_planted_boxes_are_found(tercel, photo, family, head, fit):
         assert_planted(line["detections"], fit)
 
 
+@pytest.mark.parametrize("family", [yolov3_nms, yolov7_plugin, yolo_rows])
+def test_other_classes_do_not_get_cocos_names(tercel, photo, family):
+    [line] = tercel.json("detect", model_of(family, tercel.folder), photo)
+    assert [found["label"] for found in line["detections"]] == ["2", "5"]
+
+
 def test_head_and_anchors_can_be_named(tercel, photo):
     anchors = [[40, 40, 50, 50, 60, 60], [70, 70, 80, 80, 90, 90]]
     model = model_of(

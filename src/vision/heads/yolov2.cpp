@@ -13,8 +13,11 @@ Match match_yolov2(const Outline& outline) {
   if (maps.size() != 1) return Match::no;
   const OutputOutline& output = outline.outputs[0];
   const bool is_raw = !output.follows("Sigmoid") && !output.follows("Softmax");
-  const bool has_five_anchors = maps[0].channels % 5 == 0 && maps[0].channels >= 5 * 6;
-  return match_if(true, is_raw && has_five_anchors && maps[0].rows == outline.height / 32);
+  const Index channels = maps[0].channels;
+  const bool is_voc_or_coco = channels == 5 * (5 + 20) || channels == 5 * (5 + 80);
+  const bool has_five_anchors = channels % 5 == 0 && channels >= 5 * 6;
+  return match_if(true, is_raw && (is_voc_or_coco ||
+                                   (has_five_anchors && maps[0].rows == outline.height / 32)));
 }
 
 const char* usual_yolov2_anchors(const Outline& outline) {
