@@ -4,6 +4,8 @@ find_package(GTest REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE .)
+set_source_files_properties(ops/manual_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  TERCEL_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 target_compile_options(tercel_tests PRIVATE -O0)  # A third of the compile time; the work is in src.
 get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
 target_link_libraries(tercel_tests PRIVATE ${layers} GTest::gtest_main)

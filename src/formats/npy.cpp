@@ -37,7 +37,7 @@ std::string_view field(std::string_view header, std::string_view key, char open,
   return header.substr(start + 1, end - start - 1);
 }
 
-Shape parse_shape(std::string_view sizes) {
+Shape parse_sizes(std::string_view sizes) {
   Shape shape;
   // Python 2 wrote an L after each size.
   for (std::size_t at = 0; (at = sizes.find_first_not_of(" ,L", at)) != std::string_view::npos;) {
@@ -68,7 +68,7 @@ Tensor read_npy(const std::filesystem::path& path) {
   const std::string_view data = contents.substr(start + header.size());
 
   const std::string_view code = field(header, "descr", '\'', '\'');
-  const TensorType type{parse_type(code), parse_shape(field(header, "shape", '(', ')'))};
+  const TensorType type{parse_type(code), parse_sizes(field(header, "shape", '(', ')'))};
   if (std::ssize(data) < type.byte_size()) {
     fail("it is truncated: {} needs {} bytes, but it has {}; save it again", to_string(type),
          type.byte_size(), data.size());

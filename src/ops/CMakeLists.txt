@@ -1,8 +1,14 @@
-tercel_layer(ops USES graph)
+file(GLOB primitives CONFIGURE_DEPENDS *.cpp)
+file(GLOB definitions CONFIGURE_DEPENDS onnx/*.cpp)
+tercel_layer(ops USES graph SOURCES ${primitives} $<TARGET_OBJECTS:tercel_onnx_operators>)
+tercel_compile_in_groups(tercel_ops)
 
 # The reference spends nearly all its time in this file's matrix product.
 set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # These mostly run once for each node. More optimisation would only slow the build.
-file(GLOB definitions CONFIGURE_DEPENDS onnx/*.cpp)
-set_source_files_properties(${definitions} PROPERTIES COMPILE_OPTIONS -O1)
+add_library(tercel_onnx_operators OBJECT ${definitions})
+target_include_directories(tercel_onnx_operators PRIVATE ${PROJECT_BINARY_DIR}/layers/ops)
+target_link_libraries(tercel_onnx_operators PRIVATE tercel_graph)
+target_compile_options(tercel_onnx_operators PRIVATE -O1)
+tercel_compile_in_groups(tercel_onnx_operators)

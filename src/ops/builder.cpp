@@ -26,6 +26,14 @@ std::optional<float> scalar_for(const Value& constant, const Value& x) {
   return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
+/// Whether `constant` is all zeros, as an attention mask that hides nothing is, and fits within x.
+bool adds_nothing(const Value& constant, const Value& x) {
+  const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
+  return constant.constant && !x.constant && constant.dtype() == x.dtype() &&
+         broadcast_shapes(x.shape(), constant.shape()) == x.shape() &&
+         std::ranges::all_of(constant.constant.bytes(), is_zero);
+}
+
 /// function(x, c), or function(c, x) if `swapped`, as a function of x.
 std::optional<Unary> with_constant(BinaryKind function, float c, bool swapped) {
   using enum UnaryKind;
@@ -209,6 +217,7 @@ Value* Builder::unary(Value* x, Unary function) {
 }
 
 Value* Builder::binary(BinaryKind function, Value* a, Value* b) {
+  if (function == BinaryKind::add && adds_nothing(*b, *a)) return a;
   for (const bool swapped : {false, true}) {
     Value* x = swapped ? b : a;
     const std::optional<float> scalar = scalar_for(swapped ? *a : *b, *x);

@@ -88,6 +88,14 @@ def products(s):
     yield s.Einsum(x, x, equation="...ij,...kj->...ik")
 
 
+def masked_attention(s):
+    """As PyTorch exports it, with a guard for rows that the mask hides altogether."""
+    x = s.input(s.values(2, 3, 5, 8))
+    for mask in (np.zeros((5, 5), np.float32), np.triu(np.full((5, 5), -1e9, np.float32), 1)):
+        weights = s.Softmax(s.Add(s.MatMul(x, s.Transpose(x, perm=[0, 1, 3, 2])), mask))
+        yield s.MatMul(s.Where(s.IsNaN(weights), 0.0, weights), x)
+
+
 def recurrences(s):
     x = s.input(s.values(4, 2, 3))
     both = {"direction": "bidirectional", "hidden_size": 5}
@@ -114,6 +122,7 @@ def quantisation(s):
         norms_and_reductions,
         rearrangements,
         products,
+        masked_attention,
         recurrences,
         quantisation,
     ],

@@ -18,7 +18,7 @@ Shape common_shape(const Operands& inputs, std::size_t count) {
 }
 
 /// Which orderings of two values make a comparison true.
-enum Ordering : std::uint8_t { less = 1, equal = 2, greater = 4 };
+enum Ordering : std::uint8_t { below = 1, level = 2, above = 4 };
 
 struct Compare final : Elementwise {
   int accepted;
@@ -36,7 +36,7 @@ struct Compare final : Elementwise {
     const std::span<bool> y = outputs[0].mutable_values<bool>();
     for (std::size_t i = 0; i < y.size(); ++i) {
       const int found =
-          (a[i] < b[i] ? less : 0) | (a[i] == b[i] ? equal : 0) | (a[i] > b[i] ? greater : 0);
+          (a[i] < b[i] ? below : 0) | (a[i] == b[i] ? level : 0) | (a[i] > b[i] ? above : 0);
       y[i] = (found & accepted) != 0;
     }
   }
@@ -227,14 +227,14 @@ Definitions logic_operators() {
       {"BitwiseOr", bind<Bitwise, either>},
       {"BitwiseXor", bind<Bitwise, differ>},
       {"Cosh", bind<Function, of_x<std::cosh>>},
-      {"Equal", bind<Compare, equal>},
+      {"Equal", bind<Compare, level>},
       {"Expm1", bind<Function, of_x<std::expm1>>},
-      {"Greater", bind<Compare, greater>},
-      {"GreaterOrEqual", bind < Compare, greater | equal > },
+      {"Greater", bind<Compare, above>},
+      {"GreaterOrEqual", bind < Compare, above | level > },
       {"IsInf", bind<Function, is_infinite>},
       {"IsNaN", bind<Function, of_x<is_nan>>},
-      {"Less", bind<Compare, less>},
-      {"LessOrEqual", bind < Compare, less | equal > },
+      {"Less", bind<Compare, below>},
+      {"LessOrEqual", bind < Compare, below | level > },
       {"Log1p", bind<Function, of_x<std::log1p>>},
       {"Mod", bind<Mod>},
       {"Not", bind<Bitwise, invert>},

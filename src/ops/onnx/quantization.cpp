@@ -141,7 +141,9 @@ struct IntegerProduct final : Composite {
     Value* left = steps(x, 2, -2);
     Value* right = steps(weights, requantizes ? 5 : 3, conv ? 0 : -1);
     Value* sums = conv ? b.add(*conv, {left, right}) : b.matmul(left, right);
-    sums = b.unary(b.affine(sums, unit * unit), {UnaryKind::round});
+    // A division, since fusion would fold a product back into the weights.
+    sums = b.exact_binary(BinaryKind::divide, sums, b.filled(1 / (unit * unit), work));
+    sums = b.unary(sums, {UnaryKind::round});
     if (!requantizes) return {b.add(Convert(DType::i32, true), {sums})};
 
     const Index channels = conv ? 1 : -1;

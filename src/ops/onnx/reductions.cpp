@@ -51,7 +51,7 @@ Value* plain(Builder& b, Value* x, const Axes& axes) {
   return reduce(b, x, Function, axes);
 }
 
-constexpr auto sum = plain<AxisFunction::sum>;
+constexpr auto sum_over = plain<AxisFunction::sum>;
 
 Value* product(Builder& b, Value* x, const Axes& axes) {
   for (const Index axis : axes) x = b.add(Accumulate(BinaryKind::multiply, axis), {x});
@@ -59,17 +59,19 @@ Value* product(Builder& b, Value* x, const Axes& axes) {
 }
 
 Value* sum_of_squares(Builder& b, Value* x, const Axes& axes) {
-  return sum(b, b.times(x, x), axes);
+  return sum_over(b, b.times(x, x), axes);
 }
 
-Value* l1_norm(Builder& b, Value* x, const Axes& axes) { return sum(b, call(b, "Abs", {x}), axes); }
+Value* l1_norm(Builder& b, Value* x, const Axes& axes) {
+  return sum_over(b, call(b, "Abs", {x}), axes);
+}
 
 Value* l2_norm(Builder& b, Value* x, const Axes& axes) {
   return b.unary(sum_of_squares(b, x, axes), {UnaryKind::sqrt});
 }
 
 Value* log_sum(Builder& b, Value* x, const Axes& axes) {
-  return b.unary(sum(b, x, axes), {UnaryKind::log});
+  return b.unary(sum_over(b, x, axes), {UnaryKind::log});
 }
 
 Value* log_sum_exp(Builder& b, Value* x, const Axes& axes) {
@@ -122,7 +124,7 @@ struct GlobalPool final : Composite {
     axes.erase(axes.begin(), axes.begin() + 2);
     if (function != AxisFunction::sum) return {reduce(b, x, function, axes)};
     x = b.binary(BinaryKind::pow, b.unary(x, {UnaryKind::abs}), b.filled(p, x->dtype()));
-    return {b.binary(BinaryKind::pow, sum(b, x, axes), b.filled(1.0 / p, x->dtype()))};
+    return {b.binary(BinaryKind::pow, sum_over(b, x, axes), b.filled(1.0 / p, x->dtype()))};
   }
 };
 
@@ -177,7 +179,8 @@ Value* log_softmax(Builder& b, Value* x, Index axis) {
   x = b.minus(x, b.along(x, AxisFunction::max, axis));
   Value* terms = b.unary(x, {UnaryKind::exp});
   Value* ones = b.unary(terms, {UnaryKind::floor});
-  Value* rest = b.plus(sum(b, b.minus(terms, ones), {axis}), b.affine(sum(b, ones, {axis}), 1, -1));
+  Value* rest =
+      b.plus(sum_over(b, b.minus(terms, ones), {axis}), b.affine(sum_over(b, ones, {axis}), 1, -1));
   // log(1 + r) lies between r - r^2 / 2 and r.
   Value* logarithm = b.unary(b.affine(rest, 1, 1), {UnaryKind::log});
   logarithm = b.binary(BinaryKind::max, logarithm, b.times(b.affine(rest, -0.5F, 1), rest));
