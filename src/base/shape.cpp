@@ -7,6 +7,8 @@
 namespace tercel {
 
 Index element_count(std::span<const Index> sizes) {
+  constexpr std::size_t max_rank = 32;
+  if (sizes.size() > max_rank) fail("a rank of {} is past the limit of {}", sizes.size(), max_rank);
   // Zeros are left out of the product, so that the strides of an empty tensor cannot overflow.
   Index count = 1;
   bool empty = false;

@@ -10,6 +10,8 @@ namespace {
 /// Keeps the product of any two attributes far from overflow.
 constexpr Index largest_attribute = Index{1} << 30;
 
+constexpr Index most_taps = Index{1} << 22;
+
 Shape checked(const char* name, const Shape& values, std::size_t count, Index least) {
   if (values.empty()) return Shape(count, least);
   if (values.size() != count) fail("'{}' needs {} values, but has {}", name, count, values.size());
@@ -58,6 +60,9 @@ std::vector<WindowAxis> Window::resolve(const Shape& input, const Shape& weights
   }
   if (sizes.empty()) fail("the attribute 'kernel_shape' is missing");
   sizes = checked("kernel_shape", sizes, rank, 1);
+  if (element_count(sizes) > most_taps) {
+    fail("a window of {} is past the limit of {} taps", to_string(sizes), most_taps);
+  }
   const Shape steps = checked("strides", strides, rank, 1);
   const Shape gaps = checked("dilations", dilations, rank, 1);
   const Shape margins = checked("pads", pads, 2 * rank, 0);

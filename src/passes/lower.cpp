@@ -95,6 +95,37 @@ bool fold_padding_into_window(Graph& graph, Node& node) {
   return false;
 }
 
+/// Drops the taps of a convolution that only ever read padding, as most do where the dilation is
+/// larger than the feature map.
+bool drop_idle_taps(Graph& graph, Node& node) {
+  if (!node.as<Conv>() || !node.has_fixed_types() || !node.input(weights_input)->constant)
+    return false;
+  std::vector<WindowAxis> axes = window_axes(node);
+  for (Index i = 0; i < std::ssize(axes); ++i) {
+    WindowAxis& axis = axes[i];
+    const Index travel = (axis.output - 1) * axis.stride;
+    Index first = 0;
+    while (axis.kernel > 1 && axis.pad_begin >= axis.dilation && axis.pad_begin > travel) {
+      axis.pad_begin -= axis.dilation;
+      --axis.kernel;
+      ++first;
+    }
+    const Index kept = axis.kernel;
+    while (axis.kernel > 1 && axis.pad_end >= axis.dilation &&
+           (axis.kernel - 1) * axis.dilation - axis.pad_begin >= axis.input) {
+      axis.pad_end -= axis.dilation;
+      --axis.kernel;
+    }
+    if (first == 0 && axis.kernel == kept) continue;
+    Value* weights =
+        Builder(graph, node).slice(node.input(weights_input), 2 + i, first, axis.kernel);
+    node.op = with_window(node, axes, false);
+    graph.set_input(node, weights_input, weights);
+    return true;
+  }
+  return false;
+}
+
 const Node* made_by(const Value* value, std::string_view op_type) {
   const Node* producer = value != nullptr ? value->producer : nullptr;
   return producer != nullptr && producer->source.op_type == op_type ? producer : nullptr;
@@ -152,8 +183,8 @@ bool keep_other_types_on_host(Graph& /*graph*/, Node& node) {
 
 void expand_to_primitives(Graph& graph) {
   rewrite(graph, {drop_empty_row_guard});
-  rewrite(graph,
-          {fold_constants, expand_composite, fold_padding_into_window, lift_window_to_two_axes});
+  rewrite(graph, {fold_constants, expand_composite, fold_padding_into_window, drop_idle_taps,
+                  lift_window_to_two_axes});
 }
 
 void lower(Graph& graph) {

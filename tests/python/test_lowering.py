@@ -26,6 +26,14 @@ def transposed_convolutions(s):
         yield s.ConvTranspose(x, s.values(3, 5, 3, 4), strides=[2, 3], auto_pad=padding)
 
 
+def convolutions_that_reach_past_the_picture(s):
+    x = s.input(s.values(2, 4, 5, 2))
+    for dilation, stride in itertools.product([1, 2, 4, 5, 6], [1, 3]):
+        pads = 2 * dilation + s.random.integers(0, 3, 4)
+        window = {"dilations": [dilation] * 2, "strides": [stride] * 2, "pads": pads}
+        yield s.Conv(x, s.values(3, 4, 5, 4), **window)
+
+
 def resizes(s):
     x = s.input(s.values(2, 3, 7, 9))
     for coordinates in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"):
@@ -116,6 +124,7 @@ def quantisation(s):
     "family",
     [
         transposed_convolutions,
+        convolutions_that_reach_past_the_picture,
         resizes,
         paddings,
         one_dimensional_windows,

@@ -13,7 +13,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 /// A loop that has not ended by now is taken not to end.
-constexpr Index max_trips = 1'000'000;
+constexpr Index max_trips = 100'000;
 
 /// The values of the inputs in [first, last), appended to `tensors`.
 Tensors with_inputs(Tensors tensors, const Operands& inputs, std::size_t first, std::size_t last) {
