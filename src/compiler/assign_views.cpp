@@ -114,7 +114,7 @@ class Assigner {
   }
 
   View allocate_for(const Value& value, const Demand& demand, const View& like) {
-    return allocate({demand.layout(value.shape(), like.order(), alignment_), -1,
+    return allocate({demand.layout(value.shape(), like.order(), backend_.traits()), -1,
                      demand.dtype.value_or(like.dtype)});
   }
 

@@ -62,7 +62,7 @@ bool Demand::is_met_by(const View& view, Index alignment) const {
 }
 
 Layout Demand::layout(const Shape& shape, const std::vector<Index>& preferred_order,
-                      Index alignment) const {
+                      const BackendTraits& traits) const {
   if (form == Form::any) return Layout::ordered(shape, preferred_order);
   if (form == Form::row_major) return Layout::row_major(shape);
   const Index innermost = form == Form::pixels ? axis : std::ssize(shape) - 1;
@@ -71,7 +71,8 @@ Layout Demand::layout(const Shape& shape, const std::vector<Index>& preferred_or
     if (other != innermost) order.push_back(other);
   }
   order.push_back(innermost);
-  return Layout::ordered(shape, order, alignment);
+  const bool spreads = form == Form::pixels && traits.spreads_pixels && shape[axis] % 256 == 0;
+  return Layout::ordered(shape, order, spreads ? shape[axis] + 16 : traits.alignment);
 }
 
 std::vector<Use> uses_of(const Task& task, const Backend& backend) {

@@ -25,7 +25,7 @@ struct Demand {
 
   /// A layout that meets it. With any form allowed, axes are nested as in `preferred_order`.
   Layout layout(const Shape& shape, const std::vector<Index>& preferred_order,
-                Index alignment) const;
+                const BackendTraits& traits) const;
 };
 
 /// One input that a kernel reads through a view.

@@ -32,10 +32,13 @@ Compile compiler_of(const Node& node) {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, std::shared_ptr<KernelCache> cache, const Microkernels& micro)
-      : pool_(threads), cache_(std::move(cache)), target_{micro, pool_.threads(), *cache_} {
-    traits_.name =
-        text("CPU ({}, {} thread{})", micro.name, target_.threads, target_.threads > 1 ? "s" : "");
+  CpuBackend(int threads, std::shared_ptr<KernelCache> cache, const Options& options)
+      : pool_(threads),
+        cache_(std::move(cache)),
+        target_{chosen_instruction_set(), pool_.threads(), *cache_, options.winograd_variant} {
+    traits_.spreads_pixels = true;
+    traits_.name = text("CPU ({}, {} thread{})", target_.micro.name, target_.threads,
+                        target_.threads > 1 ? "s" : "");
   }
 
   const BackendTraits& traits() const override { return traits_; }
@@ -64,8 +67,9 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> create_backend(int threads, std::shared_ptr<KernelCache> cache) {
-  return std::make_shared<CpuBackend>(threads, std::move(cache), chosen_instruction_set());
+std::shared_ptr<Backend> create_backend(int threads, std::shared_ptr<KernelCache> cache,
+                                        const Options& options) {
+  return std::make_shared<CpuBackend>(threads, std::move(cache), options);
 }
 
 }  // namespace tercel::cpu

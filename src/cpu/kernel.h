@@ -22,6 +22,7 @@ struct Target {
   const Microkernels& micro;
   Index threads;
   KernelCache& cache;
+  std::optional<int> winograd_variant;  ///< See Options.
 };
 
 struct Range {

@@ -75,12 +75,12 @@ class RightFactor {
   void multiply(const Frame& frame, const RowBlock& block, const float* left, float scale,
                 Rows<float> output, Scratch scratch) const {
     const float* right = frame.at(view_) + offset_at(view_, view_.rank() - 2, block.matrix);
-    const Unary scaling = scale == 1 ? Unary{} : Unary{UnaryKind::affine, scale, 0};
     for (Index column = 0; column < view_.shape.back(); column += micro_.panel_width) {
       const Index columns = std::min(micro_.panel_width, view_.shape.back() - column);
       const Rows<float> panel{panel_.in(scratch), round_up(columns, micro_.lanes)};
       const Index step = view_.strides.back();
       micro_.copy({right + column * step, row_stride(view_), step}, panel, {depth_, columns});
+      if (scale != 1) micro_.unary({UnaryKind::affine, scale, 0}, panel, panel, {depth_, columns});
       multiplier_.multiply({.a = left,
                             .row_offsets = row_offsets_.data(),
                             .depth_offsets = depth_offsets_.data(),
@@ -89,8 +89,7 @@ class RightFactor {
                             .columns = columns,
                             .b = panel.data,
                             .initial = Multiplier::zeros(),
-                            .to = {.output = {output.data + column, output.stride},
-                                   .epilogue = {.activation = scaling}}},
+                            .to = {.output = {output.data + column, output.stride}}},
                            scratch);
     }
   }

@@ -16,19 +16,20 @@ std::vector<Index> spaced_offsets(Index count, Index stride) {
 
 Multiplier::Multiplier(const Microkernels& micro, Index depth, Index most_rows, ScratchPlan& plan)
     : micro_(micro),
-      partial_sums_(plan.reserve(depth > slab_depth(micro) ? most_rows * micro.panel_width : 0)) {}
+      slabs_(ceil_div(depth, slab_depth(micro))),
+      partial_sums_(plan.reserve(slabs_ > 1 ? most_rows * micro.panel_width : 0)) {}
 
-void Multiplier::multiply(Product product, Scratch scratch) const {
+void Multiplier::multiply_slabs(Product product, Scratch scratch) const {
   const Index width = round_up(product.columns, micro_.lanes);
   const Index most = slab_depth(micro_);
   product.upcoming_size = std::min(product.upcoming_size, most * micro_.panel_width);
-  for (Index left = ceil_div(product.depth, most); left > 1; --left) {
+  for (Index left = slabs_; left > 1; --left) {
     Product slab = product;
     slab.depth = round_up(product.depth / left, 16);
     slab.columns = width;
-    slab.to = {.output = {partial_sums_.in(scratch), width}};
+    slab.to = {.output = {partial_sums_.in(scratch), width}, .is_cached = true};
     slab.upcoming = product.b + slab.depth * width;
-    slab.upcoming_size = product.upcoming != nullptr ? slab.depth * width : 0;
+    slab.upcoming_size = product.upcoming_size > 0 ? slab.depth * width : 0;
     micro_.multiply(slab);
     product.depth -= slab.depth;
     product.depth_offsets += slab.depth;

@@ -16,13 +16,21 @@ class Multiplier {
   Multiplier(const Microkernels& micro, Index depth, Index most_rows, ScratchPlan& plan);
 
   /// `product.upcoming` is fetched during the last slab, and may be longer than a slab.
-  void multiply(Product product, Scratch scratch) const;
+  void multiply(const Product& product, Scratch scratch) const {
+    slabs_ == 1 ? micro_.multiply(product) : multiply_slabs(product, scratch);
+  }
+
+  /// About how many register tiles one product of this many rows takes.
+  Index tiles(Index rows) const { return ceil_div(rows, 6) * slabs_; }
 
   /// A panel's row of zeros, for `Product::initial`.
   static Rows<const float> zeros();
 
  private:
+  void multiply_slabs(Product product, Scratch scratch) const;
+
   const Microkernels& micro_;
+  Index slabs_;
   Slot<float> partial_sums_;
 };
 

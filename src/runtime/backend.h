@@ -61,6 +61,10 @@ struct BackendTraits {
   DType dtype = DType::f32;  ///< How the activations of convolutions and pools are stored.
   Index alignment = 1;       ///< Pixels and rows start at multiples of this many elements.
   int lanes = 1;             ///< How many independent steps may run side by side.
+
+  /// Whether to leave a cache line between pixels whose size is a multiple of 1 KB. Without it,
+  /// neighbours compete for a few sets of a CPU's caches.
+  bool spreads_pixels = false;
 };
 
 /// A kind of hardware at one precision. It outlives its plans. The compiler makes one call at a

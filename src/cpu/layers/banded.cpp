@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "cpu/layers/stage.h"
-#include "cpu/layers/weights.h"
 
 namespace tercel::cpu {
 namespace {
@@ -95,6 +94,7 @@ class BandedLayers final : public CpuKernel {
       if (i < rings_.size()) {
         const Ring& ring = rings_[i];
         strip[i].to.output = {ring.data.in(scratch), ring.pixel_stride};
+        strip[i].to.is_cached = true;
         strip[i + 1].from = {.data = ring.data.in(scratch),
                              .row_stride = stage.width * ring.pixel_stride,
                              .pixel_stride = ring.pixel_stride,

@@ -30,10 +30,10 @@ class Depthwise final : public Layer {
     for (Index row = rows.begin; row < rows.end; ++row) {
       const Index y = row % rows_.output;
       const Range taps = taps_within(rows_, y, {0, rows_.input});
-      const Index top = reach(rows_, {y, y + 1}).begin;
       for (Index tap = taps.begin; tap < taps.end; ++tap) {
-        inputs[tap] = from.row(row / rows_.output, top + tap * rows_.dilation);
+        inputs[tap] = from.row(row / rows_.output, position_of(rows_, y, tap));
       }
+      const Destination pixels = moved(to, row * columns_.output);
       micro_.depthwise(
           {.input_rows = inputs + taps.begin,
            .pixel_stride = from.pixel_stride,
@@ -47,7 +47,8 @@ class Depthwise final : public Layer {
            .channels = channels_,
            .weights = {weights_.begin() + taps.begin * columns_.kernel * tap_stride_, tap_stride_},
            .bias = bias_.data(),
-           .to = moved(to, row * columns_.output)});
+           .to = in_registers(pixels)});
+      finish_in_memory(micro_, pixels, {columns_.output, channels_});
     }
   }
 

@@ -1,4 +1,4 @@
-// Convolution as a matrix product whose rows are output pixels. The windows are never copied out:
+// Convolution as a matrix product whose rows are output pixels. The windows are seldom copied out:
 // the product finds them through offsets, in the input itself or in a padded copy of a few rows.
 
 #include "cpu/layers/layer.h"
@@ -7,6 +7,9 @@
 
 namespace tercel::cpu {
 namespace {
+
+/// What a block should read and write, so that it and the next one fit in the L2 cache.
+constexpr Index cached_floats = 32 << 10;
 
 /// Output channels of one group that are multiplied together.
 struct Panel {
@@ -41,6 +44,10 @@ class Direct final : public Layer {
         row_offsets_(plan.reserve<Index>(block_)),
         bias_(padded_bias(micro_, problem)) {
     if (!in_place_) band_ = lay_out_band(problem.batch);
+    // Widely dilated windows use so little of their band that copying them out is less work.
+    const Band windows = lay_out_windows();
+    gathers_ = !planar_ && windows.size < band_.size;
+    if (gathers_) band_ = windows;
     band_data_ = plan.reserve(band_.size);
     list_depth_offsets();
     pack(target, problem);
@@ -56,8 +63,19 @@ class Direct final : public Layer {
   void compute(const Source& from, const Destination& to, Range pixels, Range slices,
                Scratch scratch) const override {
     Index* row_offsets = row_offsets_.in(scratch);
-    const float* a = in_place_ ? locate_in_input(from, pixels, row_offsets)
-                               : locate_in_band(from, pixels, row_offsets, band_data_.in(scratch));
+    float* band = band_data_.in(scratch);
+    const float* a = in_place_  ? locate_in_input(from, pixels, row_offsets)
+                     : gathers_ ? gather_windows(from, pixels, row_offsets, band)
+                                : locate_in_band(from, pixels, row_offsets, band);
+    const Range channels{panels_[slices.begin].channels.begin,
+                         panels_[slices.end - 1].channels.end};
+    Lookahead lookahead(multiplier_.tiles(pixels.size()) * slices.size());
+    const Range next_pixels{pixels.end, pixels.end + pixels.size()};
+    look_ahead_at_input(lookahead, from, next_pixels);
+    if (pixels.size() * channels.size() <= cached_floats)
+      look_ahead(lookahead, to, next_pixels, channels);
+
+    const Destination sums = in_registers(to);
     for (Index slice = slices.begin; slice < slices.end; ++slice) {
       const Panel& panel = panels_[slice];
       const float* b = weights_.begin() + panel.weights;
@@ -70,11 +88,14 @@ class Direct final : public Layer {
                             .columns = panel.channels.size(),
                             .b = b,
                             .initial = {&bias_[panel.channels.begin], 0},
-                            .to = moved(to, pixels.begin, panel.channels.begin),
+                            .to = moved(sums, pixels.begin, panel.channels.begin),
                             .upcoming = next,
-                            .upcoming_size = std::min(next - b, weights_.end() - next)},
+                            .upcoming_size = std::min(next - b, weights_.end() - next),
+                            .lookahead = &lookahead},
                            scratch);
     }
+    finish_in_memory(micro_, moved(to, pixels.begin, channels.begin),
+                     {pixels.size(), channels.size()});
   }
 
  private:
@@ -86,11 +107,12 @@ class Direct final : public Layer {
   /// Enough pixels that streaming the weights costs little, and beyond that no more than keep
   /// their inputs and outputs in the L2 cache.
   Index block_pixels(const ConvProblem& problem) const {
-    constexpr Index cached_floats = 48 << 10;
     const Index inputs = channels_ * (in_place_ ? 1 : rows_.stride * columns_.stride);
-    const Index pixels = std::clamp<Index>(cached_floats / (inputs + problem.out_channels), 72, 384);
+    const Index pixels =
+        std::clamp<Index>(cached_floats / (inputs + problem.out_channels), 72, 384);
     // A band holds whole rows, so a block should use at least one.
-    return std::min(in_place_ ? pixels : std::max(pixels, columns_.output), problem.output_pixels());
+    return std::min(in_place_ ? pixels : std::max(pixels, columns_.output),
+                    problem.output_pixels());
   }
 
   Band lay_out_band(Index batch) const {
@@ -106,13 +128,23 @@ class Direct final : public Layer {
     return band;
   }
 
+  /// Each window as an image of its own, one under the other.
+  Band lay_out_windows() const {
+    Band band{.rows = block_ * rows_.kernel,
+              .columns = columns_.kernel,
+              .pixel_stride = spread_stride(channels_)};
+    band.row_stride = band.columns * band.pixel_stride;
+    band.size = band.rows * band.row_stride;
+    return band;
+  }
+
   void list_depth_offsets() {
+    const Index down = band_.row_stride * (gathers_ ? 1 : rows_.dilation);
+    const Index across = band_.pixel_stride * (gathers_ ? 1 : columns_.dilation);
     for (Index y = 0; y < rows_.kernel; ++y) {
       for (Index x = 0; x < columns_.kernel; ++x) {
-        const Index tap =
-            y * rows_.dilation * band_.row_stride + x * columns_.dilation * band_.pixel_stride;
         for (Index channel = 0; channel < group_channels_; ++channel) {
-          depth_offsets_.push_back(tap + channel * band_.channel_stride);
+          depth_offsets_.push_back(y * down + x * across + channel * band_.channel_stride);
         }
       }
     }
@@ -141,6 +173,23 @@ class Direct final : public Layer {
         }
       }
     });
+  }
+
+  /// Asks for about the input that these output pixels are the first to read.
+  void look_ahead_at_input(Lookahead& lookahead, const Source& from, Range pixels) const {
+    if (rows_.kernel < rows_.stride) return;
+    const Index row = pixels.begin / columns_.output;
+    const Index image = row / rows_.output;
+    const Index y = reach(rows_, {0, row % rows_.output + 1}).end - rows_.stride;
+    const Index area = rows_.stride * columns_.stride;
+    const Index first = y * columns_.input + pixels.begin % columns_.output * area;
+    if (planar_) {
+      lookahead.add(from.row(image, 0) + first, from.channel_stride, channels_,
+                    pixels.size() * area);
+    } else {
+      const Index begin = image * rows_.input * columns_.input + first;
+      look_ahead(lookahead, from, {begin, begin + pixels.size() * area}, channels_);
+    }
   }
 
   /// Calls `visit(image, y, columns)` for each output row that `pixels` touch.
@@ -182,6 +231,28 @@ class Direct final : public Layer {
     return band;
   }
 
+  const float* gather_windows(const Source& from, Range pixels, Index* offsets, float* band) const {
+    Rows<float> to{band, band_.pixel_stride};
+    for_rows(pixels, [&](Index image, Index y, Range columns) {
+      for (Index x = columns.begin; x < columns.end; ++x) {
+        *offsets++ = to.data - band;
+        const Range down = taps_within(rows_, y, {0, rows_.input});
+        const Range across = taps_within(columns_, x, {0, columns_.input});
+        const Index left = position_of(columns_, x, across.begin) * from.pixel_stride;
+        for (Index tap = 0; tap < rows_.kernel; ++tap, to.data += band_.row_stride) {
+          const Range inside = tap >= down.begin && tap < down.end ? across : Range{};
+          std::fill(to[0], to[inside.begin], 0.0F);
+          std::fill(to[inside.end], to[columns_.kernel], 0.0F);
+          if (inside.size() == 0) continue;
+          micro_.copy({from.row(image, position_of(rows_, y, tap)) + left,
+                       columns_.dilation * from.pixel_stride},
+                      {to[inside.begin], to.stride}, {inside.size(), channels_});
+        }
+      }
+    });
+    return band;
+  }
+
   void copy_row(const Source& from, Index image, Index y, float* to) const {
     const Index left = std::min(columns_.pad_begin, band_.columns);
     const Index count =
@@ -210,6 +281,7 @@ class Direct final : public Layer {
   Index depth_;
   bool planar_;
   bool in_place_;
+  bool gathers_;
   Index block_;
   Multiplier multiplier_;
   Slot<Index> row_offsets_;

@@ -31,12 +31,14 @@ class FewPixels final : public Layer {
     const Range channels{slices.begin * slice_channels,
                          std::min(slices.end * slice_channels, channels_)};
     const auto* weights = reinterpret_cast<const float*>(weights_.bytes().data());
+    const Destination part = moved(to, pixels.begin, channels.begin);
     micro_.dot_products({.a = {from.row(pixels.begin, 0), from.image_stride},
                          .b = {weights + channels.begin * depth_, depth_},
                          .extent = {pixels.size(), channels.size()},
                          .depth = depth_,
                          .bias = &bias_[channels.begin],
-                         .to = moved(to, pixels.begin, channels.begin)});
+                         .to = in_registers(part)});
+    finish_in_memory(micro_, part, {pixels.size(), channels.size()});
   }
 
  private:

@@ -4,6 +4,7 @@
 // computes whatever part of its output it is asked for, and leaves to its caller whether the parts
 // are spread over threads or passed on to the next layer while they are still in cache.
 
+#include "cpu/destination.h"
 #include "cpu/kernel.h"
 #include "runtime/conv_problem.h"
 
@@ -27,11 +28,21 @@ struct Source {
   }
 };
 
-/// `to` from one of its pixels and channels on.
-inline Destination moved(Destination to, Index pixel, Index channel = 0) {
-  to.output.data = to.output[pixel] + channel;
-  if (to.residual.data != nullptr) to.residual.data = to.residual[pixel] + channel;
-  return to;
+/// Has `lookahead` fetch some channels of the outputs and residuals of `pixels`.
+inline void look_ahead(Lookahead& lookahead, const Destination& to, Range pixels, Range channels) {
+  const Destination next = moved(to, pixels.begin, channels.begin);
+  const auto add = [&](Rows<const float> rows) {
+    lookahead.add(rows.data, rows.stride, pixels.size(), channels.size());
+  };
+  if (!to.is_cached) add(next.output);
+  if (to.residual.data != nullptr) add(next.residual);
+}
+
+/// The same for input pixels, numbered through the batch.
+inline void look_ahead(Lookahead& lookahead, const Source& from, Range pixels, Index channels) {
+  if (from.ring_rows > 0) return;
+  lookahead.add(from.data + pixels.begin * from.pixel_stride, from.pixel_stride, pixels.size(),
+                channels);
 }
 
 /// How a layer's output divides. Units (pixels, tiles or rows) are numbered through the batch in
@@ -60,15 +71,23 @@ class Layer {
   Division division;
 };
 
+/// A stride for rows of `size` floats that keeps neighbouring rows in different sets of the cache.
+inline Index spread_stride(Index size) { return size % 256 == 0 ? size + 16 : size; }
+
+/// The input position that one tap of the window of `output` reads.
+inline Index position_of(const WindowAxis& axis, Index output, Index tap) {
+  return output * axis.stride - axis.pad_begin + tap * axis.dilation;
+}
+
 /// The input positions, padding included, under the windows of `outputs`.
 inline Range reach(const WindowAxis& axis, Range outputs) {
-  return {outputs.begin * axis.stride - axis.pad_begin,
-          (outputs.end - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1 - axis.pad_begin};
+  return {position_of(axis, outputs.begin, 0),
+          position_of(axis, outputs.end - 1, axis.kernel - 1) + 1};
 }
 
 /// The taps of the window of `output` that fall within `positions`.
 inline Range taps_within(const WindowAxis& axis, Index output, Range positions) {
-  const Index start = output * axis.stride - axis.pad_begin;
+  const Index start = position_of(axis, output, 0);
   const auto taps_before = [&](Index position) {
     return std::min(ceil_div(std::max<Index>(position - start, 0), axis.dilation), axis.kernel);
   };

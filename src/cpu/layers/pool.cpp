@@ -37,6 +37,9 @@ class PoolLayer final : public Layer {
       if (runs_.empty() || runs_.back().coverage != coverage) runs_.push_back({{x, x}, coverage});
       ++runs_.back().outputs.end;
     }
+    is_separable_ =
+        rows_.kernel * columns_.kernel > (rows_.kernel + 1) * columns_.stride + columns_.kernel + 2;
+    pooled_columns_ = plan.reserve(is_separable_ ? columns_.input * spread_stride(channels_) : 0);
     division = {.block_units = node.output()->shape()[0] * rows_.output,
                 .unit_cost = ceil_div(columns_.output * channels_ * tap_count(axes), micro_.lanes)};
   }
@@ -46,27 +49,43 @@ class PoolLayer final : public Layer {
 
   void compute(const Source& from, const Destination& to, Range rows, Range /*slices*/,
                Scratch scratch) const override {
+    const float neutral = averages_ ? 0 : -std::numeric_limits<float>::infinity();
     const float** inputs = input_rows_.in(scratch);
     for (Index row = rows.begin; row < rows.end; ++row) {
       const Index y = row % rows_.output;
       const Coverage down(rows_, y, pads_are_zeros_);
-      const Index top = reach(rows_, {y, y + 1}).begin;
       for (Index tap = down.taps.begin; tap < down.taps.end; ++tap) {
-        inputs[tap] = from.row(row / rows_.output, top + tap * rows_.dilation);
+        inputs[tap] = from.row(row / rows_.output, position_of(rows_, y, tap));
+      }
+      Index stride = from.pixel_stride;
+      Range taps = down.taps;
+      if (is_separable_) {
+        // Pooling down the columns first leaves one row for the windows to slide over.
+        const Rows<float> pooled{pooled_columns_.in(scratch), spread_stride(channels_)};
+        micro_.pool({.input_rows = inputs + taps.begin,
+                     .window_stride = stride,
+                     .window = {taps.size(), 1},
+                     .output = pooled,
+                     .extent = {columns_.input, channels_},
+                     .averages = averages_,
+                     .initial = neutral});
+        stride = pooled.stride;
+        inputs[0] = pooled.data;
+        taps = {0, 1};
       }
       for (const auto& [outputs, across] : runs_) {
-        const Index left = reach(columns_, outputs).begin + across.taps.begin * columns_.dilation;
+        const Index left = position_of(columns_, outputs.begin, across.taps.begin);
         const Index counted = down.counted * across.counted;
         const bool has_zeros = counted > down.taps.size() * across.taps.size();
-        micro_.pool({.input_rows = inputs + down.taps.begin,
-                     .start = left * from.pixel_stride,
-                     .window_stride = columns_.stride * from.pixel_stride,
-                     .tap_stride = columns_.dilation * from.pixel_stride,
-                     .window = {down.taps.size(), across.taps.size()},
+        micro_.pool({.input_rows = inputs + taps.begin,
+                     .start = left * stride,
+                     .window_stride = columns_.stride * stride,
+                     .tap_stride = columns_.dilation * stride,
+                     .window = {taps.size(), across.taps.size()},
                      .output = moved(to, row * columns_.output + outputs.begin).output,
                      .extent = {outputs.size(), channels_},
                      .averages = averages_,
-                     .initial = averages_ || has_zeros ? 0 : -std::numeric_limits<float>::infinity(),
+                     .initial = has_zeros ? 0 : neutral,
                      .scale = 1 / static_cast<float>(std::max<Index>(counted, 1))});
       }
     }
@@ -86,6 +105,8 @@ class PoolLayer final : public Layer {
   WindowAxis rows_;
   WindowAxis columns_;
   std::vector<Run> runs_;
+  bool is_separable_;
+  Slot<float> pooled_columns_;
   Slot<const float*> input_rows_;
 };
 

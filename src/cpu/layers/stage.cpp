@@ -10,11 +10,14 @@ namespace {
 Source strides_of(const Node& node) {
   const Value& input = *node.input(data_input);
   if (!input.view) return {};
-  if (node.as<Linear>()) return {.image_stride = pixel_stride(node, input)};
+  if (node.as<Linear>()) {
+    const Index stride = pixel_stride(node, input);
+    return {.image_stride = stride, .row_stride = stride, .pixel_stride = stride};
+  }
   const Shape& strides = input.view->strides;
   return {.image_stride = strides[0],
           .row_stride = strides[2],
-          .pixel_stride = strides[3],
+          .pixel_stride = pixel_stride(*input.view, 1).value_or(strides[3]),
           .channel_stride = input.shape()[1] > 1 ? strides[1] : 1};
 }
 

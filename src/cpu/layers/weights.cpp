@@ -8,7 +8,7 @@ namespace tercel::cpu {
 namespace {
 
 /// Raise this whenever any format of packed weights changes.
-constexpr int packing_version = 1;
+constexpr int packing_version = 2;
 
 }  // namespace
 

@@ -32,7 +32,4 @@ void transpose_filters(const Microkernels& micro, const ConvProblem& problem, Ra
 /// The bias, followed by enough zeros that a panel's worth can be read from any channel.
 std::vector<float> padded_bias(const Microkernels& micro, const ConvProblem& problem);
 
-/// A stride for rows of `size` floats that keeps neighbouring rows in different sets of the cache.
-inline Index spread_stride(Index size) { return size % 256 == 0 ? size + 16 : size; }
-
 }  // namespace tercel::cpu

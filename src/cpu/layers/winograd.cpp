@@ -11,15 +11,17 @@
 namespace tercel::cpu {
 namespace {
 
-/// The output channels whose sums are held at once.
-constexpr Index slice_channels = 64;
+/// So few stay in the L2 cache from one block of tiles to the next.
+constexpr Index cached_weights = 32 << 10;
 
 /// A stride between positions at which the transforms' many streams fall into different sets.
 Index position_stride(Index size) { return (ceil_div(size, 16) | 1) * 16; }
 
 /// A bit for each of `count` positions from `first` that lies within [0, size).
 std::uint32_t inside_bits(Index first, Index count, Index size) {
-  const auto below = [&](Index end) { return (1U << std::clamp<Index>(end - first, 0, count)) - 1; };
+  const auto below = [&](Index end) {
+    return (1U << std::clamp<Index>(end - first, 0, count)) - 1;
+  };
   return below(size) & ~below(0);
 }
 
@@ -32,11 +34,12 @@ class Winograd final : public Layer {
         transforms_(micro_.winograd(choice.variant)),
         rows_(problem.rows),
         columns_(problem.columns),
-        grid_{ceil_div(rows_.output, variant_.outputs), ceil_div(columns_.output, variant_.outputs)},
+        grid_{ceil_div(rows_.output, variant_.outputs),
+              ceil_div(columns_.output, variant_.outputs)},
         depth_(problem.in_channels),
         channels_(problem.out_channels),
         input_stride_(spread_stride(round_up(depth_, micro_.lanes))),
-        sum_stride_(std::min(round_up(channels_, micro_.lanes), slice_channels)),
+        sum_stride_(std::min(round_up(channels_, micro_.lanes), choice.block_channels)),
         multiplier_(micro_, depth_, choice.block_tiles, plan),
         inputs_(plan.reserve(positions() * position_stride(choice.block_tiles * input_stride_))),
         sums_(plan.reserve(positions() * position_stride(choice.block_tiles * sum_stride_))),
@@ -48,7 +51,7 @@ class Winograd final : public Layer {
     division = {.units_per_strip = grid_.columns,
                 .strip_rows = variant_.outputs,
                 .block_units = choice.block_tiles,
-                .slices = ceil_div(channels_, slice_channels),
+                .slices = ceil_div(channels_, micro_.panel_width),
                 .unit_cost = positions() * depth_ * channels_ / (2 * micro_.lanes)};
   }
 
@@ -63,9 +66,16 @@ class Winograd final : public Layer {
     const Rows<float> inputs{inputs_.in(scratch), position_stride(tiles.size() * input_stride_)};
     const Rows<float> sums{sums_.in(scratch), position_stride(tiles.size() * sum_stride_)};
     transform_inputs(from, tiles, inputs);
-    for (Index slice = slices.begin; slice < slices.end; ++slice) {
-      multiply(inputs, tiles.size(), channels_of(slice), sums, scratch);
-      transform_sums(sums, tiles, channels_of(slice), to);
+    const Range all{slices.begin * micro_.panel_width,
+                    std::min(slices.end * micro_.panel_width, channels_)};
+    for (Index first = all.begin; first < all.end; first += sum_stride_) {
+      const Range channels{first, std::min(first + sum_stride_, all.end)};
+      Lookahead lookahead(multiplier_.tiles(tiles.size()) * positions() *
+                          ceil_div(channels.size(), micro_.panel_width));
+      look_ahead_at_images(lookahead, from, to, tiles, channels);
+      multiply(inputs, tiles.size(), channels, sums, lookahead, scratch);
+      transform_sums(sums, tiles, channels, in_registers(to));
+      finish_tiles(tiles, channels, to);
     }
   }
 
@@ -80,32 +90,51 @@ class Winograd final : public Layer {
   Index positions() const { return Index{variant_.positions} * variant_.positions; }
   Index matrices() const { return Index{variant_.weights} * variant_.weights; }
 
-  Range channels_of(Index slice) const {
-    return {slice * slice_channels, std::min((slice + 1) * slice_channels, channels_)};
-  }
-
   Corner corner_of(Index tile) const {
     const Index row = tile / grid_.columns;
     return {row / grid_.rows, row % grid_.rows * variant_.outputs,
             tile % grid_.columns * variant_.outputs};
   }
 
-  /// The weights are [slice][matrix][panel][input channel][the panel's output channels].
+  Index pixel_at(Corner corner) const {
+    return (corner.image * rows_.output + corner.y) * columns_.output + corner.x;
+  }
+
+  /// The weights are [panel][matrix][input channel][the panel's output channels].
   void pack(const ConvProblem& problem, float* packed) const {
     constexpr Index taps = 9;
     for (Index first = 0; first < channels_; first += micro_.panel_width) {
       const Range panel{first, std::min(first + micro_.panel_width, channels_)};
-      const Range slice = channels_of(first / slice_channels);
       const Index width = round_up(panel.size(), micro_.lanes);
       std::vector<float> filters(depth_ * taps * width);
       transpose_filters(micro_, problem, panel, {filters.data(), width});
-      float* to = packed + (slice.begin * matrices() + first - slice.begin) * depth_;
+      float* to = packed + first * matrices() * depth_;
       for (Index channel = 0; channel < depth_; ++channel) {
         transforms_.weights({&filters[channel * taps * width], width},
-                            {to + channel * width, depth_ * round_up(slice.size(), micro_.lanes)},
-                            width);
+                            {to + channel * width, depth_ * width}, width);
       }
     }
+  }
+
+  /// Asks for the pixels of the next row of tiles, in the order in which they lie in memory. Each
+  /// block of tiles and channels takes its share.
+  void look_ahead_at_images(Lookahead& lookahead, const Source& from, const Destination& to,
+                            Range tiles, Range channels) const {
+    const Index area = Index{variant_.outputs} * variant_.outputs;
+    const Index count = tiles.size() * area;
+    const Corner corner = corner_of(tiles.end + grid_.columns - 1);
+    const Index along = corner.x * variant_.outputs;
+    const Index end = pixel_at({corner.image, corner.y, 0}) + along;
+    look_ahead(lookahead, to, {end - count, end}, channels);
+
+    const Index scale = rows_.stride * columns_.stride;
+    const Index row = corner.image * rows_.input + corner.y * rows_.stride + 1;
+    const Index first =
+        row * columns_.input + (along - std::min(tiles.size(), grid_.columns) * area) * scale;
+    look_ahead(lookahead, from,
+               {first + count * scale * channels.begin / channels_,
+                first + count * scale * channels.end / channels_},
+               depth_);
   }
 
   void transform_inputs(const Source& from, Range tiles, Rows<float> inputs) const {
@@ -124,35 +153,43 @@ class Winograd final : public Layer {
     }
   }
 
+  /// One panel's weights at one position.
+  Rows<const float> weights_of(Index first_channel, Index matrix) const {
+    const Index width =
+        std::min(micro_.panel_width, round_up(channels_, micro_.lanes) - first_channel);
+    return {weights_.begin() + (first_channel * matrices() + matrix * width) * depth_, width};
+  }
+
   void multiply(Rows<const float> inputs, Index tiles, Range channels, Rows<float> sums,
-                Scratch scratch) const {
-    const Index width = round_up(channels.size(), micro_.lanes);
-    const float* b = weights_.begin() + channels.begin * matrices() * depth_;
+                Lookahead& lookahead, Scratch scratch) const {
+    Product product{.row_offsets = row_offsets_.data(),
+                    .depth_offsets = depth_offsets_.data(),
+                    .rows = tiles,
+                    .depth = depth_,
+                    .initial = Multiplier::zeros(),
+                    .to = {.output = {nullptr, sum_stride_}},
+                    .lookahead = &lookahead};
+    const bool streams_weights = weights_.end() - weights_.begin() > cached_weights;
+    Rows<const float> next = weights_of(channels.begin, 0);
     for (int matrix = 0; matrix < matrices(); ++matrix) {
       const Range down = positions_sharing(matrix / variant_.weights);
       const Range across = positions_sharing(matrix % variant_.weights);
-      for (Index column = 0; column < width; column += micro_.panel_width) {
-        const Index columns = std::min(micro_.panel_width, width - column);
-        const float* next = b + depth_ * columns;
-        Index wanted = std::min(next - b, weights_.end() - next);
+      for (Index first = channels.begin; first < channels.end; first += micro_.panel_width) {
+        product.b = next.data;
+        product.columns = next.stride;
+        const bool is_last_panel = first + micro_.panel_width >= channels.end;
+        next = is_last_panel ? weights_of(channels.begin, matrix + 1)
+                             : weights_of(first + micro_.panel_width, matrix);
+        product.upcoming = next.data;
+        product.upcoming_size = streams_weights ? depth_ * next.stride : 0;
         for (Index y = down.begin; y < down.end; ++y) {
           for (Index x = across.begin; x < across.end; ++x) {
-            const Index position = y * variant_.positions + x;
-            multiplier_.multiply({.a = inputs[position],
-                                  .row_offsets = row_offsets_.data(),
-                                  .depth_offsets = depth_offsets_.data(),
-                                  .rows = tiles,
-                                  .depth = depth_,
-                                  .columns = columns,
-                                  .b = b,
-                                  .initial = Multiplier::zeros(),
-                                  .to = {.output = {sums[position] + column, sum_stride_}},
-                                  .upcoming = next,
-                                  .upcoming_size = std::exchange(wanted, 0)},
-                                 scratch);
+            product.a = inputs[y * variant_.positions + x];
+            product.to.output.data = sums[y * variant_.positions + x] + first - channels.begin;
+            multiplier_.multiply(product, scratch);
+            product.upcoming_size = 0;
           }
         }
-        b = next;
       }
     }
   }
@@ -165,16 +202,28 @@ class Winograd final : public Layer {
   void transform_sums(Rows<const float> sums, Range tiles, Range channels,
                       const Destination& to) const {
     for (Index tile = tiles.begin; tile < tiles.end; ++tile, sums.data += sum_stride_) {
-      const auto [image, y, x] = corner_of(tile);
-      const Index pixel = (image * rows_.output + y) * columns_.output + x;
+      const Corner corner = corner_of(tile);
       transforms_.output({.sums = sums,
                           .bias = &bias_[channels.begin],
                           .channels = channels.size(),
-                          .inside = {std::min<Index>(variant_.outputs, rows_.output - y),
-                                     std::min<Index>(variant_.outputs, columns_.output - x)},
-                          .to = moved(to, pixel, channels.begin),
+                          .inside = {std::min<Index>(variant_.outputs, rows_.output - corner.y),
+                                     std::min<Index>(variant_.outputs, columns_.output - corner.x)},
+                          .to = moved(to, pixel_at(corner), channels.begin),
                           .output_row_stride = columns_.output * to.output.stride,
                           .residual_row_stride = columns_.output * to.residual.stride});
+    }
+  }
+
+  /// Applies what the transform left of the epilogue, to all of a row's tiles at once.
+  void finish_tiles(Range tiles, Range channels, const Destination& to) const {
+    while (tiles.size() > 0) {
+      const Corner corner = corner_of(tiles.begin);
+      const Index width = std::min(tiles.size() * variant_.outputs, columns_.output - corner.x);
+      for (Index y = corner.y; y < std::min(corner.y + variant_.outputs, rows_.output); ++y) {
+        const Index pixel = pixel_at({corner.image, y, corner.x});
+        finish_in_memory(micro_, moved(to, pixel, channels.begin), {width, channels.size()});
+      }
+      tiles.begin += ceil_div(width, variant_.outputs);
     }
   }
 
@@ -201,7 +250,7 @@ class Winograd final : public Layer {
 
 std::unique_ptr<Layer> make_winograd(const Target& target, const ConvProblem& problem,
                                      ScratchPlan& plan) {
-  const std::optional<WinogradChoice> choice = choose_winograd(problem, target.micro.lanes);
+  const std::optional<WinogradChoice> choice = choose_winograd(target, problem);
   return choice ? std::make_unique<Winograd>(target, problem, *choice, plan) : nullptr;
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr double memory_bytes_per_cycle = 4;
 
 /// Cycles to transform one vector at one position of a tile.
-constexpr double transform_cycles = 3;
+constexpr double transform_cycles = 4;
 
 /// Cycles of `rows` x `depth` x `vectors` multiplications whose weights are `bytes` in memory.
 double product_cycles(double rows, double depth, double vectors, double bytes) {
@@ -20,19 +20,23 @@ double product_cycles(double rows, double depth, double vectors, double bytes) {
   return std::hypot(rows * (depth + tile_overhead) * vectors / 2, bytes / memory_bytes_per_cycle);
 }
 
-/// As many tiles as keep their transforms in the L2 cache, but enough to be worth a sweep over
-/// weights that are not there.
+/// Enough to be worth a sweep over the weights, and more if those come from memory.
 Index block_tiles(const ConvProblem& problem, Index positions) {
-  constexpr Index cached_floats = 64 << 10;
-  const Index weights = positions * problem.in_channels * problem.out_channels;
-  const Index least = weights > (2 << 20) ? 72 : weights > cached_floats ? 24 : 12;
-  const Index per_tile = positions * (problem.in_channels + std::min<Index>(problem.out_channels, 64));
-  return std::clamp<Index>(cached_floats / per_tile / 6 * 6, least, 72);
+  return positions * problem.in_channels * problem.out_channels > (2 << 20) ? 72 : 48;
+}
+
+/// Each block of channels reads all the transformed inputs again, so it is about as wide as they
+/// are.
+Index block_channels(const ConvProblem& problem, const Microkernels& micro) {
+  const Index most = std::clamp<Index>(problem.in_channels, 96, 256);
+  return round_up(ceil_div(problem.out_channels, ceil_div(problem.out_channels, most)),
+                  micro.panel_width);
 }
 
 }  // namespace
 
-std::optional<WinogradChoice> choose_winograd(const ConvProblem& problem, Index lanes) {
+std::optional<WinogradChoice> choose_winograd(const Target& target, const ConvProblem& problem) {
+  const Index lanes = target.micro.lanes;
   const Index stride = problem.rows.stride;
   const auto suits = [&](const WindowAxis& axis) {
     return axis.kernel == WinogradVariant::taps && axis.dilation == 1 && axis.stride == stride;
@@ -56,9 +60,10 @@ std::optional<WinogradChoice> choose_winograd(const ConvProblem& problem, Index 
     const double cycles = product_cycles(std::max<Index>(tiles, 4) * positions, depth, vectors,
                                          variant.weights * variant.weights * matrix_bytes) +
                           tiles * positions * (in_vectors + vectors) * transform_cycles;
-    if (cycles >= least) continue;
+    if (target.winograd_variant ? index != target.winograd_variant : cycles >= least) continue;
     least = cycles;
-    best = {index, std::min(block_tiles(problem, positions), tiles)};
+    best = {index, std::min(block_tiles(problem, positions), tiles),
+            block_channels(problem, target.micro)};
   }
   return best;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cpu/kernel.h"
 #include "runtime/conv_problem.h"
 
 namespace tercel::cpu {
@@ -9,10 +10,11 @@ namespace tercel::cpu {
 struct WinogradChoice {
   int variant;  ///< An index into `winograd_variants`.
   Index block_tiles;
+  Index block_channels;  ///< The output channels whose sums are held at once, in whole panels.
 };
 
 /// The variant that a model of the core expects to be fastest, or nothing if direct convolution is.
 /// Nothing is timed and threads are not counted, so one machine always gives one result.
-std::optional<WinogradChoice> choose_winograd(const ConvProblem& problem, Index lanes);
+std::optional<WinogradChoice> choose_winograd(const Target& target, const ConvProblem& problem);
 
 }  // namespace tercel::cpu

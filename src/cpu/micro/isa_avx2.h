@@ -20,12 +20,25 @@ struct FirstLanes {
   }
 };
 
-// Masked stores take dozens of cycles on AMD's cores, so whole vectors go round them.
 inline Vector load(const float* from, FirstLanes part) {
   return part.count == lanes ? _mm256_loadu_ps(from) : _mm256_maskload_ps(from, part.mask());
 }
+
+// A masked store takes dozens of cycles on AMD's cores.
+inline void store_few(float* to, Vector v, int count) {
+  __m128 rest = _mm256_castps256_ps128(v);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(v, 1);
+  }
+  if ((count & 2) != 0) {
+    _mm_storel_pi(reinterpret_cast<__m64*>(to + (count & 4)), rest);
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) _mm_store_ss(to + count - 1, rest);
+}
 inline void store(float* to, Vector v, FirstLanes part) {
-  part.count == lanes ? _mm256_storeu_ps(to, v) : _mm256_maskstore_ps(to, part.mask(), v);
+  part.count == lanes ? _mm256_storeu_ps(to, v) : store_few(to, v, part.count);
 }
 
 inline Vector multiply_add(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }

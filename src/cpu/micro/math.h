@@ -1,6 +1,6 @@
 #pragma once
 
-// Elementary functions of vectors, good to a few units in the last place. All pass NaN on.
+// Elementary functions of vectors, good to about a part in a million. All pass NaN on.
 
 #include "cpu/micro/vector.h"
 
@@ -44,45 +44,47 @@ Vector polynomial(Vector x, float constant, Higher... higher) {
   }
 }
 
-/// x = n ln 2 + remainder, so that exp(x) = 2 half_power exp(remainder). Halving the power lets it
+/// x / ln 2 = n + fraction, so that exp(x) = 2 half_power 2^fraction. Halving the power lets it
 /// reach both ends of the range of floats.
 struct Exponent {
   Vector half_power;
-  Vector remainder;
+  Vector fraction;
 
-  explicit Exponent(Vector x) {
+  /// Of `sign` x, where `sign` is 1 or -1.
+  explicit Exponent(Vector x, float sign = 1) {
     // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
     constexpr float rounder = 0x1.8p23F + 126;
-    x = clip(x, -87.5F, 89.0F);
-    const Vector rounded = multiply_add(x, 1.44269504F, rounder);
-    const Vector n = rounded - rounder;
+    const float log2_e = sign * 1.44269504F;
+    x = sign > 0 ? clip(x, -87.5F, 89.0F) : clip(x, -89.0F, 87.5F);
+    const Vector rounded = multiply_add(x, log2_e, rounder);
     half_power = from_bits(bits_of(rounded) << 23);
-    // ln 2 in two parts, the first so short that its product with n is exact.
-    remainder = multiply_add(n, -0x1.7f7d1cp-20F, multiply_add(n, -0x1.62e4p-1F, x));
+    fraction = multiply_add(x, log2_e, rounder - rounded);
   }
 
-  /// 2 (exp(remainder) - 1) / remainder, by Taylor's series.
+  /// 2 (2^fraction - 1) / fraction: the polynomial with the least relative error, 4e-7.
   Vector slope() const {
-    return polynomial(remainder, 2.0F, 1.0F, 1.0F / 3, 1.0F / 12, 1.0F / 60, 1.0F / 360);
+    return polynomial(fraction, 1.38629429F, 0.480447027F, 0.111010004F, 0.0193324915F,
+                      0.00266670777F);
   }
+
+  Vector mantissa() const { return multiply_add(slope(), fraction, splat(2)); }
 };
 
 inline Vector exp(Vector x) {
   const Exponent e(x);
-  return multiply_add(e.slope(), e.remainder, splat(2)) * e.half_power;
+  return e.mantissa() * e.half_power;
 }
 
 /// exp(x) - 1 without cancellation near zero, for x below 88.
 inline Vector expm1(Vector x) {
   const Exponent e(x);
-  return multiply_add(e.slope() * e.remainder, e.half_power, multiply_add(e.half_power, 2, -1.0F));
+  return multiply_add(e.slope() * e.fraction, e.half_power, multiply_add(e.half_power, 2, -1.0F));
 }
 
 /// scale / (1 + exp(-x)).
 inline Vector scaled_sigmoid(Vector scale, Vector x) {
-  const Exponent e(-x);
-  return scale /
-         multiply_add(multiply_add(e.slope(), e.remainder, splat(2)), e.half_power, splat(1));
+  const Exponent e(x, -1);
+  return scale / multiply_add(e.mantissa(), e.half_power, splat(1));
 }
 
 inline Vector tanh(Vector x) {

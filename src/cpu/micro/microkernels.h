@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/index.h"
+#include "cpu/micro/lookahead.h"
 #include "ops/functions.h"
 #include "ops/resample_tap.h"
 #include "runtime/picture_taps.h"
@@ -38,7 +39,8 @@ struct Strided {
 struct Destination {
   Rows<float> output;
   Rows<const float> residual;
-  Epilogue epilogue;
+  Epilogue epilogue;       ///< Micro-kernels know only clip and leaky_relu; see destination.h.
+  bool is_cached = false;  ///< The output was in use a moment ago, and needs no prefetching.
 };
 
 /// initial + a b, for one panel of b. Element (i, k) of a is `a[row_offsets[i] +
@@ -60,6 +62,7 @@ struct Product {
   /// The panel that will be needed next. It is fetched from memory while this one is multiplied.
   const float* upcoming = nullptr;
   Index upcoming_size = 0;
+  Lookahead* lookahead = nullptr;
 };
 
 /// bias + a b^T, with both operands read in place: for few rows, packing b would gain nothing.

@@ -9,6 +9,13 @@ namespace {
 /// Narrow tiles are taller, up to as many row pointers as there are integer registers for.
 constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
 
+/// Moves to the next row. Left to itself, the compiler multiplies for each row's address.
+template <class Pointer>
+void step_down(Pointer& row, Index stride) {
+  row += stride;
+  asm("" : "+r"(row));
+}
+
 template <int Height, int Vectors>
 class Tile {
  public:
@@ -24,9 +31,23 @@ class Tile {
       // Hides how the pointers are related, or the compiler adds them up again in every step.
       asm("" : "+r"(a_[i]));
     }
+    const float* initial = product.initial[row];
     TERCEL_UNROLL
     for (int i = 0; i < count; ++i) {
-      sums_[i] = load(product.initial[row + i / Vectors] + Index{i % Vectors} * lanes);
+      sums_[i] = load(initial + Index{i % Vectors} * lanes);
+      if (i % Vectors == Vectors - 1) step_down(initial, product.initial.stride);
+    }
+  }
+
+  /// Asks for the tile's part of `matrix`, which is not touched until the sums are complete.
+  static void prefetch(Rows<const float> matrix, Index row) {
+    const float* start = matrix[row];
+    TERCEL_UNROLL
+    for (int i = 0; i < Height; ++i, start += matrix.stride) {
+      TERCEL_UNROLL
+      for (Index column = 0; column < width; column += cache_line) {
+        __builtin_prefetch(start + column);
+      }
     }
   }
 
@@ -50,15 +71,24 @@ class Tile {
   }
 
   void write(const Destination& to, Index row, FirstLanes last) {
+    const float* residual = to.residual[row];
     finish(sums_, to.epilogue, [&](int i) {
-      const float* from = to.residual[row + i / Vectors] + Index{i % Vectors} * lanes;
-      return i % Vectors == Vectors - 1 ? load(from, last) : load(from);
+      const float* from = residual + Index{i % Vectors} * lanes;
+      if (i % Vectors < Vectors - 1) return load(from);
+      step_down(residual, to.residual.stride);
+      return load(from, last);
     });
-    const Rows<float> output{to.output[row], to.output.stride};
+    float* output = to.output[row];
+    const Index stride = to.output.stride;
     TERCEL_UNROLL
     for (int i = 0; i < count; ++i) {
-      float* place = output[i / Vectors] + Index{i % Vectors} * lanes;
-      i % Vectors == Vectors - 1 ? store(place, sums_[i], last) : store(place, sums_[i]);
+      float* place = output + Index{i % Vectors} * lanes;
+      if (i % Vectors < Vectors - 1) {
+        store(place, sums_[i]);
+      } else {
+        store(place, sums_[i], last);
+        step_down(output, stride);
+      }
     }
   }
 
@@ -83,11 +113,11 @@ class Tile {
   const Index* offset_;
 };
 
-/// Tiles [first, last) of `total`, which start at `row`. Each prefetches its share of what is next.
+/// Tiles [first, last), which start at `row`. Each prefetches its share of what is next.
 struct Tiles {
   Index first;
   Index last;
-  Index total;
+  Index fetches;  ///< For each tile.
   Index row;
 };
 
@@ -95,12 +125,13 @@ template <int Height, int Vectors>
 [[gnu::flatten, gnu::noinline]] void multiply_tiles(const Product& product, Tiles tiles) {
   using ThisTile = Tile<Height, Vectors>;
   constexpr Index fetch_size = ThisTile::fetch_lines * cache_line;
-  const Index wanted = ceil_div(product.upcoming_size, tiles.total * fetch_size);
-  const Index fetches = wanted < product.depth / 2 ? wanted : product.depth / 2;
   const FirstLanes last = lanes_for(product.columns - (ThisTile::width - lanes));
   for (Index index = tiles.first, row = tiles.row; index < tiles.last; ++index, row += Height) {
+    if (product.lookahead != nullptr) product.lookahead->fetch();
+    if (!product.to.is_cached) ThisTile::prefetch(product.to.output, row);
+    if (product.to.residual.data != nullptr) ThisTile::prefetch(product.to.residual, row);
     ThisTile tile(product, row);
-    tile.accumulate(product, product.upcoming + index * fetches * fetch_size, fetches);
+    tile.accumulate(product, product.upcoming + index * tiles.fetches * fetch_size, tiles.fetches);
     tile.write(product.to, row, last);
   }
 }
@@ -111,12 +142,15 @@ void multiply_panel(const Product& product) {
   const Index total = ceil_div(product.rows, tile_height(Vectors));
   const Index height = product.rows / total;
   const Index taller = product.rows % total;
+  constexpr Index fetch_size = Tile<1, Vectors>::fetch_lines * cache_line;
+  const Index wanted = ceil_div(product.upcoming_size, total * fetch_size);
+  const Index fetches = wanted < product.depth / 2 ? wanted : product.depth / 2;
   for_constants<tile_height(Vectors)>([&](auto i) {
     constexpr int rows = tile_height(Vectors) - i;
     if (rows == height + 1 && taller > 0) {
-      multiply_tiles<rows, Vectors>(product, {0, taller, total, 0});
+      multiply_tiles<rows, Vectors>(product, {0, taller, fetches, 0});
     } else if (rows == height) {
-      multiply_tiles<rows, Vectors>(product, {taller, total, total, taller * (height + 1)});
+      multiply_tiles<rows, Vectors>(product, {taller, total, fetches, taller * (height + 1)});
     }
   });
 }
@@ -124,6 +158,11 @@ void multiply_panel(const Product& product) {
 }  // namespace
 
 void multiply(const Product& product) {
+  // Touching the pages of later weights has their addresses translated by the time they are due.
+  constexpr Index page = 1024;
+  for (Index i = 0; i < product.upcoming_size; i += page) {
+    __builtin_prefetch(product.upcoming + product.upcoming_size + i, 0, 2);
+  }
   for_constants<panel_vectors>([&](auto i) {
     if (ceil_div(product.columns, lanes) == i + 1) multiply_panel<i + 1>(product);
   });

@@ -1,0 +1,168 @@
+// The methods that the CPU back end chooses only for some sizes, which tests/kernels may miss.
+
+#include <cstdlib>
+#include <set>
+
+#include "base/error.h"
+#include "compiler/compiler.h"
+#include "cpu/backend.h"
+#include "cpu/micro/winograd_variants.h"
+#include "ops/resample.h"
+#include "runtime/session.h"
+#include "support/reference_check.h"
+
+namespace tercel::test {
+namespace {
+
+std::shared_ptr<Backend> cpu_backend(int threads, const cpu::Options& options = {}) {
+  return cpu::create_backend(threads, std::make_shared<KernelCache>(), options);
+}
+
+std::string output_bytes(const GraphBuilder& b, std::shared_ptr<Backend> backend) {
+  Session session(compile(b.graph.clone(), std::move(backend)));
+  std::vector<TensorView> inputs(b.inputs.size());
+  std::ranges::transform(b.inputs, inputs.begin(), &Tensor::view);
+  session.set_inputs(inputs);
+  session.compute();
+  const TensorView& output = session.fetch_outputs().front();
+  return {static_cast<const char*>(output.data), element_count(output.shape) * sizeof(float)};
+}
+
+/// Checks `y` against the reference, and that threads change no bit of it. Gives the kernels'
+/// names.
+std::set<std::string> check(GraphBuilder& b, Value* y, const cpu::Options& options = {}) {
+  b.output(y);
+  std::set<std::string> names;
+  for (const auto plan = expect_matches_reference(b, cpu_backend(2, options));
+       const Step& step : plan->steps) {
+    names.insert(step.kernel->name());
+  }
+  EXPECT_TRUE(output_bytes(b, cpu_backend(1, options)) == output_bytes(b, cpu_backend(7, options)));
+  return names;
+}
+
+bool has_kernel(const std::set<std::string>& names, std::string_view ending) {
+  return std::ranges::any_of(names,
+                             [&](const std::string& name) { return name.ends_with(ending); });
+}
+
+Epilogue any_epilogue(GraphBuilder& b) {
+  return {b.pick({Residual::none, Residual::before_activation, Residual::after_activation}),
+          b.pick<Unary>({relu, {UnaryKind::silu}})};
+}
+
+TEST(CpuLayers, EveryWinogradVariant) {
+  for (int seed = 0; seed < 6 * cpu::winograd_variant_count; ++seed) {
+    GraphBuilder b(seed);
+    const int variant = seed % cpu::winograd_variant_count;
+    const Index stride = cpu::winograd_variants[variant].stride;
+    const Index depth = b.pick<Index>({8, 19, 40, 280});
+    const Index most_side = depth < 40 ? 40 : 9;
+    Value* y = b.conv(b.input({b.pick(1, 3), depth, b.pick(3, most_side), b.pick(3, most_side)}),
+                      {.channels = b.pick<Index>({5, 32, 107}),
+                       .kernel = {3, 3},
+                       .strides = {stride, stride},
+                       .pads = {b.pick(0, 4), b.pick(0, 4), b.pick(0, 4), b.pick(0, 4)},
+                       .epilogue = any_epilogue(b)});
+    const std::string name =
+        text("F({},3){}", cpu::winograd_variants[variant].outputs, stride == 2 ? "/2" : "");
+    EXPECT_TRUE(has_kernel(check(b, y, {.winograd_variant = variant}), name));
+  }
+}
+
+/// A convolution whose output is too large to pass through the cache whole.
+Value* large_layer(GraphBuilder& b, Index depth, Index kernel) {
+  return b.conv(
+      b.input({b.pick(1, 2), depth, b.pick(40, 60), b.pick(30, 50)}),
+      {.channels = b.pick(60, 70), .kernel = {kernel, kernel}, .epilogue = any_epilogue(b)});
+}
+
+TEST(CpuLayers, InvertedResidualsRunInBands) {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    GraphBuilder b(seed);
+    Value* wide = seed % 3 == 0 ? large_layer(b, 3, 3) : large_layer(b, 10, 1);
+    const Index channels = wide->shape()[1];
+    const auto kernel = b.pick<Index>({3, 5, 7});
+    const Index stride = 1 + seed % 2;
+    wide = b.conv(wide, {.channels = channels,
+                         .kernel = {kernel, kernel},
+                         .strides = {stride, stride},
+                         .dilations = {b.pick(1, 2), 1},
+                         .groups = channels,
+                         .epilogue = any_epilogue(b)});
+    const auto names = check(b, b.conv(wide, {.channels = 24, .epilogue = any_epilogue(b)}));
+    EXPECT_TRUE(has_kernel(names, stride == 1 ? " + depthwise + product" : " + depthwise"));
+  }
+}
+
+TEST(CpuLayers, PoolsFollowInBands) {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    GraphBuilder b(seed);
+    const Index kernel = b.pick(2, 5);
+    const Window window{.kernel = {kernel, kernel},
+                        .strides = {b.pick(1, 6), 2},
+                        .pads = {b.pick(0, 1), 1, b.pick(0, 1), 0},
+                        .ceil_mode = seed % 3 == 0};
+    Value* x = large_layer(b, seed % 2 == 0 ? 3 : 16, 3);
+    EXPECT_TRUE(has_kernel(check(b, b.pool(x, b.pick({PoolKind::max, PoolKind::average}), window)),
+                           " + pool"));
+  }
+}
+
+TEST(CpuLayers, ResamplingFollowsInBands) {
+  for (const float step : {0.5F, 0.7F, 3.3F}) {
+    GraphBuilder b;
+    Value* x = large_layer(b, 8, 1);
+    const auto taps = [&](Index size) {
+      std::vector<ResampleTap> table;
+      for (int i = 0; static_cast<float>(i) * step < static_cast<float>(size - 1); ++i) {
+        const float at = static_cast<float>(i) * step;
+        const auto low = static_cast<int>(at);
+        const float fraction = at - static_cast<float>(low);
+        table.push_back({low, fraction > 0 ? low + 1 : low, fraction});
+      }
+      return table;
+    };
+    Resample op;
+    op.rows = taps(x->shape()[2]);
+    op.columns = taps(x->shape()[3]);
+    EXPECT_TRUE(has_kernel(check(b, b.add(op, {x})), " + resample"));
+  }
+}
+
+TEST(CpuLayers, PixelsWhoseSizeIsAPowerOfTwo) {
+  GraphBuilder b;
+  Value* x = b.conv(b.input({2, 8, 7, 9}), {.channels = 256});
+  x = b.conv(x, {.channels = 256, .kernel = {3, 3}, .groups = 256});
+  x = b.pool(x, PoolKind::max, {.kernel = {5, 5}, .pads = {2, 2, 2, 2}});
+  x = b.conv(b.concat({x, x}, 1), {.channels = 256, .kernel = {1, 3}, .groups = 8});
+  check(b, b.linear(b.reshape(x, {2, Index{256} * 7 * 9}), 10));
+}
+
+TEST(CpuLayers, WidelyDilatedWindows) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    GraphBuilder b(seed);
+    const Index dilation = b.pick(6, 18);
+    check(b, b.conv(b.input({2, 300, b.pick(5, 14), b.pick(5, 14)}),
+                    {.channels = 20,
+                     .kernel = {3, 3},
+                     .strides = {b.pick(1, 2), b.pick(1, 2)},
+                     .pads = Shape(4, dilation),
+                     .dilations = {dilation, dilation},
+                     .groups = b.pick(1, 2)}));
+  }
+}
+
+TEST(CpuBackend, AVariableCapsTheInstructionSet) {
+  const char* const variable = "TERCEL_CPU_ISA";
+  const char* const given = std::getenv(variable);
+  const std::string before = given != nullptr ? given : "";
+  setenv(variable, "portable", 1);
+  EXPECT_EQ(cpu_backend(1)->traits().name, "CPU (portable, 1 thread)");
+  setenv(variable, "sse9", 1);
+  EXPECT_THROW(cpu_backend(1), Error);
+  setenv(variable, before.c_str(), 1);
+}
+
+}  // namespace
+}  // namespace tercel::test
