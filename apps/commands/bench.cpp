@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "bench_picture.h"
 #include "commands.h"
+#include "cuda/backend.h"
 #include "engine/measure.h"
 #include "tensor_files.h"
 #include "terminal.h"
@@ -28,6 +29,7 @@ struct Report {
   Timings timings;
   Index arena_bytes = 0;
   Index weight_bytes = 0;
+  Index device_bytes = 0;  ///< What the GPU gave out beyond its context, code and graphs included.
   std::size_t steps = 0;
   Index host_steps = 0;
   Index slices = 1;
@@ -57,6 +59,7 @@ Report bench(const BenchFlags& flags) {
   TensorTypes types(tensors.size());
   std::ranges::transform(tensors, types.begin(), &Tensor::type);
 
+  const Index bare_device_bytes = report.on_gpu ? cuda::used_memory() : 0;
   const Stopwatch compiling;
   const Program program = model.program_for(types);
   report.build += compiling.seconds();
@@ -64,6 +67,7 @@ Report bench(const BenchFlags& flags) {
   Runner runner(program);
   runner.run(inputs, Memory::host);
   report.first_result = report.build + first_run.seconds();
+  if (report.on_gpu) report.device_bytes = cuda::used_memory() - bare_device_bytes;
 
   report.timings = measure(runner, inputs, report.on_gpu, flags.duration);
   report.outputs = write_outputs(engine, runner.run(inputs, Memory::host), flags.folder);
@@ -97,6 +101,7 @@ Json to_json(const Report& report) {
                     {"peak_rss_mb", peak_megabytes()},
                     {"arena_bytes", report.arena_bytes},
                     {"weight_bytes", report.weight_bytes},
+                    {"device_bytes", report.device_bytes},
                     {"steps", report.steps},
                     {"host_steps", report.host_steps},
                     {"slices", report.slices},

@@ -19,6 +19,9 @@ struct Options {
 /// How many GPUs can be used: 0 with none, with no driver, or in a build without CUDA.
 int device_count();
 
+/// Bytes in use on the calling thread's GPU, by all processes.
+Index used_memory();
+
 /// The back end for one GPU, storing activations as `dtype` (f16 or f32). Fails, with the reason,
 /// if there is no such GPU.
 std::shared_ptr<Backend> create_backend(int device, DType dtype, std::shared_ptr<KernelCache> cache,

@@ -35,6 +35,13 @@ int device_count() {
   return count > 0 && capability_of(0) >= oldest_capability ? count : 0;
 }
 
+Index used_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "describing itself");
+  return static_cast<Index>(total - free);
+}
+
 Gpu Gpu::open(int ordinal) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);

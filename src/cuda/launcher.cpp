@@ -1,7 +1,6 @@
 #include "cuda/launcher.h"
 
 #include <array>
-#include <cstdlib>
 
 namespace tercel::cuda {
 
@@ -22,7 +21,7 @@ void Launcher::launch(const void* entry, const Geometry& geometry, const void* a
                                gpu.block_shared_bytes),
           "loading a kernel");
   }
-  if (gpu.overlaps_kernels() && !std::getenv("X_NO_CARVE")) {
+  if (gpu.overlaps_kernels()) {
     // Kernels share a multiprocessor only if they divide its memory alike between cache and blocks.
     check(cudaFuncSetAttribute(entry, cudaFuncAttributePreferredSharedMemoryCarveout,
                                cudaSharedmemCarveoutMaxShared),

@@ -5,8 +5,6 @@
 #include "cuda/tuner.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <map>
 #include <numeric>
 
@@ -113,14 +111,6 @@ class Tuner {
     std::iota(kind.ranking.begin(), kind.ranking.end(), 0);
     std::ranges::sort(kind.ranking, {}, [&](std::size_t variant) { return kind.seconds[variant]; });
     choices_ = with_variant(kind, kind.ranking.front());
-    if (std::getenv("X_LOG")) {
-      std::fprintf(stderr, "step %zu x%zu %s -> %s\n", step, kind.steps.size(),
-                   to_string(plan_.steps[step].nodes.front()->input(0)->shape()).c_str(),
-                   to_string(plan_.steps[step].nodes.back()->output()->shape()).c_str());
-      for (std::size_t v : kind.ranking)
-        std::fprintf(stderr, "   %7.2f #%zu %s\n", kind.seconds[v] * 1e6, v,
-                     kernel.variants[v].name.c_str());
-    }
     settings_.apply(choices_);
   }
 
@@ -130,9 +120,6 @@ class Tuner {
     for (bool Choice::* overlap : {&Choice::keeps_lane, &Choice::starts_early}) {
       std::vector<Choice> without = choices_;
       for (Choice& choice : without) choice.*overlap = false;
-      if (std::getenv("X_LOG"))
-        std::fprintf(stderr, "whole %.1f without %.1f\n", best_seconds_ * 1e6,
-                     time_whole(without) * 1e6);
       keep_if_faster(without);
     }
     for (std::size_t place = 1; place < finalists; ++place) {
@@ -144,9 +131,6 @@ class Tuner {
         if (fastest > longest_refined_seconds || !is_close) continue;
         keep_if_faster(with_variant(kind, kind.ranking[place]));
       }
-      if (std::getenv("X_LOG"))
-        std::fprintf(stderr, "round %zu at %.2f s: %.1f\n", place, watch.seconds(),
-                     best_seconds_ * 1e6);
     }
   }
 

@@ -1,7 +1,6 @@
 #include "cuda/workspace.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <utility>
 
@@ -23,8 +22,7 @@ std::vector<bool> alternate_directions(const Plan& plan) {
   for (const Step& step : plan.steps) {
     const Value* input = step.nodes.front()->input(0);
     const Value* output = step.nodes.back()->output();
-    backwards.push_back(input != nullptr && input->view && written_forwards[input->view->buffer] &&
-                        !std::getenv("X_FORWARD"));
+    backwards.push_back(input != nullptr && input->view && written_forwards[input->view->buffer]);
     if (output != nullptr && output->view)
       written_forwards[output->view->buffer] = !backwards.back();
   }

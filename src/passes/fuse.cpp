@@ -11,8 +11,9 @@ void fuse(Graph& graph) {
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
                   recognise_gated_activation, recognise_layer_norm, fuse_scale_into_layer_norm,
                   fuse_scale_into_matmul});
-  rewrite(graph, {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
-                  fuse_residual_into_layer, combine_before_transpose});
+  rewrite(graph,
+          {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
+           fuse_residual_into_layer, combine_before_transpose, rearrange_rows_before_linear});
   rewrite(graph, {flatten_patches, split_before_transpose, merge_views});
   rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});

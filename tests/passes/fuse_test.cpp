@@ -61,6 +61,14 @@ TEST_F(Fuse, ScaleAndResidualBehindATranspose) {
   for (const Node& node : b.graph.nodes()) EXPECT_FALSE(node.as<Pointwise>()) << to_string(b.graph);
 }
 
+TEST_F(Fuse, ResidualBehindRearrangedRows) {
+  Value* rows = b.reshape(b.transpose(b.input({2, 7, 12}), {1, 0, 2}), {14, 12});
+  Value* y = b.transpose(b.reshape(b.linear(rows, 5), {7, 2, 5}), {1, 0, 2});
+  b.output(b.binary(add, b.input({2, 7, 5}), y));
+  fuse_and_count(b);
+  EXPECT_TRUE(b.graph.nodes().back().as<Linear>()) << to_string(b.graph);
+}
+
 TEST_F(Fuse, AxesMergedForATransposeAndSplitAgain) {
   Value* merged = b.reshape(b.input({7, 2, 12}), {7, 6, 4});
   b.output(b.reshape(b.transpose(merged, {1, 2, 0}), {2, 1, 3, 4, 7}));

@@ -1,5 +1,7 @@
-// A line is read once for each statistic and once more for the result. All but the first of those
-// passes find it in the cache.
+// A short line is held in its team's registers. A long one is read once for each statistic and once
+// more for the result, and all but the first of those passes find it in the cache.
+
+#include <initializer_list>
 
 #include "cuda/kernels/functions.cuh"
 #include "cuda/kernels/lines.h"
@@ -18,7 +20,7 @@ struct Larger {
   __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
-template <bool Across>
+template <bool Across, bool Holds>
 class Team {
  public:
   /// A statistic has one value for each line that the team works on.
@@ -40,12 +42,24 @@ class Team {
     output_ = position.offset(arguments.output.strides);
   }
 
+  /// Fetches what can be fetched ahead, and waits for the input.
+  __device__ void begin() {
+    for (const Strided* table : {&arguments_.scale, &arguments_.bias}) {
+      if (table->data == nullptr || blockIdx.x > 0 || table->element != Element::f32) continue;
+      for (int i = threadIdx.x * run_length; i < arguments_.length; i += blockDim.x * run_length) {
+        prefetch(static_cast<const float*>(table->data) + i * table->run_stride);
+      }
+    }
+    await_earlier_kernels();
+    if constexpr (Holds) load_runs(held_, member_ * advance);
+  }
+
   /// Folds `term(x, line)` over each line. Every member gets the result.
   template <class Fold, class Term>
   __device__ void fold(Statistic& result, Fold fold_in, Term term) const {
 #pragma unroll
     for (float& value : result) value = Fold::start;
-    for_each_run([&](Run& run, int /*start*/, int count) {
+    for_each_run([&](const Run& run, int /*start*/, int count) {
 #pragma unroll
       for (int i = 0; i < run_length; ++i) {
         if (i < count) result[i % lines] = fold_in(result[i % lines], term(run[i], i % lines));
@@ -57,9 +71,10 @@ class Team {
   /// Stores `function(x, line)` for each element, with any scale and bias.
   template <class Function>
   __device__ void map(Function function) const {
-    for_each_run([&](Run& run, int start, int count) {
+    for_each_run([&](const Run& input, int start, int count) {
+      Run run;
 #pragma unroll
-      for (int i = 0; i < run_length; ++i) run[i] = function(run[i], i % lines);
+      for (int i = 0; i < run_length; ++i) run[i] = function(input[i], i % lines);
       apply_by_position(run, arguments_.scale, start, count,
                         [](float x, float y) { return x * y; });
       apply_by_position(run, arguments_.bias, start, count, Add());
@@ -76,23 +91,42 @@ class Team {
   }
 
  private:
+  static constexpr int advance = Across ? 1 : run_length;
+
+  /// From one of a member's runs to its next, along the line.
+  __device__ int step() const { return advance << arguments_.team_shift; }
+
+  /// How many elements the run at `start` has. Not positive past the line's end.
+  __device__ int count_at(int start) const {
+    return Across && start < length_ ? line_count_ : length_ - start;
+  }
+
+  template <int Count>
+  __device__ void load_runs(Run (&runs)[Count], int start) const {
+#pragma unroll
+    for (int i = 0; i < Count; ++i, start += step()) {
+      if (count_at(start) <= 0) continue;
+      load_run(runs[i], arguments_.input, input_ + start * arguments_.input_step, count_at(start));
+    }
+  }
+
+  template <int Count, class Visitor>
+  __device__ void visit_runs(const Run (&runs)[Count], int start, Visitor visitor) const {
+#pragma unroll
+    for (int i = 0; i < Count; ++i, start += step()) {
+      if (count_at(start) > 0) visitor(runs[i], start, count_at(start));
+    }
+  }
+
   template <class Visitor>
   __device__ void for_each_run(Visitor visitor) const {
-    constexpr int advance = Across ? 1 : run_length;
-    const int step = advance << arguments_.team_shift;
-    for (int start = member_ * advance; start < length_; start += 2 * step) {
-      Run runs[2];
-      int counts[2];
-#pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        const int at = start + i * step;
-        counts[i] = Across && at < length_ ? line_count_ : length_ - at;
-        if (counts[i] <= 0) continue;
-        load_run(runs[i], arguments_.input, input_ + at * arguments_.input_step, counts[i]);
-      }
-#pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        if (counts[i] > 0) visitor(runs[i], start + i * step, counts[i]);
+    if constexpr (Holds) {
+      visit_runs(held_, member_ * advance, visitor);
+    } else {
+      for (int start = member_ * advance; start < length_; start += 2 * step()) {
+        Run runs[2];
+        load_runs(runs, start);
+        visit_runs(runs, start, visitor);
       }
     }
   }
@@ -134,6 +168,7 @@ class Team {
   }
 
   const LinesArguments& arguments_;
+  Run held_[held_runs];
   int member_;
   int length_;
   int line_count_;
@@ -141,16 +176,16 @@ class Team {
   int output_;
 };
 
-template <bool Across>
+template <bool Across, bool Holds>
 __global__ void __launch_bounds__(lines_max_threads)
     over_lines(const __grid_constant__ LinesArguments arguments) {
   let_next_kernel_start();
-  const Team<Across> team(arguments);
+  Team<Across, Holds> team(arguments);
   const LineFunction function = arguments.function;
   const float share = 1.0F / static_cast<float>(arguments.length);
-  typename Team<Across>::Statistic centre;
-  typename Team<Across>::Statistic spread;
-  await_earlier_kernels();
+  typename Team<Across, Holds>::Statistic centre;
+  typename Team<Across, Holds>::Statistic spread;
+  team.begin();
 
   if (function == LineFunction::layer_norm || function == LineFunction::sum ||
       function == LineFunction::mean) {
@@ -174,8 +209,9 @@ __global__ void __launch_bounds__(lines_max_threads)
 
 }  // namespace
 
-Entry<LinesArguments> along_lines(bool runs_cross_lines) {
-  return runs_cross_lines ? over_lines<true> : over_lines<false>;
+Entry<LinesArguments> along_lines(bool runs_cross_lines, bool holds_line) {
+  if (runs_cross_lines) return over_lines<true, false>;
+  return holds_line ? over_lines<false, true> : over_lines<false, false>;
 }
 
 }  // namespace tercel::cuda

@@ -9,6 +9,7 @@
 namespace tercel::cuda {
 
 inline constexpr int lines_max_threads = 512;
+inline constexpr int held_runs = 3;
 
 /// An AxisFunction.
 enum class LineFunction : std::uint8_t { softmax, layer_norm, sum, mean, max, min };
@@ -35,6 +36,7 @@ struct LinesArguments {
   bool backwards;
 };
 
-Entry<LinesArguments> along_lines(bool runs_cross_lines);
+/// `holds_line` if runs lie along the line, and no thread has more than `held_runs` of them.
+Entry<LinesArguments> along_lines(bool runs_cross_lines, bool holds_line);
 
 }  // namespace tercel::cuda

@@ -52,16 +52,17 @@ Variant variant_for(const Node& node, const LinesArguments& planned, bool across
   const int threads = std::max(128, 1 << (planned.team_shift + planned.spacing_shift));
   const Geometry geometry{dim3(ceil_div(planned.walk.count, threads >> planned.team_shift)),
                           threads};
+  const bool holds = planned.length <= held_runs * run_length << planned.team_shift;
   return {text("{} lines, teams of {}, {} apart", across ? "across" : "along",
                1 << planned.team_shift, 1 << planned.spacing_shift),
-          [&node, planned, across, geometry](const Launcher& launcher) {
+          [&node, planned, across, holds, geometry](const Launcher& launcher) {
             LinesArguments arguments = planned;
             arguments.backwards = launcher.backwards;
             arguments.input.data = launcher.address(node.input(0));
             arguments.scale.data = launcher.address(node.input(1));
             arguments.bias.data = launcher.address(node.input(2));
             arguments.output.data = launcher.address(node.output());
-            launcher.launch(along_lines(across), geometry, arguments);
+            launcher.launch(along_lines(across, holds), geometry, arguments);
           }};
 }
 

@@ -1,7 +1,6 @@
 // Lists the ways in which the Hopper kernels can run a layer, and ranks them.
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "base/text.h"
@@ -205,8 +204,7 @@ Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
       if (!pools) add(plan_streaming(problem, layout, config.rows()));
     }
   }
-  return shortlist(std::move(enumerator.candidates),
-                   std::getenv("X_MOST") ? std::atoi(std::getenv("X_MOST")) : 40);
+  return shortlist(std::move(enumerator.candidates), 40);
 }
 
 }  // namespace tercel::cuda

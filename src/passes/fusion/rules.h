@@ -32,6 +32,7 @@ bool merge_sibling_layers(Graph& graph, Node& node);
 // transposes.cpp
 bool split_before_transpose(Graph& graph, Node& node);
 bool combine_before_transpose(Graph& graph, Node& node);
+bool rearrange_rows_before_linear(Graph& graph, Node& node);
 bool flatten_patches(Graph& graph, Node& node);
 
 // chains.cpp
