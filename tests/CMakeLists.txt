@@ -1,7 +1,19 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # The packaged library is for the host, but Debian ships its source too.
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
+set(TERCEL_TEST_FOLDERS "" CACHE STRING "The folders of tests/ to build, if not all")
+list(TRANSFORM TERCEL_TEST_FOLDERS APPEND /*.cpp OUTPUT_VARIABLE patterns)
+if(NOT patterns)
+  set(patterns *.cpp)
+endif()
 
 # One program, so that one file carries every test to a machine with a GPU.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE .)
 set_source_files_properties(ops/manual_test.cpp PROPERTIES COMPILE_DEFINITIONS

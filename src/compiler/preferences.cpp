@@ -73,8 +73,7 @@ class Chooser {
 
   void choose(const Value& value, const Demand& demand, const std::vector<Index>& order) {
     const DType dtype = is_float(value.dtype()) ? demand.dtype.value_or(DType::f32) : value.dtype();
-    result.views[&value] = {demand.layout(value.shape(), order, backend_.traits()), -1,
-                            dtype};
+    result.views[&value] = {demand.layout(value.shape(), order, backend_.traits()), -1, dtype};
   }
 
   void choose_for_concat(const Node& node) {

@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp layers/*.cpp)
 tercel_layer(cpu USES runtime SOURCES ${sources})
+tercel_compile_in_groups(tercel_cpu)
 
 # micro/ is compiled once for each instruction set, into a namespace of that name.
 file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.cpp)

@@ -10,7 +10,7 @@
 namespace tercel::cpu {
 namespace {
 
-constexpr Index block_elements = 4096;
+constexpr Index line_block_elements = 4096;
 
 class AlongAxisKernel final : public CpuKernel {
  public:
@@ -29,7 +29,7 @@ class AlongAxisKernel final : public CpuKernel {
     input_ = as_matrices(input_, starts[0]);
     output_ = as_matrices(output_, starts[1]);
 
-    block_lines_ = std::max<Index>(block_elements / length_, 1);
+    block_lines_ = std::max<Index>(line_block_elements / length_, 1);
     if (side_by_side_) block_lines_ = round_up(block_lines_, 16);
     block_lines_ = std::min(block_lines_, lines_);
     blocks_ = element_count(starts[0].shape) / lines_ * ceil_div(lines_, block_lines_);

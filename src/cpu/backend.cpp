@@ -44,7 +44,7 @@ class CpuBackend final : public Backend {
   const BackendTraits& traits() const override { return traits_; }
 
   std::size_t accepts(Chain chain) const override {
-    return compiler_of(*chain.front()) != nullptr ? 1 : fusable_layers(chain);
+    return compiler_of(*chain.front()) != nullptr ? 1 : fusable_layers(target_, chain);
   }
 
   bool reads_any_layout(Chain chain) const override { return is_first_layer(*chain.front()); }

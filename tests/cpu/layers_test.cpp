@@ -52,17 +52,21 @@ Epilogue any_epilogue(GraphBuilder& b) {
 }
 
 TEST(CpuLayers, EveryWinogradVariant) {
-  for (int seed = 0; seed < 6 * cpu::winograd_variant_count; ++seed) {
+  for (int seed = 0; seed < 8 * cpu::winograd_variant_count; ++seed) {
     GraphBuilder b(seed);
     const int variant = seed % cpu::winograd_variant_count;
     const Index stride = cpu::winograd_variants[variant].stride;
-    const Index depth = b.pick<Index>({8, 19, 40, 280});
-    const Index most_side = depth < 40 ? 40 : 9;
-    Value* y = b.conv(b.input({b.pick(1, 3), depth, b.pick(3, most_side), b.pick(3, most_side)}),
-                      {.channels = b.pick<Index>({5, 32, 107}),
+    const Index dilation = stride == 1 ? b.pick<Index>({1, 1, 2, 3}) : 1;
+    const auto groups = b.pick<Index>({1, 1, 2});
+    const Index depth = groups * b.pick<Index>({8, 19, 40, 280});
+    const Index most_side = depth < 40 ? 36 : 10;
+    Value* y = b.conv(b.input({b.pick(1, 3), depth, b.pick(7, most_side), b.pick(7, most_side)}),
+                      {.channels = groups > 1 ? 128 : b.pick<Index>({5, 32, 107}),
                        .kernel = {3, 3},
                        .strides = {stride, stride},
                        .pads = {b.pick(0, 4), b.pick(0, 4), b.pick(0, 4), b.pick(0, 4)},
+                       .dilations = {dilation, dilation},
+                       .groups = groups,
                        .epilogue = any_epilogue(b)});
     const std::string name =
         text("F({},3){}", cpu::winograd_variants[variant].outputs, stride == 2 ? "/2" : "");

@@ -29,6 +29,8 @@ class BandedLayers final : public CpuKernel {
     const Stage& last = stages_.back();
     band_rows_ = std::min(ceil_div(least_band_pixels, last.width), last.height);
     strips_ = std::min(ceil_div(target.threads, last.images), last.height);
+    // Where edges cost little, more strips let a fast core relieve a slow one.
+    if (target.threads > 1) strips_ *= std::clamp<Index>(last.height / (14 * strips_), 1, 4);
 
     rings_.resize(stages_.size() - 1);
     Index rows = band_rows_;

@@ -9,7 +9,7 @@ namespace tercel::cpu {
 namespace {
 
 /// Tensors up to this many floats pass from one layer to the next through the L2 cache anyway.
-constexpr Index cached_floats = 64 << 10;
+constexpr Index small_tensor = 64 << 10;
 
 bool is_layer(const Node& node) {
   if (!node.as<Pool>() && !node.as<Resample>()) return ConvProblem::of(node).has_value();
@@ -24,27 +24,31 @@ bool reads_downwards(const Resample& op) {
 }
 
 /// Whether `reader` should take the rows of `writer` as they are made.
-bool should_follow(const Node& writer, const Node& reader) {
+bool should_follow(const Node& writer, const Node& reader, Index threads) {
   if (!writer.as<Conv>() || !is_layer(reader)) return false;
   const ConvProblem first = ConvProblem::of(writer).value();
   // Each band of rows sweeps over all the weights.
-  if (writer.output()->size() / first.batch <= cached_floats) return false;
-  if (first.weights.size() > cached_floats) return false;
+  if (writer.output()->size() / first.batch <= small_tensor) return false;
+  if (first.weights.size() > small_tensor) return false;
+
+  // Thin strips would be mostly edges, which are computed twice.
+  if (first.batch * first.rows.output < 6 * threads) return false;
 
   if (reader.as<Pool>()) return true;
   if (const auto* resample = reader.as<Resample>()) return reads_downwards(*resample);
   if (!reader.as<Conv>()) return false;
   const ConvProblem second = ConvProblem::of(reader).value();
   if (second.is_depthwise()) return true;
-  return first.is_depthwise() && second.is_one_by_one() && second.weights.size() <= cached_floats;
+  return first.is_depthwise() && second.is_one_by_one() && second.weights.size() <= small_tensor;
 }
 
 }  // namespace
 
-std::size_t fusable_layers(Chain chain) {
+std::size_t fusable_layers(const Target& target, Chain chain) {
   if (!is_layer(*chain.front())) return 0;
   std::size_t count = 1;
-  while (count < chain.size() && should_follow(*chain[count - 1], *chain[count])) ++count;
+  while (count < chain.size() && should_follow(*chain[count - 1], *chain[count], target.threads))
+    ++count;
   return count;
 }
 

@@ -8,7 +8,7 @@ namespace tercel::cpu {
 
 /// How many of the chain's leading nodes are layers that run best together. Zero if the first is
 /// not a layer.
-std::size_t fusable_layers(Chain chain);
+std::size_t fusable_layers(const Target& target, Chain chain);
 
 /// Whether this is a convolution of so few channels that it should read its input as it lies.
 bool is_first_layer(const Node& node);

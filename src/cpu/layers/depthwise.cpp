@@ -11,6 +11,7 @@ class Depthwise final : public Layer {
         rows_(problem.rows),
         columns_(problem.columns),
         channels_(problem.in_channels),
+        phases_(columns_.stride == 1 ? columns_.dilation : 1),
         tap_stride_(spread_stride(round_up(channels_, micro_.lanes))),
         input_rows_(plan.reserve<const float*>(rows_.kernel)),
         bias_(padded_bias(micro_, problem)),
@@ -34,29 +35,48 @@ class Depthwise final : public Layer {
         inputs[tap] = from.row(row / rows_.output, position_of(rows_, y, tap));
       }
       const Destination pixels = moved(to, row * columns_.output);
-      micro_.depthwise(
-          {.input_rows = inputs + taps.begin,
-           .pixel_stride = from.pixel_stride,
-           .filter_rows = taps.size(),
-           .filter_columns = columns_.kernel,
-           .stride = columns_.stride,
-           .dilation = columns_.dilation,
-           .padding = columns_.pad_begin,
-           .input_width = columns_.input,
-           .output_width = columns_.output,
-           .channels = channels_,
-           .weights = {weights_.begin() + taps.begin * columns_.kernel * tap_stride_, tap_stride_},
-           .bias = bias_.data(),
-           .to = in_registers(pixels)});
+      for (Index phase = 0; phase < std::min(phases_, columns_.output); ++phase) {
+        convolve_phase({inputs, from.pixel_stride}, taps, phase, in_registers(pixels));
+      }
       finish_in_memory(micro_, pixels, {columns_.output, channels_});
     }
   }
 
  private:
+  struct InputRows {
+    const float** starts;  ///< For each row of the filter.
+    Index pixel_stride;
+  };
+
+  /// Every `phases_`th pixel of an output row, from the pixel `phase` on.
+  void convolve_phase(InputRows input, Range taps, Index phase, Destination to) const {
+    const Index start = position_of(columns_, phase, 0);
+    const Index first_column = (start % phases_ + phases_) % phases_;
+    to = moved(to, phase);
+    to.output.stride *= phases_;
+    to.residual.stride *= phases_;
+    micro_.depthwise(
+        {.input_rows = input.starts + taps.begin,
+         .start = first_column * input.pixel_stride,
+         .pixel_stride = phases_ * input.pixel_stride,
+         .filter_rows = taps.size(),
+         .filter_columns = columns_.kernel,
+         .stride = columns_.stride,
+         .dilation = columns_.dilation / phases_,
+         .padding = (first_column - start) / phases_,
+         .input_width = ceil_div(columns_.input - first_column, phases_),
+         .output_width = ceil_div(columns_.output - phase, phases_),
+         .channels = channels_,
+         .weights = {weights_.begin() + taps.begin * columns_.kernel * tap_stride_, tap_stride_},
+         .bias = bias_.data(),
+         .to = to});
+  }
+
   const Microkernels& micro_;
   WindowAxis rows_;
   WindowAxis columns_;
   Index channels_;
+  Index phases_;  ///< A dilated row is this many interleaved rows without dilation.
   Index tap_stride_;
   Slot<const float*> input_rows_;
   std::vector<float> bias_;

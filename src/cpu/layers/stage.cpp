@@ -32,7 +32,9 @@ std::unique_ptr<Layer> make_convolution(const Target& target, const ConvProblem&
 }  // namespace
 
 Stage::Stage(const Target& target, const Node& node, ScratchPlan& plan)
-    : input_(node.input(data_input)->view), output_(node.output()->view), source_(strides_of(node)) {
+    : input_(node.input(data_input)->view),
+      output_(node.output()->view),
+      source_(strides_of(node)) {
   const Shape& shape = node.output()->shape();
   if (node.as<Linear>()) {
     channels = shape.back();

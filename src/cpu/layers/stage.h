@@ -25,7 +25,7 @@ class Stage {
   std::optional<View> input_;
   std::optional<View> output_;
   std::optional<View> residual_;
-  Source source_;    ///< Without its address.
+  Source source_;   ///< Without its address.
   Destination to_;  ///< Likewise.
 };
 

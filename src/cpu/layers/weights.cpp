@@ -14,9 +14,9 @@ constexpr int packing_version = 2;
 
 Packed::Packed(const Target& target, const ConvProblem& problem, std::string_view format,
                Index size, const std::function<void(float*)>& pack) {
-  const std::string key =
-      text("cpu {} {} {} {}/{} {}", packing_version, target.micro.name, format,
-           to_string(problem.weights.type()), problem.groups, content_hash(problem.weights.bytes()));
+  const std::string key = text("cpu {} {} {} {}/{} {}", packing_version, target.micro.name, format,
+                               to_string(problem.weights.type()), problem.groups,
+                               content_hash(problem.weights.bytes()));
   bytes_ = target.cache.obtain(key, size * Index{sizeof(float)}, [&](std::span<std::byte> bytes) {
     pack(reinterpret_cast<float*>(bytes.data()));
   });

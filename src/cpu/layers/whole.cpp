@@ -14,7 +14,8 @@ class WholeLayer final : public CpuKernel {
  public:
   WholeLayer(const Target& target, const Node& node) : stage_(target, node, scratch_plan) {
     const Division& division = stage_.layer().division;
-    units_ = stage_.images * ceil_div(stage_.height, division.strip_rows) * division.units_per_strip;
+    units_ =
+        stage_.images * ceil_div(stage_.height, division.strip_rows) * division.units_per_strip;
     const Index threads =
         std::clamp<Index>(units_ * division.unit_cost / least_task_cycles, 1, target.threads);
     blocks_ = ceil_div(units_, division.block_units);

@@ -17,12 +17,11 @@ constexpr Index cached_weights = 32 << 10;
 /// A stride between positions at which the transforms' many streams fall into different sets.
 Index position_stride(Index size) { return (ceil_div(size, 16) | 1) * 16; }
 
-/// A bit for each of `count` positions from `first` that lies within [0, size).
-std::uint32_t inside_bits(Index first, Index count, Index size) {
-  const auto below = [&](Index end) {
-    return (1U << std::clamp<Index>(end - first, 0, count)) - 1;
-  };
-  return below(size) & ~below(0);
+/// A bit for each of `count` positions from `first`, `step` apart, that lies within [0, size).
+std::uint32_t inside_bits(Index first, Index step, Index count, Index size) {
+  std::uint32_t bits = 0;
+  for (Index i = 0; i < count; ++i, first += step) bits |= first >= 0 && first < size ? 1U << i : 0;
+  return bits;
 }
 
 class Winograd final : public Layer {
@@ -34,11 +33,13 @@ class Winograd final : public Layer {
         transforms_(micro_.winograd(choice.variant)),
         rows_(problem.rows),
         columns_(problem.columns),
-        grid_{ceil_div(rows_.output, variant_.outputs),
-              ceil_div(columns_.output, variant_.outputs)},
-        depth_(problem.in_channels),
+        dilation_(rows_.dilation),
+        grid_{tiles_along(rows_, variant_.outputs), tiles_along(columns_, variant_.outputs)},
+        in_channels_(problem.in_channels),
+        depth_(in_channels_ / problem.groups),
+        group_outputs_(problem.out_channels / problem.groups),
         channels_(problem.out_channels),
-        input_stride_(spread_stride(round_up(depth_, micro_.lanes))),
+        input_stride_(spread_stride(round_up(in_channels_, micro_.lanes))),
         sum_stride_(std::min(round_up(channels_, micro_.lanes), choice.block_channels)),
         multiplier_(micro_, depth_, choice.block_tiles, plan),
         inputs_(plan.reserve(positions() * position_stride(choice.block_tiles * input_stride_))),
@@ -48,8 +49,8 @@ class Winograd final : public Layer {
         bias_(padded_bias(micro_, problem)),
         weights_(target, problem, name(), matrices() * depth_ * round_up(channels_, micro_.lanes),
                  [&](float* packed) { pack(problem, packed); }) {
-    division = {.units_per_strip = grid_.columns,
-                .strip_rows = variant_.outputs,
+    division = {.units_per_strip = grid_.columns * dilation_,
+                .strip_rows = variant_.outputs * dilation_,
                 .block_units = choice.block_tiles,
                 .slices = ceil_div(channels_, micro_.panel_width),
                 .unit_cost = positions() * depth_ * channels_ / (2 * micro_.lanes)};
@@ -72,7 +73,7 @@ class Winograd final : public Layer {
       const Range channels{first, std::min(first + sum_stride_, all.end)};
       Lookahead lookahead(multiplier_.tiles(tiles.size()) * positions() *
                           ceil_div(channels.size(), micro_.panel_width));
-      look_ahead_at_images(lookahead, from, to, tiles, channels);
+      if (dilation_ == 1) look_ahead_at_images(lookahead, from, to, tiles, channels);
       multiply(inputs, tiles.size(), channels, sums, lookahead, scratch);
       transform_sums(sums, tiles, channels, in_registers(to));
       finish_tiles(tiles, channels, to);
@@ -92,8 +93,27 @@ class Winograd final : public Layer {
 
   Corner corner_of(Index tile) const {
     const Index row = tile / grid_.columns;
-    return {row / grid_.rows, row % grid_.rows * variant_.outputs,
-            tile % grid_.columns * variant_.outputs};
+    return {row / grid_.rows, start_of(row % grid_.rows), start_of(tile % grid_.columns)};
+  }
+
+  /// The first output of a tile along one axis. With dilation, neighbouring tiles interleave.
+  Index start_of(Index tile) const {
+    if (dilation_ == 1) return tile * variant_.outputs;
+    return tile / dilation_ * dilation_ * variant_.outputs + tile % dilation_;
+  }
+
+  /// How many outputs, at most `most`, follow from `start` on within `axis`.
+  Index outputs_from(Index start, const WindowAxis& axis, Index most) const {
+    const Index left = std::max<Index>(axis.output - start, 0);
+    return std::min(dilation_ == 1 ? left : ceil_div(left, dilation_), most);
+  }
+
+  /// The outputs of one row of a tile.
+  Destination row_at(const Destination& to, Corner corner, Index channel) const {
+    Destination row = moved(to, pixel_at(corner), channel);
+    row.output.stride *= dilation_;
+    row.residual.stride *= dilation_;
+    return row;
   }
 
   Index pixel_at(Corner corner) const {
@@ -134,7 +154,7 @@ class Winograd final : public Layer {
     look_ahead(lookahead, from,
                {first + count * scale * channels.begin / channels_,
                 first + count * scale * channels.end / channels_},
-               depth_);
+               in_channels_);
   }
 
   void transform_inputs(const Source& from, Range tiles, Rows<float> inputs) const {
@@ -142,14 +162,15 @@ class Winograd final : public Layer {
       const Corner corner = corner_of(tile);
       const Index top = corner.y * rows_.stride - rows_.pad_begin;
       const Index left = corner.x * columns_.stride - columns_.pad_begin;
-      transforms_.input({.image = from.row(corner.image, 0),
-                         .corner = top * from.row_stride + left * from.pixel_stride,
-                         .row_stride = from.row_stride,
-                         .pixel_stride = from.pixel_stride,
-                         .rows_inside = inside_bits(top, variant_.positions, rows_.input),
-                         .columns_inside = inside_bits(left, variant_.positions, columns_.input),
-                         .channels = depth_,
-                         .transformed = inputs});
+      transforms_.input(
+          {.image = from.row(corner.image, 0),
+           .corner = top * from.row_stride + left * from.pixel_stride,
+           .row_stride = dilation_ * from.row_stride,
+           .pixel_stride = dilation_ * from.pixel_stride,
+           .rows_inside = inside_bits(top, dilation_, variant_.positions, rows_.input),
+           .columns_inside = inside_bits(left, dilation_, variant_.positions, columns_.input),
+           .channels = in_channels_,
+           .transformed = inputs});
     }
   }
 
@@ -175,6 +196,7 @@ class Winograd final : public Layer {
       const Range down = positions_sharing(matrix / variant_.weights);
       const Range across = positions_sharing(matrix % variant_.weights);
       for (Index first = channels.begin; first < channels.end; first += micro_.panel_width) {
+        const Index group_start = first / group_outputs_ * depth_;
         product.b = next.data;
         product.columns = next.stride;
         const bool is_last_panel = first + micro_.panel_width >= channels.end;
@@ -184,7 +206,7 @@ class Winograd final : public Layer {
         product.upcoming_size = streams_weights ? depth_ * next.stride : 0;
         for (Index y = down.begin; y < down.end; ++y) {
           for (Index x = across.begin; x < across.end; ++x) {
-            product.a = inputs[y * variant_.positions + x];
+            product.a = inputs[y * variant_.positions + x] + group_start;
             product.to.output.data = sums[y * variant_.positions + x] + first - channels.begin;
             multiplier_.multiply(product, scratch);
             product.upcoming_size = 0;
@@ -203,27 +225,31 @@ class Winograd final : public Layer {
                       const Destination& to) const {
     for (Index tile = tiles.begin; tile < tiles.end; ++tile, sums.data += sum_stride_) {
       const Corner corner = corner_of(tile);
+      const Destination row = row_at(to, corner, channels.begin);
       transforms_.output({.sums = sums,
                           .bias = &bias_[channels.begin],
                           .channels = channels.size(),
-                          .inside = {std::min<Index>(variant_.outputs, rows_.output - corner.y),
-                                     std::min<Index>(variant_.outputs, columns_.output - corner.x)},
-                          .to = moved(to, pixel_at(corner), channels.begin),
-                          .output_row_stride = columns_.output * to.output.stride,
-                          .residual_row_stride = columns_.output * to.residual.stride});
+                          .inside = {outputs_from(corner.y, rows_, variant_.outputs),
+                                     outputs_from(corner.x, columns_, variant_.outputs)},
+                          .to = row,
+                          .output_row_stride = columns_.output * row.output.stride,
+                          .residual_row_stride = columns_.output * row.residual.stride});
     }
   }
 
-  /// Applies what the transform left of the epilogue, to all of a row's tiles at once.
+  /// Applies what the transform left of the epilogue, to as many adjacent tiles at once as it can.
   void finish_tiles(Range tiles, Range channels, const Destination& to) const {
     while (tiles.size() > 0) {
-      const Corner corner = corner_of(tiles.begin);
-      const Index width = std::min(tiles.size() * variant_.outputs, columns_.output - corner.x);
-      for (Index y = corner.y; y < std::min(corner.y + variant_.outputs, rows_.output); ++y) {
-        const Index pixel = pixel_at({corner.image, y, corner.x});
-        finish_in_memory(micro_, moved(to, pixel, channels.begin), {width, channels.size()});
+      Corner corner = corner_of(tiles.begin);
+      const Index count =
+          dilation_ > 1 ? 1 : std::min(tiles.size(), grid_.columns - tiles.begin % grid_.columns);
+      const Extent extent{outputs_from(corner.x, columns_, count * variant_.outputs),
+                          channels.size()};
+      for (Index rows = outputs_from(corner.y, rows_, variant_.outputs); rows > 0; --rows) {
+        finish_in_memory(micro_, row_at(to, corner, channels.begin), extent);
+        corner.y += dilation_;
       }
-      tiles.begin += ceil_div(width, variant_.outputs);
+      tiles.begin += count;
     }
   }
 
@@ -232,8 +258,11 @@ class Winograd final : public Layer {
   WinogradTransforms transforms_;
   WindowAxis rows_;
   WindowAxis columns_;
+  Index dilation_;
   Extent grid_;  ///< The tiles of one image.
-  Index depth_;
+  Index in_channels_;
+  Index depth_;  ///< The input channels of one group.
+  Index group_outputs_;
   Index channels_;
   Index input_stride_;  ///< From tile to tile, at one position.
   Index sum_stride_;

@@ -39,12 +39,16 @@ std::optional<WinogradChoice> choose_winograd(const Target& target, const ConvPr
   const Index lanes = target.micro.lanes;
   const Index stride = problem.rows.stride;
   const auto suits = [&](const WindowAxis& axis) {
-    return axis.kernel == WinogradVariant::taps && axis.dilation == 1 && axis.stride == stride;
+    return axis.kernel == WinogradVariant::taps && axis.stride == stride &&
+           axis.dilation == (stride == 1 ? problem.rows.dilation : 1);
   };
-  if (problem.groups != 1 || problem.in_channels < 8) return std::nullopt;
+  const bool has_whole_panels =
+      problem.out_channels / problem.groups % target.micro.panel_width == 0;
+  if (problem.groups > 1 && !has_whole_panels) return std::nullopt;
+  if (problem.in_channels < 8 * problem.groups) return std::nullopt;
   if (!suits(problem.rows) || !suits(problem.columns)) return std::nullopt;
 
-  const double depth = problem.in_channels;
+  const double depth = problem.weights.shape()[1];
   const double in_vectors = ceil_div(problem.in_channels, lanes);
   const double vectors = ceil_div(problem.out_channels, lanes);
   const double matrix_bytes = depth * vectors * lanes * sizeof(float);
@@ -53,8 +57,8 @@ std::optional<WinogradChoice> choose_winograd(const Target& target, const ConvPr
   for (int index = 0; index < winograd_variant_count; ++index) {
     const WinogradVariant& variant = winograd_variants[index];
     if (variant.stride != stride) continue;
-    const Index tiles = problem.batch * ceil_div(problem.rows.output, variant.outputs) *
-                        ceil_div(problem.columns.output, variant.outputs);
+    const Index tiles = problem.batch * tiles_along(problem.rows, variant.outputs) *
+                        tiles_along(problem.columns, variant.outputs);
     const Index positions = Index{variant.positions} * variant.positions;
     // Fewer than four rows cannot hide the latency of a multiplication.
     const double cycles = product_cycles(std::max<Index>(tiles, 4) * positions, depth, vectors,

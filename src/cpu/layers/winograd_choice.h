@@ -13,6 +13,11 @@ struct WinogradChoice {
   Index block_channels;  ///< The output channels whose sums are held at once, in whole panels.
 };
 
+/// How many tiles of `outputs` cover an axis. Those of a dilated axis come in interleaved sets.
+inline Index tiles_along(const WindowAxis& axis, Index outputs) {
+  return ceil_div(axis.output, outputs * axis.dilation) * axis.dilation;
+}
+
 /// The variant that a model of the core expects to be fastest, or nothing if direct convolution is.
 /// Nothing is timed and threads are not counted, so one machine always gives one result.
 std::optional<WinogradChoice> choose_winograd(const Target& target, const ConvProblem& problem);

@@ -82,7 +82,7 @@ template <class Filter>
       Vector sums[tile_pixels];
       TERCEL_UNROLL
       for (Vector& sum : sums) sum = load(row.bias + channel, part);
-      const Index start = span.first * row.pixel_stride + channel;
+      const Index start = row.start + span.first * row.pixel_stride + channel;
       Rows<const float> weights{row.weights.data + channel, row.weights.stride};
       for (Index y = 0; y < row.filter_rows; ++y) {
         filter.add_row({row.input_rows[y] + start, row.pixel_stride}, weights, part, sums);

@@ -22,7 +22,7 @@ template <class Function, class... Inputs>
 template <class Function>
 auto by_lane(Function function) {
   return [=](auto... arguments) {
-    Vector result;
+    Vector result{};
     for (int lane = 0; lane < lanes; ++lane) result[lane] = function(arguments[lane]...);
     return result;
   };

@@ -38,7 +38,7 @@ struct AdjacentLine {
     Vector total =
         fold_items(whole, neutral, [&](Index i) { return term(load(input + i * lanes)); }, combine);
     if (const Index rest = length % lanes; rest > 0) {
-      Vector lane_numbers;
+      Vector lane_numbers{};
       for (int lane = 0; lane < lanes; ++lane) lane_numbers[lane] = static_cast<float>(lane);
       const Vector last = term(load(input + whole * lanes, lanes_for(rest)));
       total = combine(total, lane_numbers < static_cast<float>(rest) ? last : splat(neutral));

@@ -78,6 +78,7 @@ struct DotProducts {
 /// One output row of a depthwise convolution.
 struct DepthwiseRow {
   const float* const* input_rows = nullptr;  ///< One for each of `filter_rows`.
+  Index start = 0;                           ///< The offset of the first pixel in a row.
   Index pixel_stride = 0;
   Index filter_rows = 0;  ///< Those that lie inside the image.
   Index filter_columns = 0;
