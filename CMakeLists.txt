@@ -3,6 +3,7 @@ project(tercel VERSION 0.1.0 LANGUAGES CXX)
 
 option(TERCEL_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(TERCEL_CURL "Download models with libcurl if its headers are found" ON)
+option(TERCEL_GSTREAMER "Read and write video with GStreamer if its headers are found" ON)
 option(TERCEL_CORE_ONLY "Leave out pictures, downloads and the program, and their libraries" OFF)
 option(TERCEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
@@ -17,6 +18,7 @@ endforeach()
 if(NOT TERCEL_CORE_ONLY)
   add_subdirectory(src/hub)
   add_subdirectory(src/vision)
+  add_subdirectory(src/video)
 endif()
 
 # The library as its users link it, with the public headers alone.

@@ -9,6 +9,9 @@ tercel_compile_in_groups(tercel_program)
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
 target_link_libraries(tercel_program PRIVATE ${layers} CLI11::CLI11)
+if(TARGET tercel_gstreamer)
+  add_dependencies(tercel_program tercel_gstreamer)
+endif()
 
 # The program runs wherever there is glibc.
 target_link_options(tercel_program PRIVATE -static-libstdc++ -static-libgcc)

@@ -40,9 +40,17 @@ need_python() {
   "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2
 }
 
+# Video is optional: TERCEL_VIDEO=0 installs none of GStreamer.
+need_video() {
+  [[ ${TERCEL_VIDEO:-1} != 0 ]] || return 0
+  need_packages pkg-config libgstreamer-plugins-base1.0-dev gstreamer1.0-libav gstreamer1.0-x \
+    gstreamer1.0-plugins-{base,good,bad,ugly} "$@"
+}
+
 configure() {
   need_packages g++ cmake ninja-build ccache fonts-dejavu-core libcli11-dev \
     libcurl4-openssl-dev libexif-dev libfmt-dev libgtest-dev libjpeg-dev libpng-dev \
-    libprotozero-dev libstb-dev libxxhash-dev nettle-dev nlohmann-json3-dev zlib1g-dev
+    libprotozero-dev libstb-dev libxxhash-dev libyaml-dev nettle-dev nlohmann-json3-dev zlib1g-dev
+  need_video
   cmake -S . -B "$build_dir" -G Ninja --log-level=NOTICE "$@" >&2
 }

@@ -3,6 +3,7 @@
 # Tests that need a GPU, or the models and photos in TERCEL_TEST_DATA, are skipped without them.
 source "$(dirname "$0")/common.sh"
 
+need_video gstreamer1.0-tools libgstrtspserver-1.0-0
 configure
 cmake --build "$build_dir"
 need_python -r tests/python/requirements.txt

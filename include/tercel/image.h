@@ -9,12 +9,28 @@
 
 namespace tercel {
 
-/// 8-bit RGB pixels in host memory that someone else owns, top row first.
+enum class ColorMatrix : std::uint8_t { bt601, bt709, bt2020 };
+
+/// The colour of a YUV 4:2:0 picture: a U and a V for each two by two pixels.
+struct Chroma {
+  const std::uint8_t* u = nullptr;
+  const std::uint8_t* v = nullptr;
+  std::size_t row_bytes = 0;
+  bool interleaved = false;  ///< U and V alternate in one plane, as in NV12 and not in I420.
+  ColorMatrix matrix = ColorMatrix::bt601;
+  bool full_range = false;  ///< Luma runs from 0 to 255, not from 16 to 235.
+};
+
+/// 8-bit pixels in host memory that someone else owns, top row first. They are RGB, unless there is
+/// `chroma`, with which they are luma.
 struct ImageView {
   const std::uint8_t* pixels = nullptr;
   int width = 0;
   int height = 0;
-  std::size_t row_bytes = 0;  ///< From one row to the next: at least three times `width`.
+  std::size_t row_bytes = 0;  ///< From one row to the next.
+  Chroma chroma = {};
+
+  bool is_yuv() const { return chroma.u != nullptr; }
 };
 
 /// An 8-bit RGB picture.
@@ -24,6 +40,9 @@ class Image {
 
   /// Black.
   Image(int width, int height);
+
+  /// A copy, converted if it is YUV.
+  explicit Image(const ImageView& view);
 
   /// Reads a JPEG, PNG, BMP, GIF, TGA or PNM file, and turns it upright as its EXIF data says.
   static Image load(const std::filesystem::path& path);

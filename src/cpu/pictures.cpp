@@ -11,10 +11,10 @@ namespace {
 constexpr Index rows_per_task = 16;
 
 /// The pixel under each tap, as a word with red in its lowest byte.
-void pick_pixels(const Picture& picture, Index row, std::span<const Tap> taps, std::uint32_t* left,
-                 std::uint32_t* right) {
-  const std::uint8_t* line = picture.pixels + row * picture.row_bytes;
-  const Index last = picture.width - 1;
+void pick_rgb(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
+              std::uint32_t* right) {
+  const std::uint8_t* line = image.pixels + row * image.row_bytes;
+  const Index last = image.width - 1;
   // A whole word at the last pixel would reach past the picture.
   std::uint32_t last_pixel = 0;
   std::memcpy(&last_pixel, line + 3 * last, 3);
@@ -24,6 +24,22 @@ void pick_pixels(const Picture& picture, Index row, std::span<const Tap> taps, s
     std::uint32_t word = 0;
     std::memcpy(&word, line + 3 * x, sizeof(word));
     return word;
+  };
+  for (const Tap tap : taps) {
+    *left++ = pixel_at(tap.first);
+    *right++ = pixel_at(tap.second);
+  }
+}
+
+/// The same with Y, U and V for red, green and blue.
+void pick_yuv(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
+              std::uint32_t* right) {
+  const std::uint8_t* luma = image.pixels + row * image.row_bytes;
+  const std::uint8_t* u = image.chroma.u + chroma_offset(image.chroma, 0, row);
+  const std::uint8_t* v = image.chroma.v + chroma_offset(image.chroma, 0, row);
+  const unsigned step = step_of(image.chroma);
+  const auto pixel_at = [=](unsigned x) {
+    return luma[x] | u[x / 2 * step] << 8 | v[x / 2 * step] << 16;
   };
   for (const Tap tap : taps) {
     *left++ = pixel_at(tap.first);
@@ -63,6 +79,9 @@ void PictureInput::fill_rows(const Picture& picture, const PictureFormat& format
   const Index indent = leftmost - picture.columns.begin();
   std::ranges::transform(covered, lines.across.begin(), &Tap::fraction);
   const Rows<std::uint32_t> picked{lines.pixels.data(), width};
+  const ImageView& image = picture.image;
+  const auto pick = image.is_yuv() ? pick_yuv : pick_rgb;
+  const YuvToRgb conversion = yuv_to_rgb(image.chroma);
 
   for (Index y = first; y < last; ++y) {
     const Tap& row = picture.rows[y];
@@ -76,14 +95,15 @@ void PictureInput::fill_rows(const Picture& picture, const PictureFormat& format
       std::fill(planes[c] + indent + count, planes[c] + width, margin);
     }
     if (count > 0) {
-      pick_pixels(picture, row.first, covered, picked[0], picked[1]);
-      if (row.fraction != 0) pick_pixels(picture, row.second, covered, picked[2], picked[3]);
+      pick(image, row.first, covered, picked[0], picked[1]);
+      if (row.fraction != 0) pick(image, row.second, covered, picked[2], picked[3]);
       micro_.picture_row({.left = {picked[0], 2 * width},
                           .right = {picked[1], 2 * width},
                           .across = lines.across.data(),
                           .down = row.fraction,
                           .count = count,
-                          .channels = {planes.data + indent, planes.stride}},
+                          .channels = {planes.data + indent, planes.stride},
+                          .yuv = image.is_yuv() ? &conversion : nullptr},
                          format);
     }
     if (format.channels_last) {

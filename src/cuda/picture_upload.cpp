@@ -6,22 +6,54 @@
 
 #include "base/cores.h"
 #include "base/error.h"
-#include "cuda/kernels/pictures.h"
 
 namespace tercel::cuda {
+namespace {
+
+RowLayout row_layout(const ImageView& image) {
+  if (!image.is_yuv()) return {};
+  const Chroma& chroma = image.chroma;
+  const int first = round_up(image.width, picture_row_unit);
+  const int second = first + (chroma.interleaved ? 1 : ceil_div(image.width, 2));
+  const bool v_leads = chroma.interleaved && chroma.v < chroma.u;
+  return {v_leads ? second : first, v_leads ? first : second, step_of(chroma), yuv_to_rgb(chroma)};
+}
+
+}  // namespace
+
+void PictureUpload::list_row(const ImageView& image, const RowLayout& layout, Index row,
+                             Index place) {
+  const std::size_t width = image.width;
+  rows_.push_back(
+      {{image.pixels + row * image.row_bytes, (image.is_yuv() ? 1 : 3) * width}, place});
+  if (!image.is_yuv()) return;
+  const std::uint8_t* u = image.chroma.u + chroma_offset(image.chroma, 0, row);
+  const std::uint8_t* v = image.chroma.v + chroma_offset(image.chroma, 0, row);
+  const std::size_t samples = ceil_div(width, 2);
+  if (image.chroma.interleaved) {
+    rows_.push_back({{std::min(u, v), 2 * samples}, place + std::min(layout.u, layout.v)});
+  } else {
+    rows_.push_back({{u, samples}, place + layout.u});
+    rows_.push_back({{v, samples}, place + layout.v});
+  }
+}
 
 Index PictureUpload::list_rows(const PictureBatch& batch) {
   rows_.clear();
   taps_.clear();
+  layouts_.clear();
   Index units = 0;
   for (const Picture& picture : batch.pictures) {
+    const ImageView& image = picture.image;
+    const RowLayout& layout = layouts_.emplace_back(row_layout(image));
+    // Chroma takes as many bytes as luma, since a row that two share is sent with each.
+    const Index pitch = image.is_yuv() ? 2 * ceil_div(Index{image.width}, picture_row_unit)
+                                       : ceil_div(3 * Index{image.width}, picture_row_unit);
     // Taps move down the picture, so a row that is needed again is one of the last two listed.
-    const Index pitch = ceil_div(3 * picture.width, picture_row_unit);
     int last = -1;
     const auto place_of = [&](int row) {
       if (row > last) {
-        rows_.push_back({std::span(picture.pixels + row * picture.row_bytes, 3 * picture.width),
-                         units * picture_row_unit});
+        list_row(image, layout, row, units * picture_row_unit);
         units += pitch;
         last = row;
       }
@@ -55,7 +87,9 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
   constexpr const char* doing = "receiving pictures";
   const Index pixel_bytes = list_rows(batch);
   const std::span<const std::byte> taps = std::as_bytes(std::span(taps_));
-  const Index total = pixel_bytes + std::ssize(taps);
+  const bool any_yuv = std::ranges::any_of(layouts_, &RowLayout::step);
+  const Index layouts_place = pixel_bytes + std::ssize(taps);
+  const Index total = layouts_place + (any_yuv ? std::ssize(layouts_) * sizeof(RowLayout) : 0);
   check(cudaStreamSynchronize(launcher.stream), doing);  // The last pictures may be on their way.
   if (total > capacity_) {
     const Index room = total + total / 2;
@@ -68,6 +102,7 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
   // In pieces, so that the GPU fetches one while the host stages the next. The taps go last.
   constexpr Index piece_bytes = 768 << 10;
   std::memcpy(staging_.get() + pixel_bytes, taps.data(), taps.size());
+  std::memcpy(staging_.get() + layouts_place, layouts_.data(), total - layouts_place);
   const Index pieces = std::max<Index>(ceil_div(pixel_bytes, piece_bytes), 1);
   std::span<const Row> left = rows_;
   Index sent = 0;
@@ -86,9 +121,10 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
   Geometry geometry = Geometry::covering(format.width * format.height, picture_threads);
   geometry.grid.y = batch.pictures.size();
   launcher.launch(
-      resample_picture(), geometry,
+      resample_picture(any_yuv), geometry,
       PictureArguments{format, reinterpret_cast<const std::uint8_t*>(staged_.get()),
-                       reinterpret_cast<const Tap*>(staged_.get() + pixel_bytes), input});
+                       reinterpret_cast<const Tap*>(staged_.get() + pixel_bytes),
+                       reinterpret_cast<const RowLayout*>(staged_.get() + layouts_place), input});
 }
 
 }  // namespace tercel::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "cuda/kernels/pictures.h"
 #include "cuda/launcher.h"
 #include "runtime/pictures.h"
 
@@ -21,6 +22,9 @@ class PictureUpload {
   /// Lists the rows to send and the taps that refer to them, and returns the rows' bytes.
   Index list_rows(const PictureBatch& batch);
 
+  /// Lists one row of a picture, with its chroma, to be staged at `place`.
+  void list_row(const ImageView& image, const RowLayout& layout, Index row, Index place);
+
   struct Row {
     std::span<const std::uint8_t> pixels;
     Index place = 0;  ///< In bytes.
@@ -32,6 +36,7 @@ class PictureUpload {
   std::optional<ThreadPool> stagers_;
   std::vector<Row> rows_;
   std::vector<Tap> taps_;
+  std::vector<RowLayout> layouts_;
   Index capacity_ = 0;
   PinnedMemory staging_;
   DeviceMemory staged_;

@@ -12,6 +12,19 @@ struct Tap {
   float fraction = 0;  ///< The share of `second`, which equals `first` where this is zero.
 };
 
+/// Colour c of red, green and blue is `offsets[c]` plus the dot product of `weights[c]` with Y, U
+/// and V, and then clamped to 0..255.
+struct YuvToRgb {
+  float weights[3][3] = {};
+  float offsets[3] = {};
+
+  constexpr float colour(int which, float y, float u, float v) const {
+    const float value =
+        weights[which][0] * y + weights[which][1] * u + weights[which][2] * v + offsets[which];
+    return value < 0 ? 0 : value > 255 ? 255 : value;
+  }
+};
+
 /// One picture's part of a network's input, which holds dense float32.
 struct PictureFormat {
   int width = 0;

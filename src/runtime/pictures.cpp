@@ -1,22 +1,72 @@
 #include "runtime/pictures.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "base/error.h"
 #include "runtime/backend.h"
 
 namespace tercel {
 namespace {
 
-float colour_at(const Picture& picture, const Tap& row, const Tap& column, int colour) {
-  const auto along_row = [&](Index y) {
-    const std::uint8_t* line = picture.pixels + y * picture.row_bytes + colour;
-    return std::lerp(line[3 * column.first], line[3 * column.second], column.fraction);
+/// `which` of red, green and blue, or of Y, U and V.
+double component_of(const ImageView& image, Index x, Index y, int which) {
+  const std::uint8_t* line = image.pixels + y * image.row_bytes;
+  if (!image.is_yuv()) return line[3 * x + which];
+  if (which == 0) return line[x];
+  return (which == 1 ? image.chroma.u : image.chroma.v)[chroma_offset(image.chroma, x, y)];
+}
+
+float colour_at(const ImageView& image, const Tap& row, const Tap& column, int colour) {
+  const auto blended = [&](int which) {
+    const auto along_row = [&](Index y) {
+      return std::lerp(component_of(image, column.first, y, which),
+                       component_of(image, column.second, y, which), column.fraction);
+    };
+    return static_cast<float>(std::lerp(along_row(row.first), along_row(row.second), row.fraction));
   };
-  return static_cast<float>(std::lerp(along_row(row.first), along_row(row.second), row.fraction));
+  if (!image.is_yuv()) return blended(colour);
+  return yuv_to_rgb(image.chroma).colour(colour, blended(0), blended(1), blended(2));
 }
 
 }  // namespace
+
+YuvToRgb yuv_to_rgb(const Chroma& chroma) {
+  // Each standard is defined by the shares of red and of blue in luma.
+  constexpr std::array<std::array<float, 2>, 3> shares{
+      {{0.299F, 0.114F}, {0.2126F, 0.0722F}, {0.2627F, 0.0593F}}};
+  const auto [red, blue] = shares.at(static_cast<std::size_t>(chroma.matrix));
+  const float green = 1 - red - blue;
+  const float black = chroma.full_range ? 0 : 16;
+  const float luma = chroma.full_range ? 1 : 255.0F / 219;
+  const float swing = chroma.full_range ? 2 : 2 * 255.0F / 224;
+  const float v_to_red = swing * (1 - red);
+  const float u_to_blue = swing * (1 - blue);
+  YuvToRgb conversion{{{luma, 0, v_to_red},
+                       {luma, -u_to_blue * blue / green, -v_to_red * red / green},
+                       {luma, u_to_blue, 0}}};
+  for (int c = 0; c < 3; ++c) {
+    const float* weights = conversion.weights[c];
+    conversion.offsets[c] = -(black * weights[0] + 128 * (weights[1] + weights[2]));
+  }
+  return conversion;
+}
+
+void check_layout(const ImageView& image) {
+  if (image.pixels == nullptr || image.width < 1 || image.height < 1 ||
+      image.row_bytes < std::size_t{image.is_yuv() ? 1U : 3U} * image.width) {
+    fail("a picture of {}x{} with rows of {} bytes is empty, or its rows overlap", image.width,
+         image.height, image.row_bytes);
+  }
+  if (!image.is_yuv()) return;
+  const Chroma& chroma = image.chroma;
+  if (chroma.v == nullptr || (chroma.interleaved && std::abs(chroma.v - chroma.u) != 1) ||
+      chroma.row_bytes < ceil_div<std::size_t>(image.width, 2) * step_of(chroma)) {
+    fail("a picture {} wide has no V beside its U, or its chroma rows of {} bytes overlap",
+         image.width, chroma.row_bytes);
+  }
+}
 
 void find_taps(Index picture_size, Placement placement, std::span<Tap> taps) {
   // Counted in these parts of a pixel, positions are whole numbers, so exact hits stay exact.
@@ -44,7 +94,7 @@ Tensor resample_pictures(const PictureBatch& batch) {
       const Tap& column = picture.columns[pixel % format.width];
       const auto colour = [&](int which) {
         const bool is_margin = row.first < 0 || column.first < 0;
-        return is_margin ? format.margin : colour_at(picture, row, column, which);
+        return is_margin ? format.margin : colour_at(picture.image, row, column, which);
       };
       for (int c = 0; c < format.channels; ++c) {
         start[pixel * format.pixel_stride() + c * format.channel_stride()] =

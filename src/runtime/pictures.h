@@ -5,6 +5,7 @@
 
 #include "base/tensor.h"
 #include "runtime/picture_taps.h"
+#include "tercel/image.h"
 
 namespace tercel {
 
@@ -17,11 +18,23 @@ struct Placement {
 /// Bilinear taps for each of `taps`' positions: half-pixel centres, clamped edges, no antialiasing.
 void find_taps(Index picture_size, Placement placement, std::span<Tap> taps);
 
-/// RGB bytes in host memory, with a tap for each row and column of the network's input.
+YuvToRgb yuv_to_rgb(const Chroma& chroma);
+
+/// From one U to the next in its row, and likewise for V.
+inline int step_of(const Chroma& chroma) { return chroma.interleaved ? 2 : 1; }
+
+/// Where the U and the V of a pixel lie in their planes.
+inline Index chroma_offset(const Chroma& chroma, Index x, Index y) {
+  return y / 2 * static_cast<Index>(chroma.row_bytes) + x / 2 * step_of(chroma);
+}
+
+/// Fails if `image` is empty, or its rows overlap.
+void check_layout(const ImageView& image);
+
+/// Pixels with a tap for each row and column of the network's input. YUV is blended as it is, each
+/// pixel with the chroma of its two by two, and converted afterwards.
 struct Picture {
-  const std::uint8_t* pixels = nullptr;
-  Index width = 0;
-  Index row_bytes = 0;
+  ImageView image;
   std::vector<Tap> rows;
   std::vector<Tap> columns;
 };

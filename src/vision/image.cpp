@@ -1,13 +1,46 @@
 #include "tercel/image.h"
 
+#include <algorithm>
+#include <array>
 #include <ostream>
 
 #include "base/atomic_file.h"
 #include "base/mapped_file.h"
 #include "base/strings.h"
+#include "runtime/pictures.h"
 #include "vision/codecs/codecs.h"
 
 namespace tercel {
+namespace {
+
+/// In fixed point, and with the chroma's part worked out once for two pixels.
+void convert_row(const ImageView& view, int y, std::uint8_t* rgb) {
+  constexpr int bits = 16;
+  const auto fixed = [](float value) { return static_cast<int>(value * (1 << bits)); };
+  const auto [weights, offsets] = yuv_to_rgb(view.chroma);
+  const int luma_weight = fixed(weights[0][0]);
+  std::array<std::array<int, 3>, 3> terms{};
+  for (int c = 0; c < 3; ++c) {
+    terms[c] = {fixed(offsets[c] + 0.5F), fixed(weights[c][1]), fixed(weights[c][2])};
+  }
+  const std::uint8_t* luma = view.pixels + y * view.row_bytes;
+  const std::uint8_t* u = view.chroma.u + chroma_offset(view.chroma, 0, y);
+  const std::uint8_t* v = view.chroma.v + chroma_offset(view.chroma, 0, y);
+  const int width = view.width;
+  const int step = step_of(view.chroma);
+  for (int pair = 0; pair < width; pair += 2, u += step, v += step) {
+    const auto tint = [&](int c) { return terms[c][0] + terms[c][1] * *u + terms[c][2] * *v; };
+    const int red = tint(0), green = tint(1), blue = tint(2);
+    for (int x = pair; x < std::min(pair + 2, width); ++x) {
+      const int grey = luma_weight * luma[x];
+      *rgb++ = std::clamp((grey + red) >> bits, 0, 255);
+      *rgb++ = std::clamp((grey + green) >> bits, 0, 255);
+      *rgb++ = std::clamp((grey + blue) >> bits, 0, 255);
+    }
+  }
+}
+
+}  // namespace
 
 Image::Image(int width, int height) : width_(width), height_(height) {
   constexpr Index max_megapixels = 250;
@@ -16,6 +49,17 @@ Image::Image(int width, int height) : width_(width), height_(height) {
          max_megapixels);
   }
   pixels_.resize(row_bytes() * height);
+}
+
+Image::Image(const ImageView& view) : Image(view.width, view.height) {
+  check_layout(view);
+  for (int y = 0; y < height_; ++y) {
+    if (view.is_yuv()) {
+      convert_row(view, y, row(y));
+    } else {
+      std::copy_n(view.pixels + y * view.row_bytes, row_bytes(), row(y));
+    }
+  }
 }
 
 Image Image::load(const std::filesystem::path& path) {

@@ -15,13 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool has_picture_extension(const fs::path& path) {
-  // The last few cannot be read. Listing them gets them reported instead of passed over.
-  constexpr std::array extensions{".jpg", ".jpeg", ".png", ".bmp",  ".gif",  ".tga", ".pnm",
-                                  ".ppm", ".pgm",  ".tif", ".tiff", ".webp", ".heic"};
-  return std::ranges::count(extensions, lowercase(path.extension().string())) > 0;
-}
-
 std::vector<std::string> matches_of(const std::string& pattern) {
   glob_t found{};
   const bool any = glob(pattern.c_str(), 0, nullptr, &found) == 0;
@@ -31,6 +24,13 @@ std::vector<std::string> matches_of(const std::string& pattern) {
 }
 
 }  // namespace
+
+bool has_picture_extension(const fs::path& path) {
+  // The last few cannot be read. Listing them gets them reported instead of passed over.
+  constexpr std::array extensions{".jpg", ".jpeg", ".png", ".bmp",  ".gif",  ".tga", ".pnm",
+                                  ".ppm", ".pgm",  ".tif", ".tiff", ".webp", ".heic"};
+  return std::ranges::count(extensions, lowercase(path.extension().string())) > 0;
+}
 
 std::vector<std::string> pictures_in(const fs::path& folder) {
   std::vector<std::string> files;

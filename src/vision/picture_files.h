@@ -9,6 +9,8 @@
 
 namespace tercel {
 
+bool has_picture_extension(const std::filesystem::path& path);
+
 /// The pictures in a folder and the folders below it, by name, without hidden ones.
 std::vector<std::string> pictures_in(const std::filesystem::path& folder);
 

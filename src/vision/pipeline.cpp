@@ -70,21 +70,6 @@ Pipeline::Pipeline(LoadedModel& model, const Outline& outline, const Recipe& rec
                           .columns = std::vector<Tap>(recipe.format.width)});
 }
 
-Frame Pipeline::place(const ImageView& image, Picture& picture) const {
-  if (image.pixels == nullptr || image.width < 1 || image.height < 1 ||
-      image.row_bytes < std::size_t{3} * image.width) {
-    fail("a picture of {}x{} with rows of {} bytes is empty, or its rows overlap", image.width,
-         image.height, image.row_bytes);
-  }
-  const Frame frame = recipe_.frame(image.width, image.height);
-  picture.pixels = image.pixels;
-  picture.width = image.width;
-  picture.row_bytes = static_cast<Index>(image.row_bytes);
-  find_taps(image.width, frame.x, picture.columns);
-  find_taps(image.height, frame.y, picture.rows);
-  return frame;
-}
-
 std::vector<Tensor> Pipeline::compute() {
   for (std::size_t i = 0; i < other_inputs_.size(); ++i) {
     const int buffer = session_.plan().graph.inputs()[i]->view.value().buffer;
@@ -111,7 +96,7 @@ void Pipeline::run(std::span<const ImageView> images,
     for (Index i = 0; i < batch; ++i) {
       Picture& picture = batch_.pictures[i];
       if (i < count) {
-        frames[i] = place(images[first + i], picture);
+        frames[i] = recipe_.place(images[first + i], picture);
       } else {
         std::ranges::fill(picture.rows, Tap{});  // A spare place is all margin.
       }

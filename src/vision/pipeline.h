@@ -34,7 +34,6 @@ class Pipeline {
            const std::function<void(const ImageView&, const PictureResults&)>& take);
 
  private:
-  Frame place(const ImageView& image, Picture& picture) const;
   std::vector<Tensor> compute();
 
   Recipe recipe_;

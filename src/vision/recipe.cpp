@@ -79,4 +79,13 @@ Frame Recipe::frame(Index picture_width, Index picture_height) const {
   return {place(picture_width, format.width), place(picture_height, format.height)};
 }
 
+Frame Recipe::place(const ImageView& image, Picture& picture) const {
+  check_layout(image);
+  const Frame where = frame(image.width, image.height);
+  picture.image = image;
+  find_taps(image.width, where.x, picture.columns);
+  find_taps(image.height, where.y, picture.rows);
+  return where;
+}
+
 }  // namespace tercel

@@ -35,6 +35,9 @@ struct Recipe {
   static Recipe of(const Outline& outline, Conventions conventions, Settings& settings);
 
   Frame frame(Index picture_width, Index picture_height) const;
+
+  /// Points `picture`, which has a tap for each row and column of `format`, at `image`.
+  Frame place(const ImageView& image, Picture& picture) const;
 };
 
 // The settings' syntax, which the flags check early.

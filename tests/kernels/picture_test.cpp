@@ -17,6 +17,24 @@ TEST(Taps, UseHalfPixelCentresAndClampAtTheEdges) {
   EXPECT_EQ(taps[4].second, 1);
 }
 
+TEST(Yuv, ColourBarsComeOutAsTheStandardsSay) {
+  struct Bar {
+    Chroma chroma;
+    float y, u, v;
+    std::array<float, 3> rgb;
+  };
+  for (const auto& [chroma, y, u, v, rgb] :
+       {Bar{{}, 81, 90, 240, {255, 0, 0}}, Bar{{}, 145, 54, 34, {0, 255, 0}},
+        Bar{{}, 126, 128, 128, {128, 128, 128}}, Bar{{}, 250, 128, 128, {255, 255, 255}},
+        Bar{{.matrix = ColorMatrix::bt709}, 63, 102, 240, {255, 0, 0}},
+        Bar{{.matrix = ColorMatrix::bt709}, 168, 44, 136, {191, 191, 0}},
+        Bar{{.matrix = ColorMatrix::bt2020}, 164, 47, 25, {0, 255, 0}},
+        Bar{{.full_range = true}, 29, 255, 107, {0, 0, 255}}}) {
+    for (int c = 0; c < 3; ++c)
+      EXPECT_NEAR(yuv_to_rgb(chroma).colour(c, y, u, v), rgb[c], 1.5) << y;
+  }
+}
+
 using PictureKernels = BackendTest;
 
 PictureFormat random_format(GraphBuilder& b) {
@@ -39,8 +57,33 @@ std::vector<Tap> random_taps(GraphBuilder& b, Index picture_size, Index room) {
   return taps;
 }
 
+/// RGB, or if it may be, also NV12, NV21 or I420. Its planes are added to `owners`.
+ImageView random_image(GraphBuilder& b, Index most, bool may_be_yuv, std::vector<Tensor>& owners) {
+  const auto plane = [&](std::size_t bytes) {
+    owners.push_back(b.random_tensor({static_cast<Index>(bytes)}, 1, DType::u8));
+    return owners.back().values<std::uint8_t>().data();
+  };
+  const bool is_yuv = may_be_yuv && b.pick({false, true, true, true});
+  ImageView image{.width = static_cast<int>(b.pick(1, most)),
+                  .height = static_cast<int>(b.pick(1, most / 3))};
+  image.row_bytes = (is_yuv ? 1 : 3) * image.width + b.pick({0, 5});
+  image.pixels = plane(image.height * image.row_bytes);
+  if (!is_yuv) return image;
+
+  Chroma& chroma = image.chroma;
+  chroma.interleaved = b.pick({false, true});
+  chroma.matrix = b.pick({ColorMatrix::bt601, ColorMatrix::bt709, ColorMatrix::bt2020});
+  chroma.full_range = b.pick({false, true});
+  chroma.row_bytes = ceil_div(image.width, 2) * step_of(chroma) + b.pick({0, 3});
+  const std::size_t bytes = ceil_div(image.height, 2) * chroma.row_bytes;
+  chroma.u = plane(bytes);
+  chroma.v = chroma.interleaved ? chroma.u + 1 : plane(bytes);
+  if (b.pick({false, true})) std::swap(chroma.u, chroma.v);
+  return image;
+}
+
 TEST_P(PictureKernels, ResampleLikeTheReference) {
-  for (unsigned seed = 1; seed <= 12; ++seed) {
+  for (unsigned seed = 1; seed <= 24; ++seed) {
     SCOPED_TRACE(seed);
     GraphBuilder b(seed);
     PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 3))};
@@ -50,13 +93,9 @@ TEST_P(PictureKernels, ResampleLikeTheReference) {
     for (const Index most : {3, 90, 700}) {
       std::vector<Tensor> owners;
       for (Picture& picture : batch.pictures) {
-        const Index width = b.pick(1, most);
-        const Index height = b.pick(1, most / 3);
-        const Index row_bytes = 3 * width + b.pick({0, 5});
-        owners.push_back(b.random_tensor({height * row_bytes}, 1, DType::u8));
-        picture = {owners.back().values<std::uint8_t>().data(), width, row_bytes,
-                   random_taps(b, height, batch.format.height),
-                   random_taps(b, width, batch.format.width)};
+        const ImageView image = random_image(b, most, seed % 2 == 0, owners);
+        picture = {image, random_taps(b, image.height, batch.format.height),
+                   random_taps(b, image.width, batch.format.width)};
       }
       session.executor().set_pictures(session.plan().graph.inputs()[0]->view->buffer, batch);
       session.compute();

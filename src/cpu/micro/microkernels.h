@@ -150,7 +150,7 @@ struct WinogradTransforms {
 };
 
 /// The pixels of a picture from which a row of a network's input is blended. Each is a word with
-/// red in its lowest byte, and a whole vector of them may be read from any one on.
+/// red or luma in its lowest byte, and a whole vector of them may be read from any one on.
 struct PictureRow {
   Rows<const std::uint32_t> left;  ///< Of the upper row, and of the lower unless `down` is zero.
   Rows<const std::uint32_t> right;
@@ -158,6 +158,7 @@ struct PictureRow {
   float down = 0;                 ///< The share of the lower row.
   Index count = 0;
   Rows<float> channels;
+  const YuvToRgb* yuv = nullptr;  ///< Null if the pixels are RGB.
 };
 
 /// One instruction set's kernels. Unless it says otherwise, each may write over its input.

@@ -13,6 +13,13 @@ Vector colour_of(const std::uint32_t* pixels, int colour) {
 
 Vector between(Vector a, Vector b, Vector fraction) { return multiply_add(b - a, fraction, a); }
 
+Vector mix(const Vector (&parts)[3], const float (&weights)[3], float offset) {
+  Vector value = splat(offset);
+  TERCEL_UNROLL
+  for (int c = 0; c < 3; ++c) value = multiply_add(parts[c], weights[c], value);
+  return value;
+}
+
 [[gnu::flatten]] void blend_pixels(const PictureRow row, const PictureFormat format) {
   for_vectors(row.count, [&](Index x, auto part) {
     const Vector across = load(row.across + x, part);
@@ -24,12 +31,16 @@ Vector between(Vector a, Vector b, Vector fraction) { return multiply_add(b - a,
       };
       colours[c] = row.down == 0 ? along(0) : between(along(0), along(1), splat(row.down));
     }
-    for (int channel = 0; channel < format.channels; ++channel) {
-      Vector value = splat(format.offsets[channel]);
+    if (row.yuv != nullptr) {
+      const Vector yuv[3] = {colours[0], colours[1], colours[2]};
       TERCEL_UNROLL
-      for (int c = 0; c < 3; ++c)
-        value = multiply_add(colours[c], format.weights[channel][c], value);
-      store(row.channels[channel] + x, value, part);
+      for (int c = 0; c < 3; ++c) {
+        const Vector colour = mix(yuv, row.yuv->weights[c], row.yuv->offsets[c]);
+        colours[c] = min(max(colour, splat(0)), splat(255));
+      }
+    }
+    for (int c = 0; c < format.channels; ++c) {
+      store(row.channels[c] + x, mix(colours, format.weights[c], format.offsets[c]), part);
     }
   });
 }

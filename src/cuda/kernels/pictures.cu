@@ -5,6 +5,7 @@ namespace {
 
 __device__ float between(float a, float b, float fraction) { return a + (b - a) * fraction; }
 
+template <bool AnyYuv>
 __global__ void __launch_bounds__(picture_threads)
     resample(const __grid_constant__ PictureArguments arguments) {
   const PictureFormat& format = arguments.format;
@@ -17,13 +18,26 @@ __global__ void __launch_bounds__(picture_threads)
 
   float colours[3] = {format.margin, format.margin, format.margin};
   if (row.first >= 0 && column.first >= 0) {
-#pragma unroll
-    for (int c = 0; c < 3; ++c) {
+    // `left` and `right` are bytes from the start of either row.
+    const auto blended = [&](int left, int right) {
       const auto along = [&](std::size_t place) {
-        const std::uint8_t* line = arguments.pixels + place * picture_row_unit + c;
-        return between(line[3 * column.first], line[3 * column.second], column.fraction);
+        const std::uint8_t* line = arguments.pixels + place * picture_row_unit;
+        return between(line[left], line[right], column.fraction);
       };
-      colours[c] = between(along(row.first), along(row.second), row.fraction);
+      return between(along(row.first), along(row.second), row.fraction);
+    };
+    if (AnyYuv && arguments.layouts[picture].step != 0) {
+      const RowLayout& layout = arguments.layouts[picture];
+      const int left = column.first / 2 * layout.step;
+      const int right = column.second / 2 * layout.step;
+      const float y = blended(column.first, column.second);
+      const float u = blended(layout.u + left, layout.u + right);
+      const float v = blended(layout.v + left, layout.v + right);
+#pragma unroll
+      for (int c = 0; c < 3; ++c) colours[c] = layout.conversion.colour(c, y, u, v);
+    } else {
+#pragma unroll
+      for (int c = 0; c < 3; ++c) colours[c] = blended(3 * column.first + c, 3 * column.second + c);
     }
   }
 
@@ -35,6 +49,8 @@ __global__ void __launch_bounds__(picture_threads)
 
 }  // namespace
 
-Entry<PictureArguments> resample_picture() { return resample; }
+Entry<PictureArguments> resample_picture(bool any_yuv) {
+  return any_yuv ? resample<true> : resample<false>;
+}
 
 }  // namespace tercel::cuda

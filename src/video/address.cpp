@@ -1,0 +1,132 @@
+#include "video/address.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "vision/picture_files.h"
+
+namespace tercel::video {
+namespace {
+
+constexpr auto nowhere = std::string::npos;
+constexpr const char* decimal_digits = "0123456789";
+
+std::string percent_decoded(std::string_view coded) {
+  std::string plain;
+  for (std::size_t i = 0; i < coded.size(); ++i) {
+    unsigned char byte = 0;
+    const char* digits = coded.data() + i + 1;
+    const bool is_escape = coded[i] == '%' && i + 2 < coded.size() &&
+                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += is_escape ? static_cast<char>(byte) : coded[i];
+    if (is_escape) i += 2;
+  }
+  return plain;
+}
+
+Address::Kind kind_of_path(const std::filesystem::path& path) {
+  using Kind = Address::Kind;
+  if (path.string().starts_with("/dev/video") || path.string().starts_with("/dev/v4l/")) {
+    return Kind::v4l2;
+  }
+  std::error_code ignored;
+  if (has_picture_extension(path) || std::filesystem::is_directory(path, ignored)) {
+    return Kind::pictures;
+  }
+  const bool is_new_folder = !path.has_extension() && !std::filesystem::exists(path, ignored);
+  return is_new_folder || path.extension() == ".*" ? Kind::pictures : Kind::file;
+}
+
+std::pair<Address::Kind, std::string> classify(const std::string& given) {
+  using Kind = Address::Kind;
+  std::error_code ignored;
+  if (std::filesystem::exists(given, ignored)) return {kind_of_path(given), given};
+  if (given.starts_with("gst:")) return {Kind::pipeline, given.substr(4)};
+  if (given.find(" ! ") != nowhere) return {Kind::pipeline, given};
+  if (given.find_first_not_of(decimal_digits) == nowhere) return {Kind::csi, given};
+  const std::size_t mark = given.find("://");
+  if (mark == nowhere) return {kind_of_path(given), given};
+
+  const std::string scheme = lowercase(given.substr(0, mark));
+  const std::string rest = given.substr(mark + 3);
+  if (scheme == "file") {
+    const std::string path = std::filesystem::exists(rest, ignored) ? rest : percent_decoded(rest);
+    return {kind_of_path(path), path};
+  }
+  if (scheme == "v4l2") return {Kind::v4l2, rest};
+  if (scheme == "csi") return {Kind::csi, rest};
+  if (scheme == "test") return {Kind::test, rest};
+  if (scheme == "display") return {Kind::display, rest};
+  return {scheme.starts_with("rtsp") ? Kind::rtsp : Kind::uri, scheme + given.substr(mark)};
+}
+
+/// A password may hold anything, so all is hidden up to the last @ that could end one.
+void hide_logins(std::string& words) {
+  for (std::size_t mark = 0; (mark = words.find("://", mark)) != nowhere;) {
+    mark += 3;
+    const std::size_t end = std::min(words.find("://", mark), words.find('\n', mark));
+    const std::size_t at = words.rfind('@', end);
+    const std::size_t colon = words.find(':', mark);
+    if (at != nowhere && colon < at) words.replace(colon + 1, at - colon - 1, "***");
+  }
+}
+
+void hide_values_of(std::string_view key, std::string& words) {
+  for (std::size_t start = 0; (start = lowercase(words).find(key, start)) != nowhere;) {
+    start += key.size();
+    const bool is_quoted = words[start] == '"' || words[start] == '\'';
+    const std::size_t end =
+        is_quoted ? words.find(words[start], start + 1) : words.find_first_of("& \n", start);
+    if (is_quoted) ++start;
+    words.replace(start, std::min(end, words.size()) - start, "***");
+  }
+}
+
+}  // namespace
+
+Address Address::of(const std::string& given) {
+  if (given.empty()) fail("an address is empty; name a file, a camera or a stream");
+  auto [kind, target] = classify(given);
+  return {kind, std::move(target), hide_passwords(given)};
+}
+
+std::string hide_passwords(std::string_view words) {
+  std::string hidden(words);
+  hide_logins(hidden);
+  for (const char* key : {"password=", "passwd=", "pass=", "pwd=", "-pw=", "phrase=", "token="}) {
+    hide_values_of(key, hidden);
+  }
+  return hidden;
+}
+
+Login Login::of(const std::string& uri) {
+  const std::size_t start = uri.find("://") + 3;
+  const std::size_t at = uri.rfind('@');
+  if (at == nowhere) return {uri};
+  const std::size_t colon = std::min(uri.find(':', start), at);
+  // In host/a@b and host:554/a@b, the @ is part of the path.
+  const std::size_t slash = uri.find('/', start);
+  if (slash < at && (slash < colon || uri.find_first_not_of(decimal_digits, colon + 1) == slash)) {
+    return {uri};
+  }
+  return {uri.substr(0, start) + uri.substr(at + 1),
+          percent_decoded(uri.substr(start, colon - start)),
+          colon < at ? percent_decoded(uri.substr(colon + 1, at - colon - 1)) : ""};
+}
+
+std::optional<NumberedName> NumberedName::of(const std::string& name) {
+  for (std::size_t mark = 0; (mark = name.find_first_of("%*", mark)) != nowhere; ++mark) {
+    if (name[mark] == '*') return NumberedName{name.substr(0, mark), name.substr(mark + 1)};
+    const std::size_t letter = name.find_first_not_of(decimal_digits, mark + 1);
+    if (letter > mark + 3 || (name[letter] != 'i' && name[letter] != 'd')) continue;
+    const int digits = parse_number<int>("0" + name.substr(mark + 1, letter - mark - 1));
+    return NumberedName{name.substr(0, mark), name.substr(letter + 1), digits};
+  }
+  return std::nullopt;
+}
+
+std::string NumberedName::with(std::int64_t number) const {
+  return text("{}{:0{}}{}", before, number, std::max(digits, 1), after);
+}
+
+}  // namespace tercel::video

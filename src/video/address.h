@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tercel::video {
+
+/// Where frames come from or go to.
+struct Address {
+  enum class Kind : std::uint8_t {
+    pictures,  ///< A picture, a folder, a wildcard or a numbered name.
+    file,
+    v4l2,
+    csi,
+    rtsp,
+    uri,  ///< Any other that GStreamer knows.
+    pipeline,
+    test,
+    display,
+  };
+
+  Kind kind = Kind::file;
+  std::string target;  ///< The path, device, number, URI or pipeline.
+  std::string shown;   ///< As it was given, but without passwords.
+
+  static Address of(const std::string& given);
+
+  /// Whether it has no end, so that one means a lost connection.
+  bool is_camera() const { return kind == Kind::v4l2 || kind == Kind::csi || kind == Kind::rtsp; }
+};
+
+/// `words` with *** for the passwords of any URIs and pipelines in it.
+std::string hide_passwords(std::string_view words);
+
+/// A URI in parts, so that a password may hold characters that a URI may not.
+struct Login {
+  std::string uri;  ///< Without the other two.
+  std::string user;
+  std::string password;
+
+  static Login of(const std::string& uri);
+};
+
+/// A name with a place for a number, which is marked by %i, %d, a form such as %04d, or *.
+struct NumberedName {
+  std::string before;
+  std::string after;
+  int digits = 0;
+
+  static std::optional<NumberedName> of(const std::string& name);
+  std::string with(std::int64_t number) const;
+};
+
+}  // namespace tercel::video

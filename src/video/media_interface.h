@@ -1,0 +1,72 @@
+#pragma once
+
+// All that passes between tercel and libtercel_gstreamer.so. The two may each have their own C++
+// library, so no exception, string or container crosses. If this changes, so must `media_entry`.
+
+#include <cstdint>
+#include <span>
+
+#include "tercel/image.h"
+
+namespace tercel::video {
+
+enum class Outcome : std::uint8_t {
+  done,
+  waiting,
+  ended,
+  failed,
+  denied,   ///< Failed for a wrong password.
+  lacking,  ///< Failed for want of a plugin.
+};
+
+/// Users' text is set this way, and never pasted into a pipeline's description.
+struct Property {
+  const char* element;
+  const char* name;
+  const char* value;
+};
+
+/// A decoded frame, whose pixels last as long as it does.
+struct Sample {
+  virtual ~Sample() = default;
+
+  ImageView image;
+  double seconds = -1;  ///< Negative if it has no time.
+  double rate = 0;
+};
+
+/// A GStreamer pipeline that ends in an appsink named "tercel", or starts with such an appsrc.
+class MediaPipeline {
+ public:
+  virtual ~MediaPipeline() = default;
+
+  /// `description` is as for gst-launch. Software decoders get `threads`, unless that is zero.
+  virtual Outcome start(const char* description, std::span<const Property> properties,
+                        int threads) = 0;
+
+  /// Whether its frames come by the clock, wanted or not.
+  virtual bool is_live() const = 0;
+
+  /// Waits a moment for a frame, which is then the caller's to delete.
+  virtual Outcome pull(Sample*& sample) = 0;
+
+  /// Copies an RGB frame in, once there is room. All have the size and the rate of the first.
+  virtual Outcome push(const ImageView& image, double seconds, double rate) = 0;
+
+  /// Waits until all that was pushed has been written.
+  virtual Outcome finish() = 0;
+
+  /// Why the last call failed.
+  virtual const char* error() const = 0;
+};
+
+struct MediaModule {
+  bool (*has_element)(const char* name);
+  MediaPipeline* (*create_pipeline)();
+};
+
+/// The name of the module's one function, which starts GStreamer and gives null if it cannot.
+inline constexpr const char* media_entry = "tercel_media_module_1";
+using MediaEntry = const MediaModule*();
+
+}  // namespace tercel::video

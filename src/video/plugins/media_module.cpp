@@ -1,0 +1,218 @@
+// libtercel_gstreamer.so: runs the pipelines that src/video describes.
+
+#include <gst/app/app.h>
+
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "video/media_interface.h"
+#include "video/plugins/frames.h"
+
+namespace tercel::video {
+namespace {
+
+struct Unref {
+  void operator()(void* object) const { gst_object_unref(object); }
+  void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
+  void operator()(GstMessage* message) const { gst_message_unref(message); }
+  void operator()(GstSample* sample) const { gst_sample_unref(sample); }
+  void operator()(GError* error) const { g_error_free(error); }
+};
+
+template <class T>
+using Owned = std::unique_ptr<T, Unref>;
+
+class MappedSample final : public Sample {
+ public:
+  /// Leaves `image` empty if the frame cannot be mapped.
+  explicit MappedSample(GstSample* sample) {
+    GstBuffer* buffer = gst_sample_get_buffer(sample);
+    GstVideoInfo info;
+    if (!gst_video_info_from_caps(&info, gst_sample_get_caps(sample))) return;
+    if (!gst_video_frame_map(&frame_, &info, buffer, GST_MAP_READ)) return;
+    image = view_of(frame_);
+    if (GST_BUFFER_PTS_IS_VALID(buffer)) seconds = static_cast<double>(buffer->pts) / GST_SECOND;
+    rate = static_cast<double>(info.fps_n) / info.fps_d;
+  }
+
+  ~MappedSample() override {
+    if (image.pixels != nullptr) gst_video_frame_unmap(&frame_);
+  }
+
+ private:
+  GstVideoFrame frame_{};  ///< Holds a reference to the buffer.
+};
+
+/// Tells decoders that their padded rows will do, which saves them a copy.
+GstPadProbeReturn allow_strides(GstPad* /*pad*/, GstPadProbeInfo* info, void* /*unused*/) {
+  GstQuery* query = GST_PAD_PROBE_INFO_QUERY(info);
+  if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION) return GST_PAD_PROBE_OK;
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
+  return GST_PAD_PROBE_HANDLED;
+}
+
+void limit_threads(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, void* threads) {
+  if (!g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_")) return;
+  if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads") == nullptr) return;
+  g_object_set(element, "max-threads", GPOINTER_TO_INT(threads), nullptr);
+}
+
+Outcome outcome_of(const GError* error) {
+  const auto is = [&](GQuark domain, int code) { return g_error_matches(error, domain, code); };
+  if (is(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED)) return Outcome::denied;
+  const bool lacks_plugin = is(GST_PARSE_ERROR, GST_PARSE_ERROR_NO_SUCH_ELEMENT) ||
+                            is(GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) ||
+                            is(GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND);
+  return lacks_plugin ? Outcome::lacking : Outcome::failed;
+}
+
+class GstreamerPipeline final : public MediaPipeline {
+ public:
+  ~GstreamerPipeline() override {
+    if (pipeline_) gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
+  }
+
+  Outcome start(const char* description, std::span<const Property> properties,
+                int threads) override {
+    GError* error = nullptr;
+    GstElement* parsed =
+        gst_parse_launch_full(description, nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
+    if (parsed == nullptr) return explain(error);
+    pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(parsed)));
+    bus_.reset(gst_element_get_bus(parsed));
+    end_ = element("tercel");
+    if (!end_) return fail("the pipeline is incomplete");
+    for (const auto& [target, name, value] : properties) {
+      gst_util_set_object_arg(G_OBJECT(element(target).get()), name, value);
+    }
+    if (GST_IS_APP_SINK(end_.get())) {
+      const Owned<GstPad> pad(gst_element_get_static_pad(end_.get(), "sink"));
+      gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, allow_strides, nullptr,
+                        nullptr);
+    }
+    if (threads > 0) {
+      g_signal_connect(parsed, "deep-element-added", G_CALLBACK(limit_threads),
+                       GINT_TO_POINTER(threads));
+    }
+
+    const GstStateChangeReturn paused = gst_element_set_state(parsed, GST_STATE_PAUSED);
+    is_live_ = paused == GST_STATE_CHANGE_NO_PREROLL;
+    if (paused != GST_STATE_CHANGE_FAILURE &&
+        gst_element_set_state(parsed, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE) {
+      return Outcome::done;
+    }
+    const Outcome reported = news(0);
+    return reported >= Outcome::failed ? reported : fail("the pipeline does not start");
+  }
+
+  bool is_live() const override { return is_live_; }
+
+  Outcome pull(Sample*& sample) override {
+    // Frames that were decoded before an error still count, so those come first.
+    const Outcome reported = news(0);
+    const GstClockTime patience = reported == Outcome::waiting ? 100 * GST_MSECOND : 0;
+    const Owned<GstSample> pulled(gst_app_sink_try_pull_sample(GST_APP_SINK(end_.get()), patience));
+    if (!pulled) return reported == Outcome::waiting ? news(GST_MSECOND) : reported;
+    auto mapped = std::make_unique<MappedSample>(pulled.get());
+    if (mapped->image.pixels == nullptr) return fail("its frames cannot be mapped into memory");
+    sample = mapped.release();
+    return Outcome::done;
+  }
+
+  Outcome push(const ImageView& image, double seconds, double rate) override {
+    GstAppSrc* source = GST_APP_SRC(end_.get());
+    if (format_.size == 0) {
+      gst_video_info_set_format(&format_, GST_VIDEO_FORMAT_RGB, image.width, image.height);
+      gst_util_double_to_fraction(rate, &format_.fps_n, &format_.fps_d);
+      gst_app_src_set_caps(source, Owned<GstCaps>(gst_video_info_to_caps(&format_)).get());
+    }
+    // appsrc's own blocking would never end after an error further down.
+    const auto is_full = [&] { return gst_app_src_get_current_level_buffers(source) >= 3; };
+    Outcome reported = news(0);
+    while (reported == Outcome::waiting && is_full()) reported = news(2 * GST_MSECOND);
+    if (reported != Outcome::waiting) return reported;
+
+    GstBuffer* buffer = gst_buffer_new_allocate(nullptr, format_.size, nullptr);
+    for (std::size_t y = 0; y < static_cast<std::size_t>(image.height); ++y) {
+      gst_buffer_fill(buffer, y * format_.stride[0], image.pixels + y * image.row_bytes,
+                      std::size_t{3} * image.width);
+    }
+    buffer->pts = static_cast<GstClockTime>(seconds * GST_SECOND);
+    buffer->duration = static_cast<GstClockTime>(GST_SECOND / rate);
+    gst_app_src_push_buffer(source, buffer);
+    return Outcome::done;
+  }
+
+  Outcome finish() override {
+    gst_app_src_end_of_stream(GST_APP_SRC(end_.get()));
+    const Outcome reported = news(30 * GST_SECOND);
+    return reported == Outcome::waiting ? fail("it did not finish in 30 s") : reported;
+  }
+
+  const char* error() const override { return error_.c_str(); }
+
+ private:
+  Owned<GstElement> element(const char* name) const {
+    return Owned<GstElement>(gst_bin_get_by_name(GST_BIN(pipeline_.get()), name));
+  }
+
+  /// The end or the first error, once there has been one. All other messages are discarded.
+  Outcome news(GstClockTime patience) {
+    if (last_news_ != Outcome::waiting) return last_news_;
+    const auto wanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
+    const Owned<GstMessage> message(gst_bus_timed_pop_filtered(bus_.get(), patience, wanted));
+    if (!message) return Outcome::waiting;
+    if (message->type == GST_MESSAGE_EOS) return last_news_ = Outcome::ended;
+
+    GError* error = nullptr;
+    char* details = nullptr;
+    gst_message_parse_error(message.get(), &error, &details);
+    // That is how video sinks say that the user closed their window.
+    const bool is_closed = GST_IS_VIDEO_SINK(message->src) &&
+                           g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND);
+    last_news_ = explain(error);
+    // The first line of the details is a place in GStreamer's source, and the next the cause.
+    if (const char* cause = details != nullptr ? std::strchr(details, '\n') : nullptr) {
+      error_ += " (" + std::string(cause + 1, std::strcspn(cause + 1, "\n")) + ")";
+    }
+    g_free(details);
+    if (is_closed) last_news_ = Outcome::ended;
+    return last_news_;
+  }
+
+  Outcome explain(GError* taken) {
+    const Owned<GError> error(taken);
+    error_ = error ? error->message : "the pipeline is empty";
+    if (error_.ends_with('.')) error_.pop_back();
+    return outcome_of(error.get());
+  }
+
+  Outcome fail(const char* message) {
+    error_ = message;
+    return Outcome::failed;
+  }
+
+  Owned<GstElement> pipeline_;
+  Owned<GstElement> end_;
+  Owned<GstBus> bus_;
+  GstVideoInfo format_{};
+  bool is_live_ = false;
+  Outcome last_news_ = Outcome::waiting;
+  std::string error_;
+};
+
+bool has_element(const char* name) {
+  return Owned<GstElementFactory>(gst_element_factory_find(name)) != nullptr;
+}
+
+MediaPipeline* create_pipeline() { return new GstreamerPipeline; }
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] const MediaModule* tercel_media_module_1() {
+  static constexpr MediaModule module{has_element, create_pipeline};
+  return gst_init_check(nullptr, nullptr, nullptr) ? &module : nullptr;
+}
+
+}  // namespace tercel::video

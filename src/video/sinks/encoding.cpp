@@ -1,0 +1,99 @@
+#include "video/sinks/encoding.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "base/strings.h"
+
+namespace tercel::video {
+namespace {
+
+struct Container {
+  std::string_view extension;
+  const char* muxer;
+  const char* codecs;  ///< The usual one first.
+};
+
+constexpr std::array containers{Container{".mp4", "mp4mux", "h264 h265 vp9"},
+                                Container{".mov", "qtmux", "h264 h265 mjpeg"},
+                                Container{".mkv", "matroskamux", "h264 h265 vp8 vp9 mjpeg"},
+                                Container{".webm", "webmmux", "vp8 vp9"},
+                                Container{".avi", "avimux", "mjpeg"},
+                                Container{".ts", "mpegtsmux", "h264 h265"}};
+
+struct Encoder {
+  std::string_view codec;
+  const char* element;
+  const char* rest;  ///< Its properties and its parser. {0} is bits a second, and {1} kilobits.
+};
+
+/// Quick settings, since the network needs the processor too.
+constexpr std::array encoders{
+    Encoder{"h264", "x264enc", "bitrate={1} speed-preset=superfast key-int-max=60"},
+    Encoder{"h264", "openh264enc", "bitrate={0} ! h264parse"},
+    Encoder{"h265", "x265enc",
+            "bitrate={1} speed-preset=ultrafast option-string=log-level=none ! h265parse"},
+    Encoder{"vp8", "vp8enc", "target-bitrate={0} deadline=1"},
+    Encoder{"vp9", "vp9enc", "target-bitrate={0} deadline=1 cpu-used=8"},
+    Encoder{"mjpeg", "jpegenc", ""}};
+
+std::string encoder_for(std::string_view codec, int bitrate) {
+  const int kilobits = ceil_div(bitrate, 1000);
+  for (const auto& [its_codec, element, rest] : encoders) {
+    if (its_codec != codec || !has_element(element)) continue;
+    return text("{} {}", element, vformat_text(rest, fmt::make_format_args(bitrate, kilobits)));
+  }
+  fail_for_plugin(text("there is no encoder for {}", codec));
+}
+
+Launch into_file(const std::string& path, const VideoOutputOptions& options) {
+  const std::string extension = lowercase(std::filesystem::path(path).extension().string());
+  const auto* container = std::ranges::find(containers, extension, &Container::extension);
+  if (container == containers.end()) {
+    fail(
+        "videos are written as .mp4, .mov, .mkv, .webm, .avi or .ts; end the name in one of those");
+  }
+  const std::vector<std::string_view> codecs = split(container->codecs, " ");
+  const std::string_view codec = options.codec.empty() ? codecs.front() : options.codec;
+  if (std::ranges::count(codecs, codec) == 0) {
+    fail("a {} file holds {}, not '{}'", extension, join(codecs), codec);
+  }
+  return {text("video/x-raw,format=I420 ! {} ! {} ! filesink name=sink",
+               encoder_for(codec, options.bitrate), container->muxer),
+          {{"sink", "location", path}}};
+}
+
+/// Pipelines that were written for OpenCV start with an appsrc of their own.
+std::string without_appsrc(const std::string& pipeline) {
+  return trim(pipeline).starts_with("appsrc") ? pipeline.substr(pipeline.find('!') + 1) : pipeline;
+}
+
+Launch after_conversion(const Address& address, const VideoOutputOptions& options) {
+  switch (address.kind) {
+    case Address::Kind::file: return into_file(address.target, options);
+    case Address::Kind::pipeline: return {without_appsrc(address.target)};
+    case Address::Kind::display:
+      if (!has_display()) fail("there is no display; set DISPLAY, or write a file");
+      return {"autovideosink sync=false"};
+    default:
+      fail(
+          "frames go to a file, to display://0, or to a pipeline such as 'gst:x264enc ! "
+          "rtph264pay ! udpsink host=HOST'");
+  }
+}
+
+}  // namespace
+
+bool has_display() {
+  return std::getenv("DISPLAY") != nullptr || std::getenv("WAYLAND_DISPLAY") != nullptr;
+}
+
+Launch output_launch(const Address& address, const VideoOutputOptions& options) {
+  Launch launch = after_conversion(address, options);
+  require_media();
+  launch.description.insert(0, "appsrc name=tercel format=time ! videoconvert ! ");
+  return launch;
+}
+
+}  // namespace tercel::video

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tercel/video.h"
+#include "video/address.h"
+#include "video/media.h"
+
+namespace tercel::video {
+
+/// Whether a window could be opened.
+bool has_display();
+
+/// The pipeline that takes RGB frames to a file, a window or a user's own elements.
+Launch output_launch(const Address& address, const VideoOutputOptions& options);
+
+}  // namespace tercel::video

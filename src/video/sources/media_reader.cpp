@@ -1,0 +1,120 @@
+// Video files, cameras, networks and users' pipelines, through GStreamer.
+
+#include <algorithm>
+#include <array>
+
+#include "base/strings.h"
+#include "video/media.h"
+#include "video/sources/reader.h"
+
+namespace tercel::video {
+namespace {
+
+class MediaReader final : public Reader {
+ public:
+  explicit MediaReader(const Launch& launch) : pipeline_(start_pipeline(launch)) {
+    is_live = pipeline_->is_live();
+  }
+
+  std::optional<VideoFrame> read() override {
+    Sample* sample = nullptr;
+    has_ended = checked(*pipeline_, pipeline_->pull(sample)) == Outcome::ended;
+    if (sample == nullptr) return std::nullopt;
+    rate = sample->rate;
+    return VideoFrame{sample->image, 0, sample->seconds, std::shared_ptr<const Sample>(sample)};
+  }
+
+ private:
+  std::unique_ptr<MediaPipeline> pipeline_;
+};
+
+/// videoflip's number for jetson-inference's name.
+int flip_direction(const std::string& flip) {
+  constexpr std::array names{
+      "none",       "clockwise", "rotate-180",          "counterclockwise",
+      "horizontal", "vertical",  "upper-left-diagonal", "upper-right-diagonal"};
+  constexpr int by_metadata = 8;
+  if (flip.empty()) return by_metadata;
+  const auto* found = std::ranges::find(names, flip);
+  if (found == names.end()) fail("the flip '{}' is not one of {}", flip, join(names));
+  return static_cast<int>(found - names.begin());
+}
+
+/// The fields of caps that ask for the options' size and, of a camera, their rate.
+std::string mode_of(const VideoSourceOptions& options, bool is_camera) {
+  std::string fields;
+  if (options.width > 0) fields += text(",width={}", options.width);
+  if (options.height > 0) fields += text(",height={}", options.height);
+  if (options.rate > 0 && is_camera)
+    fields += text(",framerate={}/1000", std::lround(options.rate * 1000));
+  return fields;
+}
+
+/// Pipelines that were written for OpenCV end in an appsink of their own.
+std::string without_appsink(const std::string& pipeline) {
+  const std::size_t link = pipeline.rfind('!');
+  const bool has_one =
+      link != std::string::npos && trim(pipeline.substr(link + 1)).starts_with("appsink");
+  return has_one ? pipeline.substr(0, link) : pipeline;
+}
+
+/// From the source to decoded frames. decodebin takes the decoder of the highest rank, which is the
+/// hardware's where there is one. These properties make it pass over sound.
+Launch decoding(const Address& address, const SourceSettings& settings) {
+  constexpr const char* video_only = "caps=video/x-raw(ANY) expose-all-streams=false";
+  VideoSourceOptions options = settings.options;
+  switch (address.kind) {
+    case Address::Kind::v4l2:
+      // A camera's larger modes tend to be JPEG alone.
+      return {text("v4l2src name=source ! video/x-raw{0};image/jpeg{0} ! decodebin",
+                   mode_of(options, true)),
+              {{"source", "device", address.target}}};
+    case Address::Kind::csi:
+      if (!has_element("nvarguscamerasrc")) {
+        fail(
+            "CSI cameras need a Jetson's nvarguscamerasrc; elsewhere, try /dev/video0 or "
+            "gst:libcamerasrc");
+      }
+      if (options.width == 0 && options.height == 0) options.width = 1280, options.height = 720;
+      return {text("nvarguscamerasrc sensor-id={} ! video/x-raw(memory:NVMM){}",
+                   parse_number<unsigned>(address.target), mode_of(options, true))};
+    case Address::Kind::rtsp: {
+      // Over TCP, no packet is lost and a server's end is noticed at once. rtspu:// asks for UDP.
+      const auto [uri, user, password] = Login::of(address.target);
+      return {text("rtspsrc name=source latency={} {} ! application/x-rtp,media=video ! decodebin",
+                   settings.jitter_ms, uri.starts_with("rtsp:") ? "protocols=tcp" : ""),
+              {{"source", "location", uri},
+               {"source", "user-id", user},
+               {"source", "user-pw", password}}};
+    }
+    case Address::Kind::uri:
+      return {text("uridecodebin name=source {}", video_only), {{"source", "uri", address.target}}};
+    case Address::Kind::pipeline:
+      return {text("{} ! decodebin {}", without_appsink(address.target), video_only)};
+    case Address::Kind::file:
+      if (!std::filesystem::exists(address.target)) fail("there is no such file");
+      return {text("filesrc name=source ! decodebin {}", video_only),
+              {{"source", "location", address.target}}};
+    default: fail("this is an output, not a source");
+  }
+}
+
+}  // namespace
+
+OpenReader media_reader(const Address& address, const SourceSettings& settings) {
+  Launch launch = decoding(address, settings);
+  launch.decoder_threads = settings.decoder_threads;
+  // A Jetson decodes into memory that only its own converter reads. The others do nothing to frames
+  // that are right already.
+  if (has_element("nvvidconv") && address.kind != Address::Kind::pipeline) {
+    launch.description += " ! nvvidconv ! video/x-raw";
+  }
+  const std::string size = mode_of(settings.options, false);
+  launch.description += text(
+      " ! videoconvert{} ! video/x-raw,format={{NV12,I420,RGB}}{} ! videoflip video-direction={} ! "
+      "appsink name=tercel sync=false max-buffers=1 enable-last-sample=false",
+      size.empty() ? "" : " ! videoscale", size, flip_direction(settings.options.flip));
+  return [launch] { return std::make_unique<MediaReader>(launch); };
+}
+
+}  // namespace tercel::video

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "base/index.h"
+#include "tercel/video.h"
+
+namespace tercel::video {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// A decoded frame, and where it is from.
+struct Arrival {
+  int stream = 0;
+  VideoFrame frame;
+  double rate = 0;  ///< As its source declares it, or 0.
+  bool is_live = false;
+  Clock::time_point time = Clock::now();
+};
+
+/// A short queue for each stream, from which batches are drawn in turn. Any thread may call
+/// anything.
+class FrameQueues {
+ public:
+  /// A batch that is not full goes once its oldest frame has waited for `patience`.
+  FrameQueues(int streams, int batch, Seconds patience);
+
+  /// Waits for room, unless the frame is live: that pushes out the oldest. False once stopped.
+  bool put(Arrival arrival);
+
+  /// One of the streams will put no more.
+  void end_stream();
+
+  /// The next batch, with each stream's frames in order. Empty after `timeout`, or at the end.
+  std::vector<Arrival> take(Seconds timeout);
+
+  /// Whether every stream has ended and all has been taken, or it is stopped.
+  bool is_finished() const;
+
+  Index dropped(int stream) const;
+
+  /// Ends all waiting, now and later.
+  void stop();
+
+  /// Waits for up to `time` for that.
+  bool is_stopped(Seconds time = {}) const;
+
+ private:
+  struct Lane {
+    std::deque<Arrival> frames;
+    std::condition_variable room;
+    Index dropped = 0;
+  };
+
+  Index depth() const;
+
+  const int batch_;
+  const Seconds patience_;
+  mutable std::mutex mutex_;
+  mutable std::condition_variable stopping_;
+  std::condition_variable news_;
+  std::vector<Lane> lanes_;
+  std::size_t next_lane_ = 0;
+  int open_lanes_;
+  int queued_ = 0;
+  bool is_stopped_ = false;
+};
+
+}  // namespace tercel::video

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/index.h"
+#include "tercel/video.h"
+#include "video/address.h"
+
+namespace tercel::video {
+
+struct SourceSettings {
+  std::string address;
+  VideoSourceOptions options;
+  Index frames = 0;           ///< The most to read, or 0 for all.
+  int keep_every = 1;         ///< Only one frame in so many is passed on.
+  int retries = -1;           ///< Attempts in a row to reach a camera again, or -1 for any number.
+  double stall_seconds = 10;  ///< A camera that is silent for so long counts as lost.
+  int jitter_ms = 200;        ///< How long RTSP waits for late packets.
+  int decoder_threads = 0;    ///< Or 0 for the decoder's own choice.
+};
+
+/// One pass through a source, or one connection to it.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  /// Waits a moment for the next frame, whose `seconds` are by the source's clock, or negative.
+  virtual std::optional<VideoFrame> read() = 0;
+
+  bool is_live = false;
+  bool has_ended = false;
+  double rate = 0;
+  std::string damage;  ///< Why `read` has just skipped a frame, if it has.
+};
+
+using OpenReader = std::function<std::unique_ptr<Reader>()>;
+
+// These check what can be checked without opening the source.
+OpenReader picture_reader(const Address& address, const SourceSettings& settings);
+OpenReader test_reader(const Address& address, const SourceSettings& settings);
+OpenReader media_reader(const Address& address, const SourceSettings& settings);
+
+}  // namespace tercel::video
