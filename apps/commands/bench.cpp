@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "cuda/backend.h"
 #include "engine/measure.h"
+#include "engine/throughput.h"
 #include "tensor_files.h"
 #include "terminal.h"
 
@@ -16,6 +17,7 @@ struct BenchFlags : ModelFlags {
   std::string folder;
   std::string picture;
   double duration = 2;
+  int contexts = 1;
   bool with_profile = false;
 };
 
@@ -29,7 +31,10 @@ struct Report {
   Timings timings;
   Index arena_bytes = 0;
   Index weight_bytes = 0;
-  Index device_bytes = 0;  ///< What the GPU gave out beyond its context, code and graphs included.
+  Index device_bytes = 0;  ///< What tercel allocated on the GPU.
+  Index driver_bytes = 0;  ///< What the GPU gave out beyond its context, code and graphs included.
+  int contexts = 1;
+  double host_items_per_second = 0;  ///< Of all contexts, copies included.
   std::size_t steps = 0;
   Index host_steps = 0;
   Index slices = 1;
@@ -59,7 +64,7 @@ Report bench(const BenchFlags& flags) {
   TensorTypes types(tensors.size());
   std::ranges::transform(tensors, types.begin(), &Tensor::type);
 
-  const Index bare_device_bytes = report.on_gpu ? cuda::used_memory() : 0;
+  const Index bare_bytes = report.on_gpu ? cuda::memory_use().in_all : 0;
   const Stopwatch compiling;
   const Program program = model.program_for(types);
   report.build += compiling.seconds();
@@ -67,13 +72,22 @@ Report bench(const BenchFlags& flags) {
   Runner runner(program);
   runner.run(inputs, Memory::host);
   report.first_result = report.build + first_run.seconds();
-  if (report.on_gpu) report.device_bytes = cuda::used_memory() - bare_device_bytes;
+  if (report.on_gpu) {
+    const cuda::MemoryUse use = cuda::memory_use();
+    report.device_bytes = use.allocated;
+    report.driver_bytes = use.in_all - bare_bytes;
+  }
 
   report.timings = measure(runner, inputs, report.on_gpu, flags.duration);
   report.outputs = write_outputs(engine, runner.run(inputs, Memory::host), flags.folder);
   if (flags.with_profile) report.profile = profile(runner.session());
   report.weight_bytes = weight_bytes(*program.plan);
   if (!inputs.empty() && !inputs[0].shape.empty()) report.batch = inputs[0].shape[0];
+  report.contexts = flags.contexts;
+  const double runs = flags.contexts == 1
+                          ? 1 / report.timings.end_to_end.median
+                          : runs_per_second(program, inputs, flags.contexts, flags.duration);
+  report.host_items_per_second = runs * static_cast<double>(report.batch);
   report.arena_bytes = program.plan->arena_bytes;
   report.steps = program.plan->steps.size();
   report.host_steps =
@@ -98,10 +112,13 @@ Json to_json(const Report& report) {
                     {"download_ms", in_milliseconds(report.timings.download)},
                     {"end_to_end_ms", in_milliseconds(report.timings.end_to_end)},
                     {"items_per_s", report.items_per_second()},
+                    {"contexts", report.contexts},
+                    {"end_to_end_items_per_s", report.host_items_per_second},
                     {"peak_rss_mb", peak_megabytes()},
                     {"arena_bytes", report.arena_bytes},
                     {"weight_bytes", report.weight_bytes},
                     {"device_bytes", report.device_bytes},
+                    {"driver_bytes", report.driver_bytes},
                     {"steps", report.steps},
                     {"host_steps", report.host_steps},
                     {"slices", report.slices},
@@ -149,6 +166,10 @@ void print_summary(const Report& report) {
                upload.median * 1e3, download.median * 1e3, end_to_end.median * 1e3));
   }
   print(text("throughput  {:.1f} items/s at batch {}", report.items_per_second(), report.batch));
+  if (report.on_gpu || report.contexts > 1) {
+    print(text("end to end  {:.1f} items/s with --contexts {}", report.host_items_per_second,
+               report.contexts));
+  }
   print(text("plan        {} steps ({} on reference kernels), {:.1f} MB arena, {:.1f} MB weights",
              report.steps, report.host_steps, static_cast<double>(report.arena_bytes) / 1e6,
              static_cast<double>(report.weight_bytes) / 1e6));
@@ -165,6 +186,8 @@ int bench_command(CommandLine& line) {
            flags.folder);
   flags.declare_shapes(line);
   line.add_number({"--duration", "S", "Seconds to measure for (2)"}, flags.duration, 0.0, 86400.0);
+  line.add_number({"--contexts", "N", "Also time this many contexts at once, a thread each"},
+                  flags.contexts, 1, 64);
   line.add_flag("--profile", "Time each step too", flags.with_profile);
   line.add({"--picture", "FILE", "Time the way from this picture's pixels to its labels or boxes"},
            flags.picture);

@@ -19,8 +19,12 @@ struct Options {
 /// How many GPUs can be used: 0 with none, with no driver, or in a build without CUDA.
 int device_count();
 
-/// Bytes in use on the calling thread's GPU, by all processes.
-Index used_memory();
+struct MemoryUse {
+  Index allocated = 0;  ///< Bytes that tercel holds in this process.
+  Index in_all = 0;     ///< On the calling thread's GPU, with code, graphs and other processes.
+};
+
+MemoryUse memory_use();
 
 /// The back end for one GPU, storing activations as `dtype` (f16 or f32). Fails, with the reason,
 /// if there is no such GPU.

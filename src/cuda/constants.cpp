@@ -1,21 +1,41 @@
 #include "cuda/constants.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "cuda/launcher.h"
+#include "cuda/uploader.h"
 
 namespace tercel::cuda {
+namespace {
+
+/// Tells nearly all tensors apart. Hashing them whole would take as long as uploading them.
+std::string fingerprint(std::span<const std::byte> bytes) {
+  constexpr std::size_t sample = 4096;
+  return text("{} {}", bytes.size(), content_hash(bytes.first(std::min(bytes.size(), sample))));
+}
+
+bool are_equal(std::span<const std::byte> a, std::span<const std::byte> b) {
+  return a.data() == b.data() || std::memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+}  // namespace
 
 Constant ConstantStore::request(const Tensor& tensor, Packing packing) {
-  std::weak_ptr<DeviceConstant>& known = known_[content_hash(tensor.bytes()) + packing.name];
-  if (Constant existing = known.lock()) return existing;
+  const std::string key = fingerprint(tensor.bytes()) + packing.name;
+  for (auto [like, end] = known_.equal_range(key); like != end; ++like) {
+    Constant existing = like->second.lock();
+    if (existing && are_equal(existing->source.bytes(), tensor.bytes())) return existing;
+  }
   const auto constant = std::make_shared<DeviceConstant>();
-  known = constant;
+  constant->source = tensor;
+  known_.emplace(key, constant);
   if (!packing.launch) packing.bytes = std::ssize(tensor.bytes());
-  pending_.push_back({constant, tensor, std::move(packing)});
+  pending_.push_back({constant, std::move(packing)});
   return constant;
 }
 
@@ -30,7 +50,7 @@ void ConstantStore::upload(const Gpu& gpu) {
   for (const Pending& each : pending) {
     total += round_up(each.packing.bytes, device_alignment);
     if (each.packing.launch)
-      largest_source = std::max(largest_source, each.tensor.type().byte_size());
+      largest_source = std::max(largest_source, each.constant.lock()->source.type().byte_size());
   }
   const std::shared_ptr<std::byte> allocation = allocate_device(total);
   const DeviceMemory staging = allocate_device(device_alignment + largest_source);
@@ -41,11 +61,12 @@ void ConstantStore::upload(const Gpu& gpu) {
   check(cudaMemsetAsync(overflow_flag, 0, sizeof(int), stream.get()), doing);
 
   std::byte* next = allocation.get();
-  for (const auto& [constant, tensor, packing] : pending) {
-    *constant.lock() = {next, allocation};
-    check(cudaMemcpyAsync(packing.launch ? source : next, tensor.bytes().data(),
-                          tensor.bytes().size(), cudaMemcpyHostToDevice, stream.get()),
-          doing);
+  Uploader uploader;
+  for (const auto& [requested, packing] : pending) {
+    const std::shared_ptr<DeviceConstant> constant = requested.lock();
+    constant->data = next;
+    constant->allocation = allocation;
+    uploader.send(constant->source.bytes(), packing.launch ? source : next, stream.get());
     if (packing.launch) packing.launch({gpu, stream.get()}, source, next, overflow_flag);
     next += round_up(packing.bytes, device_alignment);
   }

@@ -17,6 +17,7 @@ struct Launcher;
 struct DeviceConstant {
   std::byte* data = nullptr;  ///< Null until the store has uploaded it.
   std::shared_ptr<std::byte> allocation;
+  Tensor source;
 };
 
 using Constant = std::shared_ptr<const DeviceConstant>;
@@ -42,11 +43,10 @@ class ConstantStore {
  private:
   struct Pending {
     std::weak_ptr<DeviceConstant> constant;
-    Tensor tensor;
     Packing packing;
   };
 
-  std::map<std::string, std::weak_ptr<DeviceConstant>> known_;
+  std::multimap<std::string, std::weak_ptr<DeviceConstant>> known_;  ///< By fingerprint.
   std::vector<Pending> pending_;
 };
 

@@ -1,5 +1,7 @@
 #include "cuda/device.h"
 
+#include <atomic>
+
 #include "base/error.h"
 #include "cuda/backend.h"
 
@@ -7,6 +9,8 @@ namespace tercel::cuda {
 namespace {
 
 constexpr int oldest_capability = 80;
+
+std::atomic<Index> allocated_bytes;
 
 int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
@@ -35,11 +39,11 @@ int device_count() {
   return count > 0 && capability_of(0) >= oldest_capability ? count : 0;
 }
 
-Index used_memory() {
+MemoryUse memory_use() {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "describing itself");
-  return static_cast<Index>(total - free);
+  return {allocated_bytes, static_cast<Index>(total - free)};
 }
 
 Gpu Gpu::open(int ordinal) {
@@ -90,7 +94,13 @@ DeviceMemory allocate_device(Index bytes) {
         megabytes(bytes), free >> 20);
   }
   check(status, "allocating memory");
-  return DeviceMemory(static_cast<std::byte*>(memory));
+  allocated_bytes += bytes + spare;
+  return {static_cast<std::byte*>(memory), FreeOnDevice{bytes + spare}};
+}
+
+void FreeOnDevice::operator()(std::byte* memory) const {
+  cudaFree(memory);
+  allocated_bytes -= bytes;
 }
 
 PinnedMemory allocate_pinned(Index bytes) {

@@ -40,7 +40,12 @@ struct DestroyWith {
   }
 };
 
-using DeviceMemory = std::unique_ptr<std::byte, DestroyWith<cudaFree>>;
+struct FreeOnDevice {
+  Index bytes;
+  void operator()(std::byte* memory) const;
+};
+
+using DeviceMemory = std::unique_ptr<std::byte, FreeOnDevice>;
 using PinnedMemory = std::unique_ptr<std::byte, DestroyWith<cudaFreeHost>>;
 using Stream = std::unique_ptr<CUstream_st, DestroyWith<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, DestroyWith<cudaEventDestroy>>;

@@ -1,11 +1,11 @@
 #include "cuda/executor.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <set>
 
 #include "cuda/picture_upload.h"
+#include "cuda/uploader.h"
 #include "cuda/workspace.h"
 
 namespace tercel::cuda {
@@ -62,10 +62,10 @@ class GpuExecutor final : public Executor {
   const std::byte* read(int buffer, Memory memory) override {
     constexpr const char* doing = "running the model";
     const auto download = [&](int which) {
-      copy(mirror(which).memory.get(), workspace_.buffer(which), plan_.buffers[which].bytes, doing);
+      copy(mirror(which), workspace_.buffer(which), plan_.buffers[which].bytes, doing);
     };
     const bool is_small_output = memory == Memory::host && small_outputs_.contains(buffer);
-    if (is_small_output && has_small_outputs_) return mirror(buffer).memory.get();
+    if (is_small_output && has_small_outputs_) return mirror(buffer);
     gpu_.select();
     if (is_small_output) {
       std::ranges::for_each(small_outputs_, download);
@@ -74,21 +74,12 @@ class GpuExecutor final : public Executor {
     }
     check(cudaStreamSynchronize(workspace_.stream()), doing);
     has_small_outputs_ = has_small_outputs_ || is_small_output;
-    return memory == Memory::host ? mirror(buffer).memory.get() : workspace_.buffer(buffer);
+    return memory == Memory::host ? mirror(buffer) : workspace_.buffer(buffer);
   }
 
-  /// In pieces, so that the GPU fetches one while the host stages the next.
   void write(int buffer, std::span<const std::byte> bytes) override {
-    constexpr std::size_t piece = 512 << 10;
     begin_work();
-    const Mirror& staging = mirror(buffer);
-    check(cudaEventSynchronize(staging.uploaded.get()), uploading);
-    for (std::size_t start = 0; start < bytes.size(); start += piece) {
-      const std::size_t size = std::min(piece, bytes.size() - start);
-      std::memcpy(staging.memory.get() + start, bytes.data() + start, size);
-      copy(workspace_.buffer(buffer) + start, staging.memory.get() + start, size, uploading);
-    }
-    check(cudaEventRecord(staging.uploaded.get(), workspace_.stream()), uploading);
+    uploader_.send(bytes, workspace_.buffer(buffer), workspace_.stream());
   }
 
   double time(std::size_t first, std::size_t last, int repeats) override {
@@ -100,21 +91,16 @@ class GpuExecutor final : public Executor {
   }
 
  private:
-  /// A buffer's twin in pinned host memory, made when it is first needed.
-  struct Mirror {
-    PinnedMemory memory;
-    Event uploaded;
-  };
-
   void begin_work() {
     gpu_.select();
     has_small_outputs_ = false;
   }
 
-  const Mirror& mirror(int buffer) {
-    Mirror& twin = mirrors_[buffer];
-    if (!twin.memory) twin = {allocate_pinned(plan_.buffers[buffer].bytes), create_event()};
-    return twin;
+  /// A buffer's twin in pinned host memory, made when it is first needed.
+  std::byte* mirror(int buffer) {
+    PinnedMemory& twin = mirrors_[buffer];
+    if (!twin) twin = allocate_pinned(plan_.buffers[buffer].bytes);
+    return twin.get();
   }
 
   const ExecutableGraph& graph_for(std::size_t first, std::size_t last) {
@@ -130,9 +116,10 @@ class GpuExecutor final : public Executor {
   const Gpu& gpu_;
   const Plan& plan_;
   Workspace workspace_;
-  std::vector<Mirror> mirrors_;
+  std::vector<PinnedMemory> mirrors_;
   std::set<int> small_outputs_;
   bool has_small_outputs_ = false;  ///< Whether their mirrors are up to date.
+  Uploader uploader_;
   PictureUpload pictures_;
   std::map<std::pair<std::size_t, std::size_t>, ExecutableGraph> graphs_;
 };

@@ -6,7 +6,7 @@
 namespace tercel::cuda {
 
 int device_count() { return 0; }
-Index used_memory() { return 0; }
+MemoryUse memory_use() { return {}; }
 
 std::shared_ptr<Backend> create_backend(int /*device*/, DType /*dtype*/,
                                         std::shared_ptr<KernelCache> /*cache*/,

@@ -119,7 +119,8 @@ SelectionRule random_rule(GraphBuilder& b) {
           .logits = flag(),
           .best_class_only = flag(),
           .class_agnostic = flag(),
-          .clip = flag()};
+          .clip = flag(),
+          .float_classes = flag()};
 }
 
 TEST_P(PictureKernels, SelectBoxesLikeTheReference) {

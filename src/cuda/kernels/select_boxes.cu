@@ -204,9 +204,9 @@ __global__ void __launch_bounds__(suppress_threads)
   if (thread == 0) arguments.kept_counts[image] = kept;
   for (int i = thread; i < rule.max_boxes; i += suppress_threads) {
     kept_boxes[i] = i < kept ? finished(rule, kept_boxes[i]) : Corners{};
-    if (i < kept) continue;
-    kept_scores[i] = 0;
-    kept_classes[i] = rule.unused_class;
+    if (i >= kept) kept_scores[i] = 0;
+    const int c = i < kept ? kept_classes[i] : rule.unused_class;
+    kept_classes[i] = rule.float_classes ? __float_as_int(static_cast<float>(c)) : c;
   }
 }
 

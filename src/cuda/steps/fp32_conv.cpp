@@ -3,12 +3,14 @@
 #include "base/text.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/packed_layer.h"
+#include "ops/conv.h"
 
 namespace tercel::cuda {
 namespace {
 
 Images input_of(const PackedLayer& packed) {
   const Value* input = packed.node.input(0);
+  if (packed.node.as<Conv>() != nullptr) return images_of(input->view.value());
   const int pixel = pixels_of(packed.node, input).stride;
   const int row = pixel * packed.layer.columns.input;
   return {nullptr, row * packed.layer.rows.input, row, pixel, 1, Element::f32};

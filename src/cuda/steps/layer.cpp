@@ -47,7 +47,10 @@ std::size_t layer_accepts(Chain chain, const Target& target) {
 
 bool layer_reads_any_layout(Chain chain, const Target& target) {
   const ConvProblem problem = ConvProblem::of(*chain.front()).value();
-  return is_first_layer(problem, target);
+  if (target.dtype == DType::f16) return is_first_layer(problem, target);
+  // The FP32 kernel gathers each element alone, so an image's planes cost it nothing more.
+  return reads_an_image(problem) && !problem.is_depthwise() &&
+         chain.front()->input(0)->dtype() == DType::f32;
 }
 
 bool layer_writes_any_layout(Chain chain, const Target& target) {

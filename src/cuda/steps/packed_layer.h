@@ -8,6 +8,9 @@
 
 namespace tercel::cuda {
 
+/// Whether its input has as few channels as a picture.
+bool reads_an_image(const ConvProblem& problem);
+
 /// Whether the first-layer kernel runs it.
 bool is_first_layer(const ConvProblem& problem, const Target& target);
 
