@@ -31,6 +31,8 @@ list(GET layers -1 top_layer)
 target_link_libraries(tercel INTERFACE $<LINK_ONLY:${top_layer}>)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT TERCEL_CORE_ONLY)
+  add_subdirectory(src/dla)
+  add_subdirectory(src/inspect)
   add_subdirectory(apps)
   add_subdirectory(examples)
 endif()

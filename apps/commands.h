@@ -16,7 +16,9 @@ int detect_command(CommandLine& line);
 int detectnet_command(CommandLine& line);
 int eval_command(CommandLine& line);
 int imagenet_command(CommandLine& line);
+int inspect_command(CommandLine& line);
 int models_command(CommandLine& line);
 int run_command(CommandLine& line);
+int trtexec_command(CommandLine& line);
 
 }  // namespace tercel::cli

@@ -23,8 +23,10 @@ constexpr std::array commands{
     Command{"build", build_command, "Compile a model into an engine file"},
     Command{"run", run_command, "Run a model on NumPy arrays"},
     Command{"bench", bench_command, "Time a model, whole or layer by layer"},
+    Command{"inspect", inspect_command, "Describe a model, draw its graph, or plan it for DLA"},
     Command{"check", check_command, "Compare a compiled model with the reference, layer by layer"},
     Command{"convert", convert_command, "Write a model as repaired, folded ONNX"},
+    Command{"trtexec", trtexec_command, "Build and time an engine, with TensorRT's flags"},
     Command{"imagenet", imagenet_command, "Classify, with jetson-inference's flags"},
     Command{"detectnet", detectnet_command, "Detect, with jetson-inference's flags"},
 };

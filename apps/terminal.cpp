@@ -39,7 +39,9 @@ void print(std::string_view line) {
   fail("cannot write the results ({})", std::generic_category().message(errno));
 }
 
-void note(std::string_view line) { write_line(stderr, text("tercel: {}", line)); }
+void print_aside(std::string_view line) { write_line(stderr, std::string(line)); }
+
+void note(std::string_view line) { print_aside(text("tercel: {}", line)); }
 
 void show_progress(std::string_view task, std::size_t done, std::size_t total) {
   if (isatty(STDERR_FILENO) == 0) return;

@@ -11,7 +11,10 @@ namespace tercel::cli {
 /// A line of results. Fails if it cannot be written.
 void print(std::string_view line);
 
-/// A line for the user, after "tercel: ".
+/// A line on standard error.
+void print_aside(std::string_view line);
+
+/// The same, after "tercel: ".
 void note(std::string_view line);
 
 /// Shows how far long work has come, on a terminal only. It is erased when the work is done.

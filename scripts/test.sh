@@ -5,6 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 need_video gstreamer1.0-tools libgstrtspserver-1.0-0
 configure
+need_packages graphviz
+need_packages chromium || echo "Without Chromium, the page of \`inspect\` is not tested" >&2
 cmake --build "$build_dir"
 need_python -r tests/python/requirements.txt
 

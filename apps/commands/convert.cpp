@@ -3,10 +3,11 @@
 #include "base/atomic_file.h"
 #include "base/json.h"
 #include "commands.h"
+#include "dla/plan.h"
+#include "dla/rewrites.h"
 #include "formats/onnx_writer.h"
 #include "model_flags.h"
 #include "passes/open_batch.h"
-#include "passes/pipeline.h"
 #include "terminal.h"
 
 namespace tercel::cli {
@@ -15,10 +16,8 @@ namespace {
 /// Standard ONNX has no such operators, so they go where its checker allows them.
 void move_plugins_to_their_domain(Graph& graph) {
   for (Node& node : graph.nodes()) {
-    if (!node.source.op_type.ends_with("_TRT")) continue;
-    note(text("{} stays a TensorRT plugin, which other runtimes may lack", node.describe()));
-    if (node.source.domain.empty())
-      node.source = {node.source.op_type, "TRT", 1, node.source.attributes};
+    if (!node.source.op_type.ends_with("_TRT") || !node.source.domain.empty()) continue;
+    node.source = {node.source.op_type, "TRT", 1, node.source.attributes};
   }
 }
 
@@ -27,39 +26,78 @@ bool has_open_batch(const Model& model) {
          !model.inputs[0].shape->front().size;
 }
 
-}  // namespace
+void write_model(Model& model, const std::filesystem::path& path) {
+  move_plugins_to_their_domain(model.graph);
+  write_atomically(path, [&](std::ostream& out) { write_onnx(model, out); });
+}
 
-int convert_command(CommandLine& line) {
-  ModelFlags flags;
-  std::string output;
-  flags.declare_model(line);
-  line.add({"-o,--output", "FILE", "The ONNX file to write", true}, output);
-  line.parse();
-
-  const std::filesystem::path path = flags.file();
-  Model model = in_context(path.string(), [&] {
-    Model read = read_model_file(path).model;
-    prepare(read);
-    return read;
+Model for_dla(const ModelFlags& flags, dla::Chip chip) {
+  const Engine engine = flags.load();
+  const LoadedModel& loaded = *LoadedModel::of(engine);
+  const TensorTypes types = loaded.input_types(flags.shapes, flags.batch);
+  Model model = in_context(loaded.path(), [&] {
+    return dla::rewrite_for(with_batch_of(loaded.model(), types), types, chip);
   });
-  if (!model.repairs.empty())
-    note(text("repaired {}: {}", path.string(), join(model.repairs, "; ")));
+  model.repairs = loaded.model().repairs;
+  note(dla::describe(dla::plan_for(model.graph, chip)));
+  return model;
+}
+
+Model with_open_batch(const ModelFlags& flags) {
+  const Engine engine = flags.load();
+  const Model& prepared = LoadedModel::of(engine)->model();
+  Model model{prepared.graph.clone(), prepared.inputs,   prepared.outputs,
+              prepared.metadata,      prepared.producer, prepared.repairs};
   if (!open_batch(model) && !has_open_batch(model)) {
     note(
         "the batch stays fixed, since some node ties it to other sizes; tercel itself runs the "
         "file at any batch");
   }
   redeclare_outputs(model);
-  move_plugins_to_their_domain(model.graph);
-  write_atomically(output, [&](std::ostream& out) { write_onnx(model, out); });
+  return model;
+}
+
+}  // namespace
+
+int convert_command(CommandLine& line) {
+  ModelFlags flags;
+  flags.options.device = "cpu";
+  std::string output;
+  std::optional<dla::Chip> chip;
+  bool splits = false;
+  flags.declare_model(line);
+  line.add({"-o,--output", "FILE", "The ONNX file to write", true}, output);
+  line.add({"--for-dla", "CHIP", "Fix its shapes and rewrite it for the DLA of xavier or orin"},
+           [&](const std::string& name) { chip = dla::parse_chip(name); });
+  line.add_flag("--split", "With --for-dla, also write FILE's body and head apart", splits);
+  flags.declare_shapes(line);
+  line.parse();
+  if (!chip && (splits || flags.batch > 0 || !flags.shapes.empty()))
+    throw UsageError("--split, --batch and --shape need --for-dla");
+
+  Model model = chip ? for_dla(flags, *chip) : with_open_batch(flags);
+  for (const Node& node : model.graph.nodes()) {
+    if (!node.source.op_type.ends_with("_TRT")) continue;
+    note(text("{} stays a TensorRT plugin, which other runtimes may lack", node.describe()));
+  }
+  std::optional<dla::Halves> halves;
+  if (splits) halves = dla::split(model, *chip);
+  write_model(model, output);
+  std::vector<std::string> files{output};
+  const auto write_half = [&](Model& half, const char* extension) {
+    write_model(half,
+                files.emplace_back(std::filesystem::path(output).replace_extension(extension)));
+  };
+  if (halves) write_half(halves->body, "body.onnx");
+  if (halves && halves->head) write_half(*halves->head, "head.onnx");
 
   const std::size_t nodes = model.graph.nodes().size();
-  const Json::Object report{{"file", output},
+  const Json::Object report{{"files", files},
                             {"nodes", nodes},
                             {"symbolic_batch", has_open_batch(model)},
                             {"repairs", model.repairs}};
   print(flags.json ? Json(report).dump()
-                   : text("Wrote {}: {} nodes, {} batch", output, nodes,
+                   : text("Wrote {}: {} nodes, {} batch", join(files), nodes,
                           has_open_batch(model) ? "symbolic" : "fixed"));
   return 0;
 }

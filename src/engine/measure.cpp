@@ -21,7 +21,19 @@ Latency sample_for(double duration, const std::function<double()>& sample) {
   return Latency::of(std::move(samples));
 }
 
-void wait_for_device(Session& session) { session.executor().read(0, Memory::device); }
+Index bytes_of(const Value* value, DType weights_dtype) {
+  if (value == nullptr || !value->type) return 0;
+  if (value->view) return value->size() * size_of(value->view->dtype);
+  // Other values without a view are weights that a kernel has packed, or stay inside a chain.
+  if (!value->constant) return 0;
+  return value->size() * size_of(is_float(value->dtype()) ? weights_dtype : value->dtype());
+}
+
+Shape shape_of(const Value* value) {
+  return value != nullptr && value->type ? value->shape() : Shape();
+}
+
+}  // namespace
 
 double flops_of(const Node& node) {
   if (!node.has_fixed_types()) return 0;
@@ -41,20 +53,6 @@ double flops_of(const Node& node) {
   }
   return 0;
 }
-
-Index bytes_of(const Value* value, DType weights_dtype) {
-  if (value == nullptr || !value->type) return 0;
-  if (value->view) return value->size() * size_of(value->view->dtype);
-  // Other values without a view are weights that a kernel has packed, or stay inside a chain.
-  if (!value->constant) return 0;
-  return value->size() * size_of(is_float(value->dtype()) ? weights_dtype : value->dtype());
-}
-
-Shape shape_of(const Value* value) {
-  return value != nullptr && value->type ? value->shape() : Shape();
-}
-
-}  // namespace
 
 std::vector<Tensor> random_inputs(const TensorTypes& types) {
   std::minstd_rand random(1);
@@ -77,6 +75,8 @@ Latency Latency::of(std::vector<double> seconds) {
   const std::size_t count = seconds.size();
   return {seconds.front(), seconds[count / 2], seconds[count * 99 / 100], count};
 }
+
+void wait_for_device(Session& session) { session.executor().read(0, Memory::device); }
 
 double gpu_compute_seconds(Session& session) {
   const std::vector<Step>& steps = session.plan().steps;

@@ -30,6 +30,9 @@ struct Timings {
   Latency end_to_end;  ///< From host inputs to host outputs.
 };
 
+/// For a session on a GPU.
+void wait_for_device(Session& session);
+
 /// One sample of `Timings::compute` on a GPU. The session must have its inputs.
 double gpu_compute_seconds(Session& session);
 
@@ -38,6 +41,9 @@ Timings measure(Runner& runner, std::span<const TensorView> inputs, bool on_gpu,
 
 /// The size of the constants that a plan reads, as stored but without any padding from packing.
 Index weight_bytes(const Plan& plan);
+
+/// Of a lowered convolution or matrix product, done the plain way. Zero for other nodes.
+double flops_of(const Node& node);
 
 struct StepProfile {
   std::vector<std::string> nodes;

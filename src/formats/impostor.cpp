@@ -1,10 +1,24 @@
 #include "formats/impostor.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 
 #include "base/error.h"
 
 namespace tercel {
+namespace {
+
+/// Ultralytics puts JSON, after its length, ahead of TensorRT's own tag.
+bool is_tensorrt_engine(std::string_view contents) {
+  if (std::uint32_t length = 0; contents.size() > sizeof length && contents[sizeof length] == '{') {
+    std::memcpy(&length, contents.data(), sizeof length);
+    if (sizeof length + length < contents.size()) contents.remove_prefix(sizeof length + length);
+  }
+  return contents.starts_with("ftrt") || contents.starts_with("ptrt");
+}
+
+}  // namespace
 
 void refuse_impostor(std::string_view contents) {
   if (contents.empty()) fail("the file is empty; download or copy it again");
@@ -19,6 +33,11 @@ void refuse_impostor(std::string_view contents) {
     fail("it is a picture; check the order of the arguments");
   }
   if (contents.starts_with("\x89HDF")) fail("it is a Keras (HDF5) file; export the model to ONNX");
+  if (is_tensorrt_engine(contents)) {
+    fail(
+        "it is a TensorRT engine, which only TensorRT can open; pass the ONNX file that it was "
+        "built from");
+  }
 
   const std::string_view start = contents.substr(0, 64);
   const std::string_view words =

@@ -10,34 +10,13 @@
 namespace tercel {
 namespace {
 
-std::string describe(const Declaration& declared) {
-  if (!declared.shape) return std::string(to_string(declared.dtype));
-  std::vector<std::string> sizes;
-  for (const Dimension& dimension : *declared.shape) {
-    const std::string open = dimension.symbol.empty() ? "?" : text("<{}>", dimension.symbol);
-    sizes.push_back(dimension.size ? std::to_string(*dimension.size) : open);
-  }
-  return text("{} {}", to_string(declared.dtype), sizes.empty() ? "scalar" : join(sizes, "x"));
-}
-
 [[noreturn]] void refuse(const Declaration& declared, const TensorType& given) {
   fail("input '{}' must be {}, but was given {}; convert it, or export the model for it",
-       declared.name, describe(declared), to_string(given));
+       declared.name, to_string(declared), to_string(given));
 }
 
 std::optional<Index> declared_rows(const Declaration& declared) {
   return declared.shape && !declared.shape->empty() ? declared.shape->front().size : std::nullopt;
-}
-
-/// Everything but axis 0 is a contract.
-void check_item(const Declaration& declared, const TensorType& given) {
-  if (declared.dtype != given.dtype) refuse(declared, given);
-  if (!declared.shape) return;
-  if (declared.shape->size() != given.shape.size()) refuse(declared, given);
-  for (Index axis = 1; axis < given.rank(); ++axis) {
-    const std::optional<Index> size = (*declared.shape)[axis].size;
-    if (size && *size != given.shape[axis]) refuse(declared, given);
-  }
 }
 
 /// The inputs that hold the batch.
@@ -160,6 +139,26 @@ void refuse_resized_batch(const Graph& graph, Index batch) {
 }
 
 }  // namespace
+
+void check_item(const Declaration& declared, const TensorType& given) {
+  if (declared.dtype != given.dtype) refuse(declared, given);
+  if (!declared.shape) return;
+  if (declared.shape->size() != given.shape.size()) refuse(declared, given);
+  for (Index axis = 1; axis < given.rank(); ++axis) {
+    const std::optional<Index> size = (*declared.shape)[axis].size;
+    if (size && *size != given.shape[axis]) refuse(declared, given);
+  }
+}
+
+std::string to_string(const Declaration& declared) {
+  if (!declared.shape) return std::string(to_string(declared.dtype));
+  std::vector<std::string> sizes;
+  for (const Dimension& dimension : *declared.shape) {
+    const std::string open = dimension.symbol.empty() ? "?" : text("<{}>", dimension.symbol);
+    sizes.push_back(dimension.size ? std::to_string(*dimension.size) : open);
+  }
+  return text("{} {}", to_string(declared.dtype), sizes.empty() ? "scalar" : join(sizes, "x"));
+}
 
 BatchedGraph specialize_for_batch(const Model& prepared, const std::vector<TensorType>& inputs) {
   if (inputs.size() != prepared.inputs.size()) {

@@ -7,6 +7,12 @@
 
 namespace tercel {
 
+/// "float32 <batch>x3x224x224".
+std::string to_string(const Declaration& declared);
+
+/// Fails unless `given` is as declared in all but axis 0.
+void check_item(const Declaration& declared, const TensorType& given);
+
 /// How to run a model on inputs whose batch may differ from the one it was exported with.
 struct BatchedGraph {
   /// Specialised, and perhaps partly lowered. Its inputs have the types of one slice.

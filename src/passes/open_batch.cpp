@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ops/reference.h"
+#include "passes/batch.h"
 #include "passes/carry_batch.h"
 #include "passes/folding.h"
 #include "passes/pipeline.h"
@@ -92,6 +93,20 @@ bool open_batch(Model& prepared) {
   prepared.graph = std::move(open.graph);
   prepared.inputs = std::move(open.inputs);
   return true;
+}
+
+Model with_batch_of(const Model& prepared, const TensorTypes& inputs) {
+  Model model{prepared.graph.clone(), prepared.inputs, prepared.outputs, prepared.metadata,
+              prepared.producer};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    check_item(prepared.inputs[i], inputs[i]);
+    if (!model.inputs[i].shape || inputs[i].rank() == 0) continue;
+    const std::optional<Index> declared = model.inputs[i].shape->front().size;
+    if (declared.value_or(1) == inputs[i].shape[0] || open_batch(model) || !declared) continue;
+    fail("its nodes are tied to a batch of {}; use that here, or export the model again",
+         *declared);
+  }
+  return model;
 }
 
 void redeclare_outputs(Model& prepared) {

@@ -9,6 +9,10 @@ namespace tercel {
 /// model stays standard ONNX.
 bool open_batch(Model& prepared);
 
+/// A copy of a prepared model that takes `inputs` as it is written, its batch opened if that takes
+/// it. Fails if they break the model's declarations, or if the batch cannot be opened.
+Model with_batch_of(const Model& prepared, const TensorTypes& inputs);
+
 /// Replaces the declarations of the outputs, which may be stale, by what can be inferred.
 void redeclare_outputs(Model& prepared);
 

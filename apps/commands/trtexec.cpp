@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include "base/stopwatch.h"
+#include "commands.h"
+#include "inspect/inspection.h"
+#include "terminal.h"
+#include "trtexec/raw_files.h"
+#include "trtexec/reports.h"
+
+namespace tercel::cli {
+namespace trtexec {
+namespace {
+
+/// `shapes`, with those that `spec` gives in their place.
+Shapes with_spec(Shapes shapes, const Spec& spec, const LoadedModel& model) {
+  for (const auto& [input, sizes] : by_input(spec, model)) shapes[input] = parse_shape(sizes);
+  return shapes;
+}
+
+/// As in trtexec, a size that nothing gives is 1.
+Shapes build_shapes(const LoadedModel& model, const Flags& flags) {
+  Shapes shapes = with_spec(with_spec({}, flags.shapes, model), flags.opt_shapes, model);
+  for (const TensorInfo& input : model.inputs()) {
+    if (shapes.contains(input.name) || model.built_shape(input.name) ||
+        std::ranges::count(input.shape, -1) == 0)
+      continue;
+    Shape& shape = shapes[input.name] = input.shape;
+    std::ranges::replace(shape, -1, 1);
+    if (flags.model.batch > 0) shape[0] = flags.model.batch;
+    log('W', text("Input '{}' has open sizes, so it is taken as {}; --shapes sets them", input.name,
+                  to_string(shape)));
+  }
+  return shapes;
+}
+
+/// tercel compiles for each shape as it comes, so a profile is only checked.
+void check_profile(const LoadedModel& model, const Flags& flags, const Shapes& built,
+                   const Shapes& run) {
+  if (flags.min_shapes.empty()) return;
+  const Shapes least = with_spec(run, flags.min_shapes, model);
+  const Shapes most = with_spec(run, flags.max_shapes, model);
+  for (const auto& entry : by_input(flags.min_shapes, model)) {
+    const std::string& input = entry.first;
+    for (const Shapes* shapes : {&built, &run}) {
+      if (!shapes->contains(input) || !most.contains(input))
+        fail("input '{}' needs --optShapes and --maxShapes too", input);
+      const Shape& shape = shapes->at(input);
+      if (std::ranges::equal(least.at(input), shape, std::less_equal()) &&
+          std::ranges::equal(shape, most.at(input), std::less_equal()))
+        continue;
+      fail("input '{}' is {}, which is not from {} to {}", input, to_string(shape),
+           to_string(least.at(input)), to_string(most.at(input)));
+    }
+  }
+  for (const Shapes* bound : {&least, &most}) model.specialize(model.input_types(*bound));
+}
+
+void answer_for_dla(const Flags& flags, const Shapes& shapes) {
+  const Inspection inspection = inspect(
+      flags.model.file(), {.shapes = shapes, .batch = flags.model.batch, .chip = dla::Chip::orin});
+  log('I', dla::describe(*inspection.dla));
+  if (!flags.dla_core) return;
+  const char* reason = "tercel cannot run on DLA, which needs NVIDIA's closed compiler";
+  if (!flags.allows_fallback) fail("{}; add --allowGPUFallback to run without it", reason);
+  log('W', text("{}, so the whole model runs without it", reason));
+}
+
+void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& flags) {
+  const Program program = model.program_for(types);
+  const std::vector<Tensor> tensors = load_inputs(model, types, flags);
+  std::vector<TensorView> inputs;
+  for (const Tensor& tensor : tensors) {
+    log('I', text("Input {}: {}", model.inputs()[inputs.size()].name, to_string(tensor.type())));
+    inputs.push_back(tensor.view());
+  }
+  log('I', "Starting inference");
+  report_times(run_queries(program, inputs, model.is_on_gpu(), flags.schedule), flags);
+
+  Runner runner(program);
+  const std::vector<TensorView>& outputs = runner.run(inputs, Memory::host);
+  report_outputs(model, outputs, flags);
+  if (flags.dumps_raw) dump_raw(model, inputs, outputs, flags);
+  report_profile(runner.session(), model.is_on_gpu(), flags);
+}
+
+void build_and_run(const Flags& flags) {
+  if (!flags.idle.empty())
+    log('W', text("These mean nothing to tercel, and change nothing: {}", join(flags.idle)));
+  const Stopwatch watch;
+  Options options = flags.model.options;
+  options.on_note = [](std::string_view line) { log('W', line); };
+  const Engine engine = Engine::load(flags.model.file(), options);
+  LoadedModel& model = *LoadedModel::of(engine);
+  log('I', text("Selected Device: {}", engine.device_name()));
+
+  const Shapes built = build_shapes(model, flags);
+  const Shapes run = with_spec(built, flags.shapes, model);
+  check_profile(model, flags, built, run);
+  if (flags.dla_core || flags.reports_dla) answer_for_dla(flags, built);
+  const Program program = model.program_for(model.input_types(built, flags.model.batch));
+  log('I',
+      text("Engine {} in {:g} sec.", flags.loads_engine ? "loaded" : "built", watch.seconds()));
+  if (!flags.save_engine.empty()) engine.save(flags.save_engine);
+  report_layers(model, *program.plan, flags);
+  if (!flags.skips_inference)
+    run_inference(model, model.input_types(run, flags.model.batch), flags);
+}
+
+}  // namespace
+}  // namespace trtexec
+
+int trtexec_command(CommandLine& line) {
+  const std::string words = join(line.arguments(), " ");
+  const auto announce = [&](const char* state) {
+    print(text("&&&& {} TensorRT.trtexec [tercel " TERCEL_VERSION "] # trtexec {}", state, words));
+  };
+  announce("RUNNING");
+  int status = 0;
+  try {
+    trtexec::build_and_run(trtexec::parse_flags(line));
+  } catch (const HelpShown&) {
+    throw;
+  } catch (const std::exception& error) {
+    trtexec::log('E', error.what());
+    status = dynamic_cast<const UsageError*>(&error) != nullptr ? 2 : 1;
+  }
+  announce(status == 0 ? "PASSED" : "FAILED");
+  return status;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,93 @@
+#include "trtexec/raw_files.h"
+
+#include <algorithm>
+#include <array>
+#include <ostream>
+
+#include "base/atomic_file.h"
+#include "base/mapped_file.h"
+#include "engine/measure.h"
+
+namespace tercel::cli::trtexec {
+namespace {
+
+struct TypeName {
+  DType dtype;
+  std::string_view in_flags;
+  std::string_view in_files;
+};
+
+constexpr auto type_names = std::to_array<TypeName>({
+    {DType::f32, "fp32", "Float"},
+    {DType::f16, "fp16", "Half"},
+    {DType::bf16, "bf16", "BFloat16"},
+    {DType::i32, "int32", "Int32"},
+    {DType::i64, "int64", "Int64"},
+    {DType::i8, "int8", "Int8"},
+    {DType::u8, "uint8", "UInt8"},
+    {DType::boolean, "bool", "Bool"},
+});
+
+/// The type in the file of the tensor at `index`, of `count`.
+DType stored_type(const std::string& formats, std::size_t index, std::size_t count, DType own) {
+  const std::vector<std::string_view> items = split(formats, ",");
+  if (items.empty()) return own;
+  if (items.size() != 1 && items.size() != count)
+    fail("{}: give one format, or one for each of {} tensors", formats, count);
+  const std::string_view format = items[items.size() == 1 ? 0 : index];
+  const auto* found =
+      std::ranges::find(type_names, format.substr(0, format.find(':')), &TypeName::in_flags);
+  if (found == type_names.end() || !format.ends_with(":chw") ||
+      is_float(found->dtype) != is_float(own)) {
+    fail("a raw file of {} cannot be {}; use the layout chw, and floats for floats", to_string(own),
+         format);
+  }
+  return found->dtype;
+}
+
+void dump_side(const char* side, const std::vector<TensorInfo>& infos,
+               std::span<const TensorView> views, const std::string& formats) {
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    const TensorView& view = views[i];
+    const DType dtype = stored_type(formats, i, views.size(), view.dtype);
+    const Tensor tensor = Tensor({view.dtype, view.shape}, view.data, nullptr).cast(dtype);
+    const auto* known = std::ranges::find(type_names, dtype, &TypeName::dtype);
+    std::string name = infos[i].name;
+    std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
+    write_atomically(text("{}.{}.{}.{}.raw", name, side, join(view.shape, "."),
+                          known != type_names.end() ? known->in_files : to_string(dtype)),
+                     [&](std::ostream& out) {
+                       out.write(reinterpret_cast<const char*>(tensor.bytes().data()),
+                                 std::ssize(tensor.bytes()));
+                     });
+  }
+}
+
+}  // namespace
+
+std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& types,
+                                const Flags& flags) {
+  std::vector<Tensor> inputs = random_inputs(types);
+  for (const auto& entry : by_input(flags.input_files, model)) {
+    const std::size_t i = model.input_index(entry.first);
+    const TensorType stored{stored_type(flags.input_formats, i, types.size(), types[i].dtype),
+                            types[i].shape};
+    inputs[i] = in_context(entry.second, [&] {
+      const auto file = MappedFile::open(entry.second);
+      if (std::ssize(file->bytes()) != stored.byte_size()) {
+        fail("it has {} bytes, but input '{}' takes {} ({}); write it with NumPy's tofile",
+             file->bytes().size(), entry.first, stored.byte_size(), to_string(stored));
+      }
+      return Tensor(stored, file->bytes().data(), file).cast(types[i].dtype);
+    });
+  }
+  return inputs;
+}
+
+void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
+              std::span<const TensorView> outputs, const Flags& flags) {
+  dump_side("input", model.inputs(), inputs, flags.input_formats);
+  dump_side("output", model.outputs(), outputs, flags.output_formats);
+}
+
+}  // namespace tercel::cli::trtexec

@@ -1,0 +1,9 @@
+tercel_layer(inspect USES dla vision)
+target_compile_options(tercel_inspect PRIVATE -O1)
+tercel_compile_in_groups(tercel_inspect)
+
+# The page is built in, as a string literal.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
+file(READ page.html page)
+file(CONFIGURE OUTPUT page_template.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+target_include_directories(tercel_inspect PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

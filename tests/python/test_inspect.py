@@ -1,0 +1,103 @@
+"""What `inspect` says about a model, and its page in a browser."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import onnx
+import pytest
+from onnx_models import Sketch
+from yolo_models import conv, save_with_nms
+
+
+def small_classifier(path):
+    s = Sketch()
+    x = s.Relu(conv(s, s.input(s.values(1, 3, 8, 8)), 3, 4, 3))
+    return s.save(path, s.MatMul(s.Reshape(x, [1, 256]), s.values(256, 10)))
+
+
+def test_counts_for_a_model_and_its_engine(tercel):
+    path = small_classifier(tercel.folder / "model.onnx")
+    tercel("build", path, "-o", "model.tercel")
+    for file in (path, "model.tercel"):
+        [report] = tercel.json("inspect", file)
+        assert report["inputs"] == [{"name": "t_in0", "dtype": "float32", "shape": [1, 3, 8, 8]}]
+        assert (report["task"], report["outputs"][0]["shape"]) == ("classify", [1, 10])
+        assert report["parameters"] == 4 * 27 + 4 + 2560
+        assert report["gflop"] == pytest.approx(2 * (256 * 27 + 2560) / 1e9)
+        assert report["activation_bytes"] == 4 * (192 + 256)
+        assert report["baked_batch"] == [
+            {"node": "t2_Reshape_0", "operator": "Reshape", "target": "[1, 256]"}
+        ]
+    assert tercel.json("inspect", path, "--batch", 3)[0]["outputs"][0]["shape"] == [3, 10]
+
+
+def test_a_model_that_cannot_run(tercel):
+    s = Sketch()
+    x = s.Mystery(s.Relu(s.input(s.values(1, 3, 8, 8)), strange=1))
+    path = s.save(tercel.folder / "model.onnx", s.Riddle(s.Mystery(x), domain="mine"))
+    model = onnx.load(path)
+    model.graph.node.reverse()
+    onnx.save(model, path)
+    [report] = tercel.json("inspect", path)
+    kinds = [finding["operator"] for finding in report["unsupported"]]
+    assert kinds == ["Relu", "Mystery", "Mystery", "Riddle"]
+    assert report["repairs"] == ["sorted the nodes"]
+    assert "and 1 more" in tercel("inspect", path, "--html", "page.html").stdout
+
+
+def test_open_sizes_need_a_shape_only_for_the_counts(tercel):
+    s = Sketch()
+    x = s.input(s.values(1, 3, 8, 8), ["n", 3, "h", "w"])
+    path = s.save(tercel.folder / "model.onnx", conv(s, x, 3, 4))
+    [report] = tercel.json("inspect", path)
+    assert report["gflop"] is None and "--shape" in report["problem"]
+    assert tercel.json("inspect", path, "--shape", "1x3x4x4")[0]["activation_bytes"] == 4 * 7 * 16
+
+
+USER = """<script>
+  const seen = {};
+  const place = () => document.querySelector("#n0").getBoundingClientRect();
+  const field = document.querySelector("input");
+  const canvas = document.querySelector("main");
+  const start = place();
+  canvas.dispatchEvent(new PointerEvent("pointermove", { buttons: 1, movementX: 30 }));
+  seen.panned = Math.round(place().x - start.x);
+  canvas.dispatchEvent(new WheelEvent("wheel", { deltaY: -200 }));
+  seen.zoomed = place().width > start.width;
+  field.value = "maxpool";
+  field.dispatchEvent(new Event("input"));
+  seen.found = [...document.querySelectorAll(".match")].map((x) => x.matches(".fallback"));
+  document.querySelector("#n1").dispatchEvent(new MouseEvent("click"));
+  seen.name = document.querySelector("#name").textContent;
+  seen.details = document.querySelector("#details").textContent;
+  seen.fused = document.querySelector("#n2").matches(".fused");
+  seen.pictures = document.images.length;
+  document.documentElement.textContent = JSON.stringify(seen);
+</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_page_in_a_browser(tercel):
+    name = '</script><img src=x>"\\N{{graph}} é'
+    path = save_with_nms(Sketch(), tercel.folder / "yolo.onnx")
+    model = onnx.load(path)
+    model.graph.node[0].name = name
+    onnx.save(model, path)
+    page = tercel.folder / "page.html"
+    tercel("inspect", path, "--dla", "orin", "--profile", "--html", page)
+    assert not re.search(r'(src|href)="', page.read_text())
+    page.write_text(page.read_text() + USER)
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tercel.folder}/browser"]
+    shown = subprocess.run(
+        ["chromium", *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True
+    ).stdout
+    seen = json.loads(html.unescape(shown[shown.index("{") : shown.rindex("}") + 1]))
+    assert re.search(r"DLA, in subgraph 1time[\d.]+ us", seen.pop("details"))
+    assert seen == {
+        "panned": 30, "zoomed": True, "found": [True, True, False], "name": f"{name} (Conv)",
+        "fused": True, "pictures": 0,
+    }  # fmt: skip
