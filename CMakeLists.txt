@@ -18,6 +18,7 @@ endforeach()
 if(NOT TERCEL_CORE_ONLY)
   add_subdirectory(src/hub)
   add_subdirectory(src/vision)
+  add_subdirectory(src/quantize)
   add_subdirectory(src/video)
 endif()
 

@@ -26,6 +26,8 @@ constexpr std::array commands{
     Command{"inspect", inspect_command, "Describe a model, draw its graph, or plan it for DLA"},
     Command{"check", check_command, "Compare a compiled model with the reference, layer by layer"},
     Command{"convert", convert_command, "Write a model as repaired, folded ONNX"},
+    Command{"quantize", quantize_command,
+            "Calibrate a model for INT8, and show its error and speed"},
     Command{"trtexec", trtexec_command, "Build and time an engine, with TensorRT's flags"},
     Command{"imagenet", imagenet_command, "Classify, with jetson-inference's flags"},
     Command{"detectnet", detectnet_command, "Detect, with jetson-inference's flags"},

@@ -48,13 +48,13 @@ std::filesystem::path ModelFlags::file() const {
   });
 }
 
-Engine ModelFlags::load() const {
+Engine ModelFlags::load(const LoadedModel::Change& change) const {
   Options reporting = options;
   reporting.on_note = note;
   reporting.on_progress = [](std::size_t done, std::size_t total) {
     show_progress("Choosing kernels", done, total);
   };
-  return Engine::load(file(), reporting);
+  return LoadedModel::load(file(), reporting, change);
 }
 
 }  // namespace tercel::cli

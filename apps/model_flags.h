@@ -29,7 +29,7 @@ struct ModelFlags {
   std::filesystem::path file() const;
 
   /// Notes and progress go to the terminal.
-  Engine load() const;
+  Engine load(const LoadedModel::Change& change = {}) const;
 };
 
 }  // namespace tercel::cli

@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "commands.h"
 #include "inspect/inspection.h"
+#include "quantize/quantize.h"
 #include "terminal.h"
 #include "trtexec/raw_files.h"
 #include "trtexec/reports.h"
@@ -65,6 +66,20 @@ void answer_for_dla(const Flags& flags, const Shapes& shapes) {
   log('W', text("{}, so the whole model runs without it", reason));
 }
 
+void apply_int8(Model& model, const Flags& flags) {
+  if (!flags.int8) return;
+  if (quantize::is_quantized(model) || flags.loads_engine) {
+    if (!flags.calibration_cache.empty())
+      log('W', "--calib changes nothing, since the model's types are settled");
+  } else if (flags.calibration_cache.empty()) {
+    quantize::with_made_up_ranges(model);
+  } else {
+    const quantize::Report report = quantize::from_cache(model, flags.calibration_cache);
+    log('I', text("{} of {} layers are in INT8", report.layers - report.float_layers.size(),
+                  report.layers));
+  }
+}
+
 void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& flags) {
   const Program program = model.program_for(types);
   const std::vector<Tensor> tensors = load_inputs(model, types, flags);
@@ -89,7 +104,8 @@ void build_and_run(const Flags& flags) {
   const Stopwatch watch;
   Options options = flags.model.options;
   options.on_note = [](std::string_view line) { log('W', line); };
-  const Engine engine = Engine::load(flags.model.file(), options);
+  const Engine engine =
+      LoadedModel::load(flags.model.file(), options, [&](Model& read) { apply_int8(read, flags); });
   LoadedModel& model = *LoadedModel::of(engine);
   log('I', text("Selected Device: {}", engine.device_name()));
 

@@ -14,10 +14,12 @@ namespace {
 const char* const precision_key = "tercel.precision";
 std::string shape_key(const std::string& input) { return "tercel.shape." + input; }
 
-ModelFile read_prepared(const std::string& path, const Options& options) {
+ModelFile read_prepared(const std::string& path, const Options& options,
+                        const LoadedModel::Change& change) {
   ModelFile file = in_context(path, [&] {
     ModelFile read = read_model_file(path);
     prepare(read.model);
+    if (change) change(read.model);
     return read;
   });
   Metadata& metadata = file.model.metadata;
@@ -68,10 +70,10 @@ Shape default_shape(const TensorInfo& input, const std::optional<Shape>& built) 
 
 }  // namespace
 
-LoadedModel::LoadedModel(const std::filesystem::path& path, Options options)
+LoadedModel::LoadedModel(const std::filesystem::path& path, Options options, const Change& change)
     : path_(path.string()),
       options_(std::move(options)),
-      file_(read_prepared(path_, options_)),
+      file_(read_prepared(path_, options_, change)),
       inputs_(describe(model().inputs)),
       outputs_(describe(model().outputs)) {
   device_start_seconds_ = seconds_for([&] { device_ = Device::parse(options_.device); });
@@ -87,6 +89,11 @@ LoadedModel::LoadedModel(const std::filesystem::path& path, Options options)
   device_start_seconds_ +=
       seconds_for([&] { backend_ = device_.create_backend(dtype, options_.threads, kernels_); });
   if (!model().repairs.empty()) note(text("repaired {}: {}", path_, join(model().repairs, "; ")));
+  if (model().metadata.contains(made_up_ranges_key)) {
+    note(
+        "its INT8 ranges are made up, so times hold but results do not; `tercel quantize` measures "
+        "them");
+  }
 }
 
 DType LoadedModel::choose_gpu_dtype() {

@@ -22,11 +22,23 @@ struct Program {
 
 using Shapes = std::map<std::string, Shape>;
 
+/// In the metadata of a model that was quantised for timing alone. Loading one gives a note.
+inline constexpr const char* made_up_ranges_key = "tercel.made_up_ranges";
+
 /// What stands behind an Engine: a prepared model, its back end, and the plans compiled so far.
 /// Any thread may call anything.
 class LoadedModel {
  public:
-  LoadedModel(const std::filesystem::path& path, Options options);
+  /// Works on the prepared model before anything is compiled, and leaves it prepared.
+  using Change = std::function<void(Model&)>;
+
+  LoadedModel(const std::filesystem::path& path, Options options, const Change& change = {});
+
+  /// Engine::load, of a model that is changed first.
+  static Engine load(const std::filesystem::path& path, const Options& options,
+                     const Change& change) {
+    return Engine(std::make_shared<LoadedModel>(path, options, change));
+  }
 
   static const std::shared_ptr<LoadedModel>& of(const Engine& engine) { return engine.model_; }
 

@@ -57,12 +57,6 @@ Labels classifier_labels(Index classes, Settings& settings, bool may_fetch) {
   return fit_labels(std::move(labels), classes);
 }
 
-Conventions classifier_conventions(const Outline& outline) {
-  if (outline.channels == 1) return {};
-  if (outline.says("author") == "Ultralytics") return {.fit = "center-crop"};
-  return imagenet_conventions;
-}
-
 }  // namespace
 
 class Classifier::State {

@@ -32,20 +32,24 @@ bool has_picture_extension(const fs::path& path) {
   return std::ranges::count(extensions, lowercase(path.extension().string())) > 0;
 }
 
-std::vector<std::string> pictures_in(const fs::path& folder) {
+std::vector<std::string> files_in(const fs::path& folder, bool (*is_wanted)(const fs::path&)) {
   std::vector<std::string> files;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error); entry != end(entry);
        entry.increment(error)) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (has_picture_extension(entry->path()) && !entry->is_directory()) {
+    } else if (is_wanted(entry->path()) && !entry->is_directory()) {
       files.push_back(entry->path());
     }
   }
   if (error) fail("{}: cannot list it ({}); check the path", folder.string(), error.message());
   std::ranges::sort(files);
   return files;
+}
+
+std::vector<std::string> pictures_in(const fs::path& folder) {
+  return files_in(folder, has_picture_extension);
 }
 
 std::vector<std::string> find_pictures(const std::vector<std::string>& sources) {

@@ -11,7 +11,9 @@ namespace tercel {
 
 bool has_picture_extension(const std::filesystem::path& path);
 
-/// The pictures in a folder and the folders below it, by name, without hidden ones.
+/// The files in a folder and the folders below it, by name, without hidden ones.
+std::vector<std::string> files_in(const std::filesystem::path& folder,
+                                  bool (*is_wanted)(const std::filesystem::path&));
 std::vector<std::string> pictures_in(const std::filesystem::path& folder);
 
 /// The files for each source: a folder's pictures, a wildcard's matches, or else the source itself.

@@ -34,6 +34,12 @@ std::vector<float> parse_deviation(std::string_view numbers) {
   return values;
 }
 
+Conventions classifier_conventions(const Outline& outline) {
+  if (outline.channels == 1) return {};
+  if (outline.says("author") == "Ultralytics") return {.fit = "center-crop"};
+  return imagenet_conventions;
+}
+
 Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& settings) {
   const bool is_grey = outline.channels == 1;
   const bool takes_bytes = outline.model->inputs[outline.picture_input].dtype == DType::u8;

@@ -18,6 +18,8 @@ struct Conventions {
 inline constexpr Conventions imagenet_conventions{
     .fit = "center-crop", .mean = "123.675,116.28,103.53", .std = "58.395,57.12,57.375"};
 
+Conventions classifier_conventions(const Outline& outline);
+
 enum class Fit : std::uint8_t { stretch, letterbox, letterbox_top_left, center_crop };
 
 /// Where a picture lies in the network's input.

@@ -1,0 +1,182 @@
+#include "quantize/quantize.h"
+
+#include <algorithm>
+
+#include "base/atomic_file.h"
+#include "base/json.h"
+#include "commands.h"
+#include "engine/measure.h"
+#include "formats/onnx_writer.h"
+#include "picture_flags.h"
+#include "terminal.h"
+
+namespace tercel::cli {
+namespace {
+
+struct QuantizeFlags : PictureFlags {
+  std::string source;
+  std::string output;
+  std::string cache;
+  quantize::Calibration calibration;
+  double duration = 0.5;
+};
+
+struct Quantized {
+  quantize::Report report;
+  std::string ranges;  ///< Where they came from.
+  Shapes shapes;       ///< Those of the samples.
+};
+
+bool is_cache_file(const std::filesystem::path& source) {
+  std::error_code ignored;
+  return is_regular_file(source, ignored) && lowercase(source.extension().string()) != ".npy";
+}
+
+Quantized quantize_and_write(QuantizeFlags flags) {
+  flags.options.device = "cpu";
+  flags.options.precision.reset();
+  flags.calibration.threads = flags.options.threads;
+  flags.calibration.fills_cache = !flags.cache.empty();
+  flags.calibration.on_progress = show_progress;
+  const Engine engine = flags.load();
+  LoadedModel& loaded = *LoadedModel::of(engine);
+  const Model& original = loaded.model();
+  Model model{original.graph.clone(), original.inputs, original.outputs, original.metadata,
+              original.producer};
+  model.metadata.erase("tercel.precision");
+
+  Quantized result{.shapes = flags.shapes};
+  if (is_cache_file(flags.source)) {
+    result.ranges = flags.source;
+    result.report =
+        in_context(loaded.path(), [&] { return quantize::from_cache(model, flags.source); });
+  } else {
+    quantize::Samples samples = quantize::find_samples(loaded, flags.source);
+    note("calibrating on " + samples.description);
+    samples.read = [&, read = samples.read](const quantize::Samples::Take& take) {
+      read([&](const quantize::Sample& sample, std::size_t done) {
+        for (std::size_t i = 0; i < sample.size(); ++i)
+          result.shapes[model.inputs[i].name] = sample[i].shape();
+        take(sample, done);
+      });
+    };
+    result.ranges = name_of(flags.calibration.method);
+    result.report = in_context(
+        loaded.path(), [&] { return quantize::from_samples(model, samples, flags.calibration); });
+  }
+  write_atomically(flags.output, [&](std::ostream& out) { write_onnx(model, out); });
+  if (!flags.cache.empty()) quantize::write_cache(result.report.cache, flags.cache);
+  return result;
+}
+
+struct Speed {
+  std::string device;
+  double milliseconds = 0;
+};
+
+Speed time_file(const std::filesystem::path& file, const QuantizeFlags& flags,
+                const Shapes& shapes) {
+  LoadedModel model(file, flags.options);
+  const TensorTypes types = model.input_types(shapes);
+  Runner runner(model.program_for(types));
+  const std::vector<Tensor> tensors = random_inputs(types);
+  std::vector<TensorView> inputs(tensors.size());
+  std::ranges::transform(tensors, inputs.begin(), &Tensor::view);
+  return {model.device_name(),
+          measure(runner, inputs, model.is_on_gpu(), flags.duration).compute.median * 1e3};
+}
+
+Json as_json(const Quantized& result, const std::string& file, const std::vector<Speed>& speeds) {
+  const quantize::Report& report = result.report;
+  Json::Array float_layers;
+  for (const auto& [node, reason] : report.float_layers)
+    float_layers.emplace_back(Json::Object{{"node", node}, {"reason", reason}});
+  const auto if_known = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  return Json::Object{{"file", file},
+                      {"ranges", result.ranges},
+                      {"layers", report.layers},
+                      {"float_layers", float_layers},
+                      {"error", if_known(report.error)},
+                      {"error_with_all_layers", if_known(report.error_with_all_layers)},
+                      {"float_ms", speeds.empty() ? Json() : Json(speeds[0].milliseconds)},
+                      {"int8_ms", speeds.empty() ? Json() : Json(speeds[1].milliseconds)}};
+}
+
+void print_report(const Quantized& result, const QuantizeFlags& flags,
+                  const std::vector<Speed>& speeds) {
+  const quantize::Report& report = result.report;
+  const std::size_t floats = report.float_layers.size();
+  print(text("Wrote {}, {:.1f} MB", flags.output,
+             static_cast<double>(std::filesystem::file_size(flags.output)) / 1e6));
+  print(text("ranges  {}", result.ranges));
+  print(text("layers  {} of {} in INT8{}", report.layers - floats, report.layers,
+             floats > 0 ? "; in floating point:" : ""));
+  constexpr std::size_t most_shown = 8;
+  for (const auto& [node, reason] :
+       std::span(report.float_layers).first(std::min(floats, most_shown))) {
+    print(text("          {}: {}", node, reason));
+  }
+  if (floats > most_shown)
+    print(text("          and {} more, which --json lists", floats - most_shown));
+  if (report.error) {
+    print(text("error   {:.3g} (at most {:g}{})", *report.error, flags.calibration.max_error,
+               report.error != report.error_with_all_layers
+                   ? text("; {:.3g} with those in INT8 too", *report.error_with_all_layers)
+                   : ""));
+  }
+  if (!speeds.empty()) {
+    print(text("speed   {:.2f}x, from {:.3f} ms to {:.3f} ms on {}",
+               speeds[0].milliseconds / speeds[1].milliseconds, speeds[0].milliseconds,
+               speeds[1].milliseconds, speeds[0].device));
+  }
+}
+
+}  // namespace
+
+int quantize_command(CommandLine& line) {
+  QuantizeFlags flags;
+  quantize::Calibration& calibration = flags.calibration;
+  std::optional<quantize::Method> method;
+  std::optional<double> max_error;
+  flags.declare(line);
+  line.add({"FOLDER", "",
+            "Pictures or .npy files like those it will see, or a TensorRT calibration cache"},
+           flags.source);
+  line.add({"-o,--output", "FILE", "The ONNX file to write", true}, flags.output);
+  line.add_number({"--max-error", "E",
+                   text("Keep layers in floating point until the error is this low ({})",
+                        calibration.max_error)},
+                  max_error, 0.0, 1e9);
+  line.add({"--method", "NAME",
+            text("min-max, percentile, entropy or least-error ({})", name_of(calibration.method))},
+           [&](const std::string& name) { method = quantize::parse_method(name); });
+  line.add_flag("--symmetric", "Use no zero points, as TensorRT demands", calibration.symmetric);
+  line.add({"--save-cache", "FILE", "Also write a TensorRT calibration cache"}, flags.cache);
+  line.add_number({"--duration", "S", "Seconds to time each model for (0.5), or 0 not to"},
+                  flags.duration, 0.0, 86400.0);
+  flags.declare_pictures(line);
+  declare_head_settings(line, flags.options.metadata);
+  line.parse();
+  if (is_cache_file(flags.source) && (method || max_error || !flags.cache.empty())) {
+    throw UsageError(
+        "--method, --max-error and --save-cache need samples, not a calibration cache");
+  }
+  calibration.method = method.value_or(calibration.method);
+  calibration.max_error = max_error.value_or(calibration.max_error);
+
+  Quantized result = quantize_and_write(flags);
+  if (result.report.float_layers.size() == result.report.layers)
+    note("every layer stayed in floating point; raise --max-error");
+  for (auto& [input, shape] : result.shapes) {
+    if (flags.batch > 0 && !shape.empty()) shape[0] = flags.batch;
+  }
+  std::vector<Speed> speeds;
+  if (flags.duration > 0)
+    speeds = {time_file(flags.file(), flags, result.shapes),
+              time_file(flags.output, flags, result.shapes)};
+  flags.json ? print(as_json(result, flags.output, speeds).dump())
+             : print_report(result, flags, speeds);
+  return 0;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/loaded_model.h"
+
+namespace tercel::quantize {
+
+/// A tensor for each of a model's inputs.
+using Sample = std::vector<Tensor>;
+
+/// What a model is calibrated on. They are read one at a time, and all have the same types.
+struct Samples {
+  /// Takes a sample, and how many of the files have been read.
+  using Take = std::function<void(const Sample& sample, std::size_t files_done)>;
+
+  std::size_t files = 0;
+  std::string description;  ///< "100 pictures; assuming --fit stretch".
+  std::function<void(const Take& take)> read;
+};
+
+/// The .npy files in or below `source` if there are any, else its pictures, with the model's own
+/// pre-processing. A picture that cannot be read is left out, with a note. `model` must outlive the
+/// result.
+Samples find_samples(LoadedModel& model, const std::filesystem::path& source);
+
+}  // namespace tercel::quantize
