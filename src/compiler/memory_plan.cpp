@@ -24,6 +24,7 @@ struct Lifetime {
 std::vector<Lifetime> find_lifetimes(Plan& plan, const std::vector<LaneClock>& ended, bool share) {
   const std::size_t lanes = plan.backend->traits().lanes;
   std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(plan.buffers.size());
   for (Buffer& buffer : plan.buffers) {
     lifetimes.push_back(
         {&buffer, LaneClock(lanes, forever - 1), LaneClock(lanes, share ? -1 : forever)});

@@ -14,7 +14,7 @@ void store_as(const std::vector<T>& values, Tensor& output) {
   std::ranges::copy(converted.bytes(), output.mutable_bytes().begin());
 }
 
-const Tensor& single(const Tensor& tensor) {
+Tensor single(const Tensor& tensor) {
   if (tensor.size() != 1) fail("expected a single value, got {}", to_string(tensor.type()));
   return tensor;
 }

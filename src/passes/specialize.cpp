@@ -58,6 +58,7 @@ bool has_constant_inputs(const Node& node) {
 bool fold_constants(Graph& graph, Node& node) {
   if (!has_constant_inputs(node)) return false;
   std::vector<Tensor> inputs;
+  inputs.reserve(node.inputs.size());
   for (const Value* x : node.inputs) inputs.push_back(x != nullptr ? x->constant : Tensor());
   Values results;
   for (const Tensor& result : evaluate(*node.op, std::move(inputs))) {

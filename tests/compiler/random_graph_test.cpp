@@ -68,7 +68,8 @@ class RandomModel {
     const Index groups = g_.pick<Index>({1, 1, channels});
     const Index filters = groups > 1 ? channels : g_.pick<Index>({5, 8, 16});
     const Index k = g_.pick<Index>({1, 3});
-    const float scale = 1 / std::sqrt(static_cast<float>(k * k * channels / groups));
+    const Index depth = k * k * channels / groups;
+    const float scale = 1 / std::sqrt(static_cast<float>(depth));
     const bool transposed = g_.pick(0, 4) == 0 && x->size() < 2000;
     const Shape weights = transposed ? Shape{channels, filters / groups, k, k}
                                      : Shape{filters, channels / groups, k, k};

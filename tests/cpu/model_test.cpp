@@ -19,7 +19,7 @@ TEST(CpuModel, AFaceDetectorMatchesTheInterpreter) {
   const Engine engine = Engine::load(path, {.device = "cpu"});
   const std::vector<Tensor> inputs = random_inputs({{DType::f32, engine.inputs()[0].shape}});
   Context context = engine.create_context();
-  const std::span<const TensorView> outputs = context.run({{engine.inputs()[0].name, inputs[0].view()}});
+  const auto outputs = context.run({{engine.inputs()[0].name, inputs[0].view()}});
 
   Model model = read_onnx(path);
   prepare(model);

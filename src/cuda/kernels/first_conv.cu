@@ -67,8 +67,10 @@ __device__ void load_box(const FirstConvArguments& arguments, const T* data, con
     }
     Quad quad;
 #pragma unroll
-    for (int i = 0; i < first_conv_channels * 4; ++i)
-      quad.values[i / 4][i % 4] = values[i / 4][i % 4];
+    for (int i = 0; i < first_conv_channels * 4; ++i) {
+      const T value = values[i / 4][i % 4];
+      quad.values[i / 4][i % 4] = value;
+    }
     quad.store(index);
   }
 }

@@ -63,7 +63,7 @@ __device__ void activate_for_half(float (&values)[N], const Unary& function) {
 }
 
 /// The functions whose code is too long to repeat for each register.
-static __device__ __noinline__ float apply_rare(UnaryKind kind, float alpha, float x) {
+inline __device__ __noinline__ float apply_rare(UnaryKind kind, float alpha, float x) {
   switch (kind) {
     case UnaryKind::gelu: return x * normcdff(x);
     case UnaryKind::gelu_tanh: return x * sigmoid(1.59576912F * (x + 0.044715F * x * x * x));

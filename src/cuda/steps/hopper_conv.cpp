@@ -182,10 +182,10 @@ bool hopper_conv_pools(const ConvProblem& problem, const Gpu& gpu) {
   // Squares waste rows at the edges. That matters only if the arithmetic outweighs a pool's
   // traffic.
   const double waste = static_cast<double>(plan->pixel_tiles) * rows / problem.output_pixels() - 1;
-  const double depth = static_cast<double>(problem.taps() * problem.in_channels / problem.groups);
+  const Index depth = problem.taps() * problem.in_channels / problem.groups;
   const bool fills_gpu =
       plan->pixel_tiles * ceil_div(problem.out_channels, 128) > gpu.multiprocessors;
-  return !fills_gpu || waste * depth < 250;
+  return !fills_gpu || waste * static_cast<double>(depth) < 250;
 }
 
 Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu) {

@@ -1,5 +1,6 @@
 // Finds activations that exporters spell out as x * gate(x).
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -32,8 +33,8 @@ std::vector<Unary> steps_between(const Value* x, const Value* value) {
 /// What x * gate(x) is, if it has a name.
 std::optional<ScaledActivation> name_of_gate(const std::vector<Unary>& gate) {
   using enum UnaryKind;
-  std::vector<UnaryKind> kinds;
-  for (const Unary& step : gate) kinds.push_back(step.kind);
+  std::vector<UnaryKind> kinds(gate.size());
+  std::ranges::transform(gate, kinds.begin(), &Unary::kind);
 
   if (kinds == std::vector{sigmoid}) return ScaledActivation{{silu}};
   if (kinds == std::vector{softplus, tanh}) return ScaledActivation{{mish}};

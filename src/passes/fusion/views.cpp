@@ -54,8 +54,8 @@ bool merge_views(Graph& graph, Node& node) {
   const auto* outer = node.as<TransposeView>();
   const auto* inner = producer_as<TransposeView>(node.input(0));
   if (outer == nullptr || inner == nullptr) return false;
-  std::vector<Index> combined;
-  for (const Index axis : outer->permutation) combined.push_back(inner->permutation[axis]);
+  std::vector<Index> combined = outer->permutation;
+  for (Index& axis : combined) axis = inner->permutation[axis];
   node.op = std::make_shared<TransposeView>(std::move(combined));
   graph.set_input(node, 0, node.input(0)->producer->input(0));
   return true;
