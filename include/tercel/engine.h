@@ -77,6 +77,9 @@ class Engine {
   /// What it runs on, for people: "NVIDIA H100 (FP16)".
   std::string device_name() const;
 
+  /// The number of its GPU, or nothing on the CPU.
+  std::optional<int> gpu() const;
+
   /// Compiles for these input shapes now, so that their first run need not. An input that is not
   /// named takes the shape that the engine file was built for, else its declared one with an open
   /// batch as 1.
@@ -110,6 +113,14 @@ class Context {
                                   Memory outputs = Memory::host) {
     return run(std::span(inputs.begin(), inputs.size()), outputs);
   }
+
+  /// Gives memory on the GPU for the next output.
+  using Allocator = std::function<void*(DType dtype, const Shape& shape)>;
+
+  /// Runs the model in the order of `stream`, a cudaStream_t on the engine's GPU: after what is in
+  /// it now, and before what is added later. The outputs go where `allocate` says. It does not wait
+  /// for the GPU, unless some node is left to the CPU.
+  void enqueue(std::span<const Input> inputs, void* stream, const Allocator& allocate);
 
  private:
   friend class Engine;

@@ -7,6 +7,7 @@
 #include "cuda/picture_upload.h"
 #include "cuda/uploader.h"
 #include "cuda/workspace.h"
+#include "runtime/streamed_executor.h"
 
 namespace tercel::cuda {
 namespace {
@@ -29,7 +30,7 @@ std::set<int> small_outputs_of(const Plan& plan) {
   return buffers;
 }
 
-class GpuExecutor final : public Executor {
+class GpuExecutor final : public StreamedExecutor {
  public:
   GpuExecutor(const Gpu& gpu, const Plan& plan)
       : gpu_(gpu),
@@ -90,6 +91,20 @@ class GpuExecutor final : public Executor {
     return workspace_.time(graph_for(first, last), repeats) / repeats;
   }
 
+  void wait_for(void* stream) override {
+    order(static_cast<cudaStream_t>(stream), workspace_.stream());
+  }
+
+  void hand_over(void* stream) override {
+    order(workspace_.stream(), static_cast<cudaStream_t>(stream));
+  }
+
+  const std::byte* address(int buffer) const override { return workspace_.buffer(buffer); }
+
+  void copy_out(void* to, const void* from, std::size_t bytes) override {
+    copy(to, from, bytes, "delivering an output");
+  }
+
  private:
   void begin_work() {
     gpu_.select();
@@ -101,6 +116,13 @@ class GpuExecutor final : public Executor {
     PinnedMemory& twin = mirrors_[buffer];
     if (!twin) twin = allocate_pinned(plan_.buffers[buffer].bytes);
     return twin.get();
+  }
+
+  void order(cudaStream_t earlier, cudaStream_t later) {
+    constexpr const char* doing = "joining the caller's stream";
+    gpu_.select();
+    check(cudaEventRecord(marker_.get(), earlier), doing);
+    check(cudaStreamWaitEvent(later, marker_.get()), doing);
   }
 
   const ExecutableGraph& graph_for(std::size_t first, std::size_t last) {
@@ -117,6 +139,7 @@ class GpuExecutor final : public Executor {
   const Plan& plan_;
   Workspace workspace_;
   std::vector<PinnedMemory> mirrors_;
+  Event marker_ = create_event();
   std::set<int> small_outputs_;
   bool has_small_outputs_ = false;  ///< Whether their mirrors are up to date.
   Uploader uploader_;

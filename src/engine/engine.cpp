@@ -15,6 +15,7 @@ const std::vector<TensorInfo>& Engine::inputs() const { return model_->inputs();
 const std::vector<TensorInfo>& Engine::outputs() const { return model_->outputs(); }
 const Metadata& Engine::metadata() const { return model_->model().metadata; }
 std::string Engine::device_name() const { return model_->device_name(); }
+std::optional<int> Engine::gpu() const { return model_->gpu(); }
 void Engine::save(const std::filesystem::path& path) const { model_->save(path); }
 
 void Engine::compile(const std::map<std::string, Shape>& shapes) const {
@@ -27,14 +28,22 @@ class Context::State {
       : model_(std::move(model)), tensors_(model_->inputs().size()), types_(tensors_.size()) {}
 
   std::span<const TensorView> run(std::span<const Input> inputs, Memory outputs) {
-    arrange(inputs);
-    Runner& runner =
-        runners_.obtain([&](const Runner& known) { return known.program().inputs == types_; },
-                        [&] { return Runner(model_->program_for(types_)); });
+    Runner& runner = runner_for(inputs);
     return in_context(model_->path(), [&] { return std::span(runner.run(tensors_, outputs)); });
   }
 
+  void enqueue(std::span<const Input> inputs, void* stream, const Allocator& allocate) {
+    Runner& runner = runner_for(inputs);
+    in_context(model_->path(), [&] { runner.enqueue(tensors_, stream, allocate); });
+  }
+
  private:
+  Runner& runner_for(std::span<const Input> inputs) {
+    arrange(inputs);
+    return runners_.obtain([&](const Runner& known) { return known.program().inputs == types_; },
+                           [&] { return Runner(model_->program_for(types_)); });
+  }
+
   /// Puts the inputs in the model's order, reusing the memory of the last call.
   void arrange(std::span<const Input> inputs) {
     is_fed_.assign(tensors_.size(), false);
@@ -75,6 +84,10 @@ Context::~Context() = default;
 
 std::span<const TensorView> Context::run(std::span<const Input> inputs, Memory outputs) {
   return state_->run(inputs, outputs);
+}
+
+void Context::enqueue(std::span<const Input> inputs, void* stream, const Allocator& allocate) {
+  state_->enqueue(inputs, stream, allocate);
 }
 
 }  // namespace tercel

@@ -46,6 +46,7 @@ class LoadedModel {
   const Model& model() const { return file_.model; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  std::optional<int> gpu() const { return device_.gpu; }
   bool is_on_gpu() const { return device_.gpu.has_value(); }
   std::string device_name() const;
 

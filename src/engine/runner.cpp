@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/error.h"
+#include "runtime/streamed_executor.h"
 
 namespace tercel {
 
@@ -34,6 +35,40 @@ const std::vector<TensorView>& Runner::run(std::span<const TensorView> inputs, M
     for (std::size_t i = 0; i < parts.size(); ++i) append(i, parts[i], slice == 0);
   }
   return joined_;
+}
+
+void Runner::enqueue(std::span<const TensorView> inputs, void* stream,
+                     const Context::Allocator& allocate) {
+  auto* executor = dynamic_cast<StreamedExecutor*>(&session_.executor());
+  if (executor == nullptr) fail("the engine runs on the CPU, which has no streams; call run");
+  executor->wait_for(stream);
+
+  std::vector<TensorView> results;
+  std::vector<Tensor> on_host;
+  if (program_.slices > 1) {
+    results = run(inputs, Memory::host);
+  } else {
+    set_slice(inputs, 0);
+    session_.compute();
+    for (const auto& [name, value] : session_.plan().graph.outputs()) {
+      const std::optional<View>& view = value->view;
+      results.push_back(view && !value->constant
+                            ? TensorView{executor->address(view->buffer) + view->byte_offset(),
+                                         value->dtype(), value->shape(), Memory::device}
+                            : on_host.emplace_back(session_.read(*value)).view());
+    }
+  }
+
+  std::vector<void*> places;
+  places.reserve(results.size());
+  for (const TensorView& result : results) places.push_back(allocate(result.dtype, result.shape));
+  // A pool may hand out memory that work added to the stream since then still uses.
+  executor->wait_for(stream);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Index bytes = element_count(results[i].shape) * size_of(results[i].dtype);
+    if (bytes > 0) executor->copy_out(places[i], results[i].data, bytes);
+  }
+  executor->hand_over(stream);
 }
 
 void Runner::append(std::size_t output, const TensorView& part, bool is_first) {

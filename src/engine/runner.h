@@ -16,6 +16,10 @@ class Runner {
   /// `inputs` have the program's types. The results are good until the next run.
   const std::vector<TensorView>& run(std::span<const TensorView> inputs, Memory outputs);
 
+  /// As Context::enqueue.
+  void enqueue(std::span<const TensorView> inputs, void* stream,
+               const Context::Allocator& allocate);
+
   /// Hands the session one slice of `inputs`.
   void set_slice(std::span<const TensorView> inputs, Index slice);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/onnx/composite.h"
+#include "ops/onnx/user_operators.h"
 
 namespace tercel::onnx {
 namespace {
@@ -31,6 +32,7 @@ const Definitions& definitions() {
 }
 
 const Definition* find_definition(const NodeSource& source) {
+  if (const Definition* own = find_user_definition(source)) return own;
   // Exporters put TensorRT's plugins in whatever domain they like.
   if (!source.domain.empty() && !source.op_type.ends_with("_TRT")) return nullptr;
   const std::string_view name = source.op_type;
