@@ -19,6 +19,18 @@ function(tercel_layer name)
   set_property(GLOBAL APPEND PROPERTY TERCEL_LAYERS tercel_${name})
 endfunction()
 
+# tercel_build_in(LAYER library...)
+#
+# Links the libraries' archives, so that what is built here needs none of them where it runs. A
+# project that uses the installed layers links them in the ordinary way, as it may do already.
+function(tercel_build_in layer)
+  foreach(library ${ARGN})
+    find_library(${library}_ARCHIVE lib${library}.a REQUIRED)
+    target_link_libraries(${layer} PRIVATE
+      $<BUILD_INTERFACE:${${library}_ARCHIVE}> $<INSTALL_INTERFACE:-l${library}>)
+  endforeach()
+endfunction()
+
 # tercel_compile_in_groups(TARGET)
 #
 # Compiles a target's files a dozen at a time. Most of a small file's cost is in the standard
@@ -26,4 +38,14 @@ endfunction()
 # must then be unique within the target.
 function(tercel_compile_in_groups target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+endfunction()
+
+# tercel_make_self_contained(TARGET)
+#
+# For a shared library that links the layers: it then needs no more than glibc and libgcc, and
+# keeps what is built into it from clashing with a process's own libjpeg or CUDA runtime.
+function(tercel_make_self_contained target)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/wrapped_stderr.cpp)
+  target_link_options(${target} PRIVATE
+    -static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--wrap=stderr)
 endfunction()

@@ -47,10 +47,21 @@ need_video() {
     gstreamer1.0-plugins-{base,good,bad,ugly} "$@"
 }
 
-configure() {
+need_build_packages() {
   need_packages g++ cmake ninja-build ccache fonts-dejavu-core libcli11-dev \
     libcurl4-openssl-dev libexif-dev libfmt-dev libgtest-dev libjpeg-dev libpng-dev \
     libprotozero-dev libstb-dev libxxhash-dev libyaml-dev nettle-dev nlohmann-json3-dev zlib1g-dev
   need_video
+}
+
+configure() {
+  need_build_packages
   cmake -S . -B "$build_dir" -G Ninja --log-level=NOTICE "$@" >&2
+}
+
+# configure_all: as for the tests, with the Python package. Sets $python.
+configure_all() {
+  need_packages python3-dev
+  need_python -r tests/python/requirements.txt
+  configure -DTERCEL_PYTHON=ON -DPython_EXECUTABLE="$(realpath --no-symlinks "$python")"
 }

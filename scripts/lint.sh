@@ -4,7 +4,7 @@ source "$(dirname "$0")/common.sh"
 
 need_packages clang-format-19 clang-tidy-19
 need_python -r tests/python/requirements.txt
-[[ -f $build_dir/compile_commands.json ]] || configure
+[[ -f $build_dir/compile_commands.json ]] || configure_all
 
 if (($#)); then
   files=("$@")

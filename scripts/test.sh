@@ -4,11 +4,10 @@
 source "$(dirname "$0")/common.sh"
 
 need_video gstreamer1.0-tools libgstrtspserver-1.0-0
-configure
+configure_all
 need_packages graphviz
 need_packages chromium || echo "Without Chromium, the page of \`inspect\` is not tested" >&2
 cmake --build "$build_dir"
-need_python -r tests/python/requirements.txt
 
 "$build_dir/tercel_tests" --gtest_brief=1
 TERCEL_PROGRAM=$build_dir/tercel "$python" -m pytest "$@"

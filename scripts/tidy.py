@@ -63,7 +63,8 @@ def fingerprint(unit: Path, flags: Flags) -> str:
 
 
 def is_clean(sources: list[Path], flags: Flags) -> bool:
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
+    suffix = ".c" if sources[0].suffix == ".c" else ".cpp"
+    with tempfile.NamedTemporaryFile("w", suffix=suffix) as unit:
         unit.writelines(f'#include "{source}"  // NOLINT\n' for source in sources)
         unit.flush()
         mark = PASSED / fingerprint(Path(unit.name), flags)

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include "tercel/error.h"
@@ -46,6 +47,9 @@ class Image {
 
   /// Reads a JPEG, PNG, BMP, GIF, TGA or PNM file, and turns it upright as its EXIF data says.
   static Image load(const std::filesystem::path& path);
+
+  /// The same from such a file's contents.
+  static Image decode(std::span<const std::byte> file);
 
   /// Writes a JPEG or a PNG file, as the extension says, atomically.
   void save(const std::filesystem::path& path) const;

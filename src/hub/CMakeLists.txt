@@ -1,4 +1,3 @@
-find_library(NETTLE_ARCHIVE libnettle.a REQUIRED)
 find_path(CURL_INCLUDE_DIR curl/curl.h)
 
 # Only libcurl's header is needed here: the library is loaded when the first download starts.
@@ -9,5 +8,6 @@ else()
   list(APPEND sources http/without_curl.cpp)
 endif()
 tercel_layer(hub USES engine SOURCES ${sources})
-target_link_libraries(tercel_hub PRIVATE ${NETTLE_ARCHIVE} ${CMAKE_DL_LIBS})
+tercel_build_in(tercel_hub nettle)
+target_link_libraries(tercel_hub PRIVATE ${CMAKE_DL_LIBS})
 tercel_compile_in_groups(tercel_hub)

@@ -1,10 +1,9 @@
-find_library(YAML_ARCHIVE libyaml.a REQUIRED)
-
 # The layer holds no GStreamer, so that the program starts without it. All of that is in plugins/.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/video/plugins/")
 tercel_layer(video USES quantize SOURCES ${sources})
-target_link_libraries(tercel_video PRIVATE ${YAML_ARCHIVE} ${CMAKE_DL_LIBS})
+tercel_build_in(tercel_video yaml)
+target_link_libraries(tercel_video PRIVATE ${CMAKE_DL_LIBS})
 tercel_compile_in_groups(tercel_video)
 
 if(TERCEL_GSTREAMER)

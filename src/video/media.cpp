@@ -25,7 +25,11 @@ std::filesystem::path own_file() {
 }
 
 const MediaModule& load_module() {
-  const std::string file = own_file().replace_filename("libtercel_gstreamer.so");
+  constexpr const char* name = "libtercel_gstreamer.so";
+  const std::filesystem::path folder = own_file().parent_path();
+  const std::filesystem::path installed = folder.parent_path() / "lib/tercel" / name;
+  const bool is_installed = !std::filesystem::exists(folder / name) && exists(installed);
+  const std::string file = is_installed ? installed : folder / name;
   if (!std::filesystem::exists(file)) {
     throw LastingError(
         text("video needs {}, which is built where libgstreamer-plugins-base1.0-dev is installed; "

@@ -22,6 +22,7 @@ struct Rectangle {
 class Canvas {
  public:
   explicit Canvas(Image& image);
+  Canvas(Image& image, int letter_height) : image_(image), letter_height_(letter_height) {}
 
   void fill(const Rectangle& area, Color color, float opacity = 1);
 

@@ -63,16 +63,16 @@ Image::Image(const ImageView& view) : Image(view.width, view.height) {
 }
 
 Image Image::load(const std::filesystem::path& path) {
-  return in_context(path.string(), [&] {
-    const auto file = MappedFile::open(path);
-    const std::string_view contents = file->chars();
-    const codecs::Bytes bytes(reinterpret_cast<const std::uint8_t*>(contents.data()),
-                              contents.size());
-    if (contents.empty()) fail("the file is empty");
-    if (contents.starts_with("\xFF\xD8")) return codecs::decode_jpeg(bytes);
-    if (contents.starts_with("\x89PNG")) return codecs::decode_png(bytes);
-    return codecs::decode_other(bytes);
-  });
+  return in_context(path.string(), [&] { return decode(MappedFile::open(path)->bytes()); });
+}
+
+Image Image::decode(std::span<const std::byte> file) {
+  const std::string_view contents(reinterpret_cast<const char*>(file.data()), file.size());
+  const codecs::Bytes bytes(reinterpret_cast<const std::uint8_t*>(file.data()), file.size());
+  if (contents.empty()) fail("the file is empty");
+  if (contents.starts_with("\xFF\xD8")) return codecs::decode_jpeg(bytes);
+  if (contents.starts_with("\x89PNG")) return codecs::decode_png(bytes);
+  return codecs::decode_other(bytes);
 }
 
 void Image::save(const std::filesystem::path& path) const {

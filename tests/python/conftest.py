@@ -1,27 +1,34 @@
-"""Fixtures for testing the program as its users run it.
+"""Fixtures for testing the program and the Python package as their users run them.
 
 TERCEL_PROGRAM names the program (build/tercel), TERCEL_TEST_DEVICE the device (cpu), and
-TERCEL_TEST_DATA a folder of trained models and photos, without which some tests are skipped.
+TERCEL_TEST_DATA a folder of trained models and photos, without which some tests are skipped. The
+package is imported from the folder `python` beside the program.
 """
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
+BUILD = PROGRAM.parent
+DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
 COMMANDS_WITH_A_DEVICE = {"bench", "build", "check", "classify", "detect", "eval", "run"}
+
+sys.path.insert(0, str(BUILD / "python"))
 
 
 class Program:
     """The command line, with a scratch folder and a cache of its own."""
 
     def __init__(self, folder):
-        self.path = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
-        self.device = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
+        self.path = PROGRAM
+        self.device = DEVICE
         self.folder = folder
         self.env = {**os.environ, "TERCEL_CACHE_DIR": str(folder / "cache"), "HF_HUB_OFFLINE": "1"}
 
@@ -52,6 +59,16 @@ class Program:
             feeds += ["-i", f"{name}={self.folder}/input{index}.npy"]
         [report] = self.json("run", model, *feeds, "-o", self.folder / "outputs", *flags)
         return {output["name"]: np.load(output["file"]) for output in report["outputs"]}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """For the package, here and in child processes: a cache of its own, and no downloads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TERCEL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("PYTHONPATH", str(BUILD / "python"), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture

@@ -56,7 +56,8 @@ class Sketch:
         return helper.make_graph(self.nodes, self.prefix, self.inputs, declared, self.weights)
 
     def save(self, path, *outputs):
-        opsets = [helper.make_opsetid("", self.opset)]
+        versions = {node.domain: 1 for node in self.nodes} | {"": self.opset}
+        opsets = [helper.make_opsetid(*version) for version in versions.items()]
         onnx.save(helper.make_model(self.graph(*outputs), opset_imports=opsets, ir_version=9), path)
         return path
 

@@ -1,29 +1,40 @@
-"""ONNX's own node tests, run through the program.
+"""ONNX's own node tests, run through tercel.backend.
 
 Each must give the right values, or be refused for a reason that is listed here. A few expect
 values that their own graphs do not give: those must match ONNX Runtime, and do not count as passed.
 """
 
-import json
-import os
 import re
-import subprocess
 import warnings
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from conftest import DEVICE
 from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+from tercel import Error, backend
+
 SUPPORTED_TYPES = {
     getattr(TensorProto, name)
-    for name in (
-        "BOOL UINT8 INT8 UINT16 INT16 UINT32 INT32 UINT64 INT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"
-    ).split()
+    for name in [
+        "BOOL",
+        "UINT8",
+        "INT8",
+        "UINT16",
+        "INT16",
+        "UINT32",
+        "INT32",
+        "UINT64",
+        "INT64",
+        "FLOAT16",
+        "BFLOAT16",
+        "FLOAT",
+        "DOUBLE",
+    ]
 }
 RANDOM_OPERATORS = {"Bernoulli", "RandomUniformLike"}
 
@@ -75,8 +86,6 @@ def as_array(value):
 
 
 def difference(got, expected, case):
-    if expected.dtype.name == "bfloat16":
-        got = got.view(expected.dtype)
     if (got.dtype, got.shape) != (expected.dtype, expected.shape):
         return f"{got.dtype}{got.shape} instead of {expected.dtype}{expected.shape}"
     if "float" not in expected.dtype.name:
@@ -95,30 +104,21 @@ def matches_onnx_runtime(got, case):
     return np.abs(got - expected).max() <= 1e-5 * np.abs(expected).max()
 
 
-def outcome(tercel, case, fed):
+def outcome(case, fed):
     """Runs a case with its first `fed` inputs fed and the others as weights."""
-    folder = tercel.folder / case.name
-    folder.mkdir()
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     inputs, outputs = case.data_sets[0]
-    command = [tercel.path, "run", "model.onnx", "-o", ".", "--json", "--device", tercel.device]
-    for index, (declared, value) in enumerate(zip(case.model.graph.input, inputs, strict=True)):
-        if index < fed:
-            np.save(folder / f"fed{index}.npy", as_array(value))
-            command += ["-i", f"{declared.name}=fed{index}.npy"]
-        else:
-            model.graph.initializer.append(numpy_helper.from_array(as_array(value), declared.name))
+    for declared, value in zip(model.graph.input[fed:], inputs[fed:], strict=True):
+        model.graph.initializer.append(numpy_helper.from_array(as_array(value), declared.name))
     del model.graph.input[fed:]
-    onnx.save(model, folder / "model.onnx")
 
-    result = subprocess.run(command, capture_output=True, text=True, env=tercel.env, cwd=folder)
-    if result.returncode != 0:
-        is_known = "not supported" in result.stderr and any(
-            name in result.stderr for name in NOT_IMPLEMENTED
-        )
-        return "refused" if result.returncode == 1 and is_known else f"failed: {result.stderr}"
-    got = [np.load(folder / report["file"]) for report in json.loads(result.stdout)["outputs"]]
+    try:
+        got = backend.prepare(model, DEVICE).run(list(map(as_array, inputs[:fed])))
+    except Error as error:
+        message = str(error)
+        is_known = "not supported" in message and any(name in message for name in NOT_IMPLEMENTED)
+        return "refused" if is_known else f"failed: {message}"
     for value, expected in zip(got, outputs, strict=True):
         if wrong := difference(value, as_array(expected), case):
             is_disputed = DISPUTED.search(case.name) and matches_onnx_runtime(value, case)
@@ -126,9 +126,8 @@ def outcome(tercel, case, fed):
     return "passed"
 
 
-def check(tercel, cases, fed):
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = list(pool.map(lambda case: outcome(tercel, case, fed), cases))
+def check(cases, fed):
+    outcomes = [outcome(case, fed) for case in cases]
     faults = [
         f"{case.name}: {found.strip()}"
         for case, found in zip(cases, outcomes, strict=True)
@@ -139,10 +138,10 @@ def check(tercel, cases, fed):
     assert outcomes.count("passed") >= 0.97 * len(cases)
 
 
-def test_node_tests(tercel, cases):
-    check(tercel, cases, fed=1000)
+def test_node_tests(cases):
+    check(cases, fed=1000)
 
 
-def test_node_tests_with_constant_weights_and_arguments(tercel, cases):
+def test_node_tests_with_constant_weights_and_arguments(cases):
     """Real models state these as constants, and only then is a node lowered to fast kernels."""
-    check(tercel, [case for case in cases if len(case.model.graph.input) > 1], fed=1)
+    check([case for case in cases if len(case.model.graph.input) > 1], fed=1)

@@ -1,0 +1,122 @@
+#include "shared_engine.h"
+
+#include <set>
+
+#include "engine/loaded_model.h"
+
+namespace tercel::python {
+namespace {
+
+// Copying a detector's output takes a few hundred microseconds. So large outputs stay where the
+// model wrote them, and their context rests until they are dropped. Two such loans serve the loop
+// `y = engine(x)`; a caller who keeps more gets copies.
+constexpr Index least_lent_bytes = 32 << 10;
+constexpr int most_loans = 2;
+constexpr Index largest_lent_arena = 256 << 20;
+
+/// For each output: whether the caller may write to it in place. It must not be a constant, an
+/// input, or a part of another output.
+std::vector<bool> find_lendable(const Engine& engine, std::span<const Input> inputs) {
+  TensorTypes types;
+  for (const Input& input : inputs) types.push_back({input.tensor.dtype, input.tensor.shape});
+  const Program program = LoadedModel::of(engine)->program_for(types);
+  const Plan& plan = *program.plan;
+  std::set<int> taken;
+  std::vector<bool> lendable;
+  for (const auto& [name, value] : plan.graph.outputs()) {
+    const bool is_own = value->view && !value->constant &&
+                        plan.buffers[value->view->buffer].kind == Buffer::Kind::arena &&
+                        taken.insert(value->view->buffer).second;
+    lendable.push_back((is_own || program.slices > 1) && plan.arena_bytes <= largest_lent_arena);
+  }
+  return lendable;
+}
+
+}  // namespace
+
+/// A context that is out of the pool.
+class SharedEngine::Lease {
+ public:
+  explicit Lease(const SharedEngine& shared) : pool_(shared.pool_), context_(take(shared)) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    pool_->lent -= is_lent_ ? 1 : 0;
+    pool_->idle.push_back(std::move(context_));
+  }
+
+  Context& context() { return context_; }
+
+  void lend() {
+    is_lent_ = true;
+    ++pool_->lent;
+  }
+
+ private:
+  static Context take(const SharedEngine& shared) {
+    std::vector<Context>& idle = shared.pool_->idle;
+    if (idle.empty()) return shared.engine_.create_context();
+    Context context = std::move(idle.back());
+    idle.pop_back();
+    return context;
+  }
+
+  std::shared_ptr<Pool> pool_;
+  Context context_;
+  bool is_lent_ = false;
+};
+
+std::vector<Input> SharedEngine::borrow_inputs(const nb::list& inputs,
+                                               std::vector<Borrowed>& kept) const {
+  std::vector<Input> named;
+  for (const nb::handle object : inputs) {
+    const std::string& name = engine_.inputs().at(named.size()).name;
+    try {
+      named.push_back({name, kept.emplace_back(borrow_array(object)).view});
+    } catch (Error& error) {
+      error.add_context(text("input '{}'", name));
+      throw;
+    }
+  }
+  return named;
+}
+
+nb::list SharedEngine::run(const nb::list& inputs) {
+  std::vector<Borrowed> kept;
+  const std::vector<Input> named = borrow_inputs(inputs, kept);
+  auto lease = std::make_unique<Lease>(*this);
+  const auto is_large = [](const TensorView& view) { return byte_size(view) >= least_lent_bytes; };
+  std::vector<bool> lendable;
+  const std::span<const TensorView> outputs = without_gil([&] {
+    const auto results = lease->context().run(named);
+    if (std::ranges::any_of(results, is_large)) lendable = find_lendable(engine_, named);
+    return results;
+  });
+
+  nb::list arrays;
+  nb::object loan;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const bool stays = is_large(outputs[i]) && lendable[i] && (loan || pool_->lent < most_loans);
+    if (stays && !loan) {
+      lease->lend();
+      loan = own(std::exchange(lease, nullptr));
+    }
+    arrays.append(stays ? share_as_array(outputs[i], loan) : copy_to_array(outputs[i]));
+  }
+  return arrays;
+}
+
+void SharedEngine::enqueue(const nb::list& inputs, std::uintptr_t stream,
+                           const nb::callable& allocate) {
+  std::vector<Borrowed> kept;
+  const std::vector<Input> named = borrow_inputs(inputs, kept);
+  Lease lease(*this);
+  const nb::gil_scoped_release released;
+  lease.context().enqueue(
+      named, reinterpret_cast<void*>(stream), [&](DType dtype, const Shape& shape) {
+        const nb::gil_scoped_acquire acquired;
+        return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(allocate(to_string(dtype), shape)));
+      });
+}
+
+}  // namespace tercel::python

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "arrays.h"
+#include "tercel/engine.h"
+
+namespace tercel::python {
+
+/// An engine that any thread may call: each call takes an idle context. The GIL guards the pool.
+class SharedEngine {
+ public:
+  explicit SharedEngine(Engine engine) : engine_(std::move(engine)) {}
+
+  const Engine& engine() const { return engine_; }
+
+  /// From a NumPy array for each input to one for each output, which is the caller's to keep.
+  nb::list run(const nb::list& inputs);
+
+  /// As Context::enqueue. `allocate` takes a type's name and a shape, and gives an address.
+  void enqueue(const nb::list& inputs, std::uintptr_t stream, const nb::callable& allocate);
+
+ private:
+  struct Pool {
+    std::vector<Context> idle;
+    int lent = 0;  ///< Contexts that arrays keep, because they lie in them.
+  };
+  class Lease;
+
+  /// Adds to `kept` what must outlive the result.
+  std::vector<Input> borrow_inputs(const nb::list& inputs, std::vector<Borrowed>& kept) const;
+
+  Engine engine_;
+  std::shared_ptr<Pool> pool_ = std::make_shared<Pool>();
+};
+
+}  // namespace tercel::python

@@ -1,0 +1,67 @@
+#include "tercel/video.h"
+
+#include "arrays.h"
+#include "video/sinks/encoding.h"
+
+namespace tercel::python {
+namespace {
+
+/// Its threads may be waiting for the GIL, to log a note, when they are told to stop.
+class Source {
+ public:
+  Source(const std::string& address, int width, int height, double rate, int loop,
+         const std::string& flip)
+      : source_(std::in_place, address,
+                VideoSourceOptions{width, height, rate, loop, flip, log_note}) {}
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source() {
+    without_gil([&] { source_.reset(); });
+  }
+
+  /// RGB pixels and their time, or None.
+  nb::object capture(double timeout) {
+    Image image;
+    const std::optional<double> seconds = without_gil([&]() -> std::optional<double> {
+      const std::optional<VideoFrame> frame = source_->capture(timeout);
+      if (!frame) return std::nullopt;
+      image = Image(frame->image);
+      return frame->seconds;
+    });
+    if (!seconds) return nb::none();
+    return nb::make_tuple(image_to_array(std::move(image)), *seconds);
+  }
+
+  bool is_streaming() const { return source_->is_streaming(); }
+  double rate() const { return source_->rate(); }
+
+ private:
+  std::optional<VideoSource> source_;
+};
+
+VideoOutput open_output(const std::string& address, double rate, const std::string& codec,
+                        int bitrate) {
+  return VideoOutput(address, {rate, codec, bitrate});
+}
+
+void render(VideoOutput& output, const Pixels& pixels, std::optional<double> seconds) {
+  without_gil([&] { output.render(view_of(pixels), seconds); });
+}
+
+}  // namespace
+
+void bind_video(nb::module_& module) {
+  nb::class_<Source>(module, "VideoSource")
+      .def(nb::init<const std::string&, int, int, double, int, const std::string&>(), WithoutGil())
+      .def("capture", &Source::capture)
+      .def("is_streaming", &Source::is_streaming, WithoutGil())
+      .def("rate", &Source::rate, WithoutGil());
+  nb::class_<VideoOutput>(module, "VideoOutput")
+      .def("render", render, nb::arg(), nb::arg().none())
+      .def("is_streaming", &VideoOutput::is_streaming)
+      .def("close", &VideoOutput::close, WithoutGil());
+  module.def("open_output", open_output, WithoutGil());
+  module.def("has_display", video::has_display);
+}
+
+}  // namespace tercel::python

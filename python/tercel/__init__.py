@@ -1,0 +1,38 @@
+"""Runs vision models on an NVIDIA GPU or a CPU.
+
+    scores = tercel.load("model.onnx")(pixels)
+    print(tercel.Classifier("resnet-50")("photo.jpg"))
+    tercel.Detector("yolov8n.onnx")("photo.jpg").save("boxes.jpg")
+
+`tercel.backend` is ONNX's backend interface, `tercel.jetson` stands in for jetson-inference, and
+`tercel.ray` spreads pictures over many machines. Notes go to the logger "tercel".
+"""
+
+from . import _core
+from ._core import Error
+from ._engine import Engine, TensorInfo, load
+from ._operators import TensorType, operator
+from ._options import Options
+from ._pictures import read_image, write_image
+from ._results import Classification, Classifications, Detection, Detections
+from ._tasks import Classifier, Detector
+
+__version__ = _core.version
+
+__all__ = [
+    "Classification",
+    "Classifications",
+    "Classifier",
+    "Detection",
+    "Detections",
+    "Detector",
+    "Engine",
+    "Error",
+    "Options",
+    "TensorInfo",
+    "TensorType",
+    "load",
+    "operator",
+    "read_image",
+    "write_image",
+]

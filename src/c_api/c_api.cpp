@@ -1,0 +1,243 @@
+#include "tercel/c_api.h"
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "tercel/hub.h"
+#include "tercel/vision.h"
+
+namespace tercel {
+namespace {
+
+thread_local std::string last_error;
+
+/// The result of `work`, or null or false if it throws.
+template <class Work>
+std::invoke_result_t<Work> guarded(const Work& work) noexcept {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    last_error = "out of memory";
+  } catch (const std::exception& error) {
+    last_error = error.what();
+  }
+  return {};
+}
+
+template <class T>
+T* required(T* pointer, const char* name) {
+  if (pointer == nullptr) fail("the {} is NULL; check the call that gave it", name);
+  return pointer;
+}
+
+/// The start of `items`, which is not null even if there are none: that would mean failure.
+template <class T>
+const T* listed(const std::vector<T>& items, std::size_t* count) {
+  static constexpr T nothing{};
+  if (count != nullptr) *count = items.size();
+  return items.empty() ? &nothing : items.data();
+}
+
+Options parse_options(const char* const* words) {
+  Options options;
+  for (; words != nullptr && words[0] != nullptr; words += 2) {
+    const std::string key = words[0];
+    in_context(text("option '{}'", key), [&] {
+      if (words[1] == nullptr) fail("it has no value");
+      const std::string value = words[1];
+      if (key == "device") {
+        options.device = value;
+      } else if (key == "precision") {
+        if (value != "fp32" && value != "fp16") fail("'{}' is not fp32 or fp16", value);
+        options.precision = value == "fp16" ? Precision::fp16 : Precision::fp32;
+      } else if (key == "threads") {
+        options.threads = parse_number<int>(value);
+      } else if (key == "strict") {
+        options.strict = parse_number<int>(value) != 0;
+      } else if (key.starts_with("tercel.")) {
+        options.metadata[key] = value;
+      } else {
+        fail("it is not device, precision, threads, strict, or a key that starts with 'tercel.'");
+      }
+    });
+  }
+  return options;
+}
+
+Memory memory_numbered(int number) {
+  if (number != TERCEL_HOST && number != TERCEL_DEVICE) {
+    fail("memory {} is not TERCEL_HOST or TERCEL_DEVICE", number);
+  }
+  return number == TERCEL_HOST ? Memory::host : Memory::device;
+}
+
+tercel_tensor describe(const std::string& name, DType dtype, const Shape& shape) {
+  return {name.c_str(), nullptr, static_cast<int>(dtype), TERCEL_HOST, shape.data(), shape.size()};
+}
+
+std::vector<tercel_tensor> describe(const std::vector<TensorInfo>& declared) {
+  std::vector<tercel_tensor> tensors;
+  tensors.reserve(declared.size());
+  for (const auto& [name, dtype, shape] : declared) tensors.push_back(describe(name, dtype, shape));
+  return tensors;
+}
+
+ImageView view_of(const tercel_image* image) {
+  const auto [pixels, width, height, row_bytes] = *required(image, "image");
+  return {pixels, width, height, row_bytes};
+}
+
+struct LoadedImage : tercel_image {
+  Image owned;
+};
+
+/// One picture's results, kept for the caller to read.
+class KeptResults {
+ public:
+  const tercel_result* keep(std::vector<Detection> found, std::size_t* count) {
+    found_ = std::move(found);
+    results_.clear();
+    for (const auto& [class_id, score, box, label] : found_) {
+      results_.push_back({class_id, score, box.x1, box.y1, box.x2, box.y2, label.c_str()});
+    }
+    return listed(results_, required(count, "count"));
+  }
+
+ private:
+  std::vector<Detection> found_;
+  std::vector<tercel_result> results_;
+};
+
+}  // namespace
+}  // namespace tercel
+
+using namespace tercel;
+
+struct tercel_engine {
+  Engine engine;
+  std::vector<tercel_tensor> inputs = describe(engine.inputs());
+  std::vector<tercel_tensor> outputs = describe(engine.outputs());
+};
+
+struct tercel_context {
+  Engine engine;
+  Context context = engine.create_context();
+  std::vector<Input> inputs;
+  std::vector<tercel_tensor> outputs;
+};
+
+struct tercel_classifier {
+  Classifier classifier;
+  KeptResults results;
+};
+
+struct tercel_detector {
+  Detector detector;
+  KeptResults results;
+};
+
+const char* tercel_version() { return TERCEL_VERSION; }
+const char* tercel_last_error() { return last_error.c_str(); }
+
+tercel_engine* tercel_engine_load(const char* model, const char* const* options) {
+  return guarded([&] {
+    const Options parsed = parse_options(options);
+    return new tercel_engine{Engine::load(find_model(required(model, "model")), parsed)};
+  });
+}
+
+const tercel_tensor* tercel_engine_inputs(const tercel_engine* engine, size_t* count) {
+  return guarded([&] { return listed(required(engine, "engine")->inputs, count); });
+}
+
+const tercel_tensor* tercel_engine_outputs(const tercel_engine* engine, size_t* count) {
+  return guarded([&] { return listed(required(engine, "engine")->outputs, count); });
+}
+
+bool tercel_engine_save(const tercel_engine* engine, const char* path) {
+  return guarded([&] {
+    required(engine, "engine")->engine.save(required(path, "path"));
+    return true;
+  });
+}
+
+tercel_context* tercel_context_create(const tercel_engine* engine) {
+  return guarded([&] { return new tercel_context{required(engine, "engine")->engine}; });
+}
+
+const tercel_tensor* tercel_run(tercel_context* context, const tercel_tensor* inputs, size_t count,
+                                int32_t output_memory) {
+  return guarded([&] {
+    required(context, "context")->inputs.resize(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const tercel_tensor& given = required(inputs, "list of inputs")[i];
+      auto& [name, tensor] = context->inputs[i];
+      name = given.name != nullptr ? given.name : "";
+      tensor.data = given.data;
+      tensor.dtype = dtype_numbered(given.dtype);
+      tensor.memory = memory_numbered(given.memory);
+      if (given.rank > 0) required(given.shape, "shape");
+      tensor.shape.assign(given.shape, given.shape + given.rank);
+    }
+    const auto results = context->context.run(context->inputs, memory_numbered(output_memory));
+    context->outputs.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      tercel_tensor& output = context->outputs[i];
+      output = describe(context->engine.outputs()[i].name, results[i].dtype, results[i].shape);
+      output.data = results[i].data;
+      output.memory = results[i].memory == Memory::host ? TERCEL_HOST : TERCEL_DEVICE;
+    }
+    return listed(context->outputs, nullptr);
+  });
+}
+
+const tercel_image* tercel_image_load(const char* path) {
+  return guarded([&] {
+    Image image = Image::load(required(path, "path"));
+    const ImageView view = image;
+    return new LoadedImage{{view.pixels, view.width, view.height, view.row_bytes},
+                           std::move(image)};
+  });
+}
+
+tercel_classifier* tercel_classifier_create(const tercel_engine* engine, int32_t top) {
+  return guarded([&] {
+    return new tercel_classifier{Classifier(required(engine, "engine")->engine, {.top = top})};
+  });
+}
+
+tercel_detector* tercel_detector_create(const tercel_engine* engine, float threshold, float iou) {
+  return guarded([&] {
+    DetectorOptions options;
+    if (threshold >= 0) options.threshold = threshold;
+    if (iou >= 0) options.iou = iou;
+    return new tercel_detector{Detector(required(engine, "engine")->engine, options)};
+  });
+}
+
+const tercel_result* tercel_classify(tercel_classifier* classifier, const tercel_image* image,
+                                     size_t* count) {
+  return guarded([&] {
+    const ImageView view = view_of(image);
+    const Box whole{0, 0, static_cast<float>(view.width), static_cast<float>(view.height)};
+    std::vector<Detection> found;
+    for (Classification& it : required(classifier, "classifier")->classifier.classify(view)) {
+      found.push_back({it.class_id, it.score, whole, std::move(it.label)});
+    }
+    return classifier->results.keep(std::move(found), count);
+  });
+}
+
+const tercel_result* tercel_detect(tercel_detector* detector, const tercel_image* image,
+                                   size_t* count) {
+  return guarded([&] {
+    auto& [inner, results] = *required(detector, "detector");
+    return results.keep(inner.detect(view_of(image)), count);
+  });
+}
+
+void tercel_engine_free(tercel_engine* engine) { delete engine; }
+void tercel_context_free(tercel_context* context) { delete context; }
+void tercel_image_free(const tercel_image* image) { delete static_cast<const LoadedImage*>(image); }
+void tercel_classifier_free(tercel_classifier* classifier) { delete classifier; }
+void tercel_detector_free(tercel_detector* detector) { delete detector; }
