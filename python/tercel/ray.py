@@ -1,0 +1,201 @@
+"""Classifies or detects on many machines, with Ray Data. It needs `pip install tercel[ray]`.
+
+rows = tercel.ray.detect("yolov8n.onnx", "s3://bucket/photos/")
+rows.write_parquet("s3://bucket/boxes/")
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from unittest import mock
+
+try:
+    import pyarrow
+    import ray
+    import ray.data
+except ImportError as error:
+    raise ImportError(f"{error}; tercel.ray needs: pip install 'tercel[ray]'") from error
+
+from ._arrays import Array
+from ._core import Error
+from ._engine import Engine, Model, load
+from ._options import Options
+from ._pictures import Picture, Pixels, read_image
+from ._tasks import Classifier, Detector
+
+__all__ = ["Predictor", "classify", "detect", "init", "read_images"]
+
+_Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+_EXTENSIONS = ["bmp", "gif", "jpeg", "jpg", "pgm", "png", "pnm", "ppm", "tga"]
+_PLACEMENT = ["device", "threads", "strict"]
+_CLASS = [("class_id", pyarrow.int32()), ("label", pyarrow.string()), ("score", pyarrow.float32())]
+_BOX = ("box", pyarrow.list_(pyarrow.float32()))
+
+
+@contextlib.contextmanager
+def _on_loopback() -> Iterator[None]:
+    """A Ray that is started meanwhile listens on loopback alone, and calls nobody."""
+    from ray._private import node, ray_constants
+
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    with (
+        # Despite its name, this is what makes Ray take 127.0.0.1 as its address on Linux too.
+        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Even with the dashboard and usage reports off, Ray starts the dashboard's process, which
+        # asks the metadata addresses of three clouds where it is. No setting prevents that.
+        mock.patch.object(node.Node, "start_api_server"),
+    ):
+        yield
+
+
+def init(address: str | None = None, **arguments: Any) -> None:
+    """Joins the cluster at `address` or RAY_ADDRESS, or else starts a Ray on this machine.
+
+    That one listens on loopback alone, and has no dashboard, usage reports or look-ups of cloud
+    metadata. `arguments` go to `ray.init`. Nothing happens if Ray is initialised already, and the
+    other functions here call this themselves.
+    """
+    if ray.is_initialized():
+        return
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    if address != "local":
+        ray.init(address, **arguments)
+        return
+    with _on_loopback():
+        ray.init(address, include_dashboard=False, **arguments)
+
+
+def read_images(paths: _Paths, **arguments: Any) -> ray.data.Dataset:
+    """The `path` and `bytes` of each picture in these files or folders, for a predictor to decode.
+
+    `ray.data.read_images` serves too, but it stops the job at a corrupt file and ignores EXIF
+    orientation. `arguments` go to `ray.data.read_binary_files`.
+    """
+    init()
+    names = [paths] if isinstance(paths, str | os.PathLike) else paths
+    arguments = {"include_paths": True, "file_extensions": _EXTENSIONS, **arguments}
+    return ray.data.read_binary_files([os.fspath(name) for name in names], **arguments)
+
+
+class Predictor:
+    """The class to give `Dataset.map_batches`. Each actor makes one `task(model, **options)`.
+
+    It replaces the column `bytes` or `image` by `classes` or `detections`, and adds `error`, which
+    is null unless the picture could not be read. `model` may be a reference from `ray.put`.
+    """
+
+    def __init__(
+        self, task: type[Classifier] | type[Detector], model: Model | Any, **options: Any
+    ) -> None:
+        self._task = task(ray.get(model) if isinstance(model, ray.ObjectRef) else model, **options)
+        self._decoders = ThreadPoolExecutor(options.get("threads") or None)
+        detects = issubclass(task, Detector)
+        self._column = "detections" if detects else "classes"
+        # Stated, since it cannot be inferred from a batch in which nothing was found.
+        self._type = pyarrow.list_(pyarrow.struct([*_CLASS, _BOX] if detects else _CLASS))
+
+    def __call__(self, batch: Mapping[str, Array]) -> pyarrow.Table:
+        source = "bytes" if "bytes" in batch else "image"
+        if source not in batch:
+            raise Error(f"pictures go in a column 'bytes' or 'image', but there are {list(batch)}")
+        decoded = list(self._decoders.map(_pixels_or_error, batch[source]))
+        pictures = [item for item in decoded if not isinstance(item, str)]
+        found: Iterator[Any] = iter(self._task(pictures))
+        errors = [item if isinstance(item, str) else None for item in decoded]
+        results = [None if error else [item._asdict() for item in next(found)] for error in errors]
+
+        columns = {
+            name: pyarrow.array(column if column.ndim == 1 else column.tolist())
+            for name, column in batch.items()
+            if name != source
+        }
+        columns[self._column] = pyarrow.array(results, self._type)
+        columns["error"] = pyarrow.array(errors, pyarrow.string())
+        return pyarrow.table(columns)
+
+
+def _pixels_or_error(picture: Picture) -> Pixels | str:
+    try:
+        pixels = read_image(picture)
+    except Error as error:
+        return str(error)
+    return pixels if pixels.size else "the picture is empty"
+
+
+def _share_out(
+    resources: Mapping[str, float], nodes: int, actors: int | None, options: Mapping[str, Any]
+) -> tuple[int, int, dict[str, int]]:
+    """How many actors there are, how many threads each has, and what each asks of Ray."""
+    cpus = int(resources.get("CPU", 0))
+    gpus = 0 if options.get("device") == "cpu" else int(resources.get("GPU", 0))
+    spare = max(1, cpus - nodes)  # Reading and writing need a CPU too.
+    # A GPU's threads decode. Few are asked for, so that they fit the node that has the GPU.
+    threads = options.get("threads") or (max(1, min(4, spare // gpus)) if gpus else 1)
+    actors = actors or gpus or max(1, spare // threads)
+    # Actors that reserved every CPU would wait for ever for their pictures.
+    reserved = threads if actors * threads < cpus else 0
+    if gpus and actors > gpus:
+        raise Error(f"each actor takes a GPU, and there are {gpus}; ask for no more actors")
+    return actors, threads, {"num_cpus": reserved, "num_gpus": 1 if gpus else 0}
+
+
+def _predict(
+    task: type[Classifier] | type[Detector],
+    model: Model | Engine,
+    pictures: ray.data.Dataset | _Paths,
+    actors: int | None,
+    options: dict[str, Any],
+) -> ray.data.Dataset:
+    # The model is opened here first: a mistake then shows at once, and actors need no file of it.
+    placement = {key: options.pop(key) for key in _PLACEMENT if key in options}
+    loading = {key: options.pop(key) for key in Options.__annotations__ if key in options}
+    if isinstance(model, Engine):
+        engine = load(model.to_bytes(), device="cpu", **loading)
+    else:
+        engine = load(model, device="cpu", **loading)
+    contents = engine.to_bytes()
+    labels = task(engine, **{**options, "batch": 1}).labels
+
+    init()
+    nodes = sum(node["Alive"] for node in ray.nodes())
+    actors, threads, needs = _share_out(ray.cluster_resources(), nodes, actors, placement)
+    options = {"batch": 8 if needs["num_gpus"] else 1, **options, **placement}
+    dataset = pictures if isinstance(pictures, ray.data.Dataset) else read_images(pictures)
+    return dataset.map_batches(
+        Predictor,
+        fn_constructor_args=[task, ray.put(contents)],
+        fn_constructor_kwargs={**options, "threads": threads, "labels": labels},
+        batch_size=max(16, 4 * options["batch"]),
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        **needs,
+    )
+
+
+def classify(
+    model: Model | Engine,
+    pictures: ray.data.Dataset | _Paths,
+    *,
+    actors: int | None = None,
+    **options: Any,
+) -> ray.data.Dataset:
+    """As `detect`, with the options of `tercel.Classifier` and a column `classes`."""
+    return _predict(Classifier, model, pictures, actors, options)
+
+
+def detect(
+    model: Model | Engine,
+    pictures: ray.data.Dataset | _Paths,
+    *,
+    actors: int | None = None,
+    **options: Any,
+) -> ray.data.Dataset:
+    """A row for each picture, with its `path`, its `detections` and an `error` or null.
+
+    `pictures` are files and folders, or a dataset for `Predictor`. There is an actor for each GPU,
+    or without any for each CPU but one a node. `options` are those of `tercel.Detector`.
+    """
+    return _predict(Detector, model, pictures, actors, options)

@@ -1,0 +1,184 @@
+"""Ray Data and Ray Serve, on a cluster of two nodes on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from pictures import colour_classifier, plain_picture, rows_detector
+
+import tercel
+
+ray = pytest.importorskip("ray")
+psutil = pytest.importorskip("psutil")
+parquet = pytest.importorskip("pyarrow.parquet")
+import tercel.ray  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
+
+COLOURS = ["red", "green", "blue"]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Keeps Ray's files from the user's, and any cluster of theirs from the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="module")
+def cluster(home):
+    from ray.cluster_utils import Cluster
+
+    with tercel.ray._on_loopback():
+        nodes = Cluster()
+        try:
+            for _ in range(2):
+                nodes.add_node(num_cpus=2, include_dashboard=False)
+            tercel.ray.init(nodes.address)
+            yield nodes
+        finally:
+            ray.shutdown()
+            nodes.shutdown()
+
+
+@pytest.fixture
+def boxes(tmp_path):
+    return rows_detector(tmp_path / "boxes.onnx", [[8, 8, 32, 32, 0.75, 16]])
+
+
+def as_rows(found):
+    return [{**item._asdict(), "box": list(item.box)} for item in found]
+
+
+def survey(parent):
+    """The addresses that the processes below `parent` use, and the words of their commands."""
+    addresses, words = set(), set()
+    for process in parent.children(recursive=True):
+        with contextlib.suppress(psutil.Error):  # It has just ended.
+            words.update(Path(word).name for word in process.cmdline())
+            for link in process.net_connections():
+                addresses.update(end.ip for end in (link.laddr, link.raddr) if end)
+    return {address.removeprefix("::ffff:") for address in addresses} - {"::1"}, words
+
+
+def test_the_example_starts_a_ray_that_keeps_to_itself(home, boxes, tmp_path):
+    good = plain_picture(tmp_path / "photos/deep/good.JPG")
+    (tmp_path / "photos/cut.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (tmp_path / "photos/notes.txt").write_text("no picture")
+    command = [sys.executable, ROOT / "examples/ray_data.py", boxes, "photos", "rows"]
+    addresses, commands = set(), set()
+    with psutil.Popen(command, cwd=tmp_path) as example:
+        while example.poll() is None:
+            now_used, now_run = survey(example)
+            addresses |= now_used
+            commands |= now_run
+            time.sleep(0.5)
+    assert example.returncode == 0
+    assert addresses == {"127.0.0.1"}
+    assert "raylet" in commands and "dashboard.py" not in commands
+
+    rows = {
+        Path(row["path"]).name: row for row in parquet.read_table(tmp_path / "rows").to_pylist()
+    }
+    assert rows.keys() == {"good.JPG", "cut.png"}
+    assert rows["good.JPG"]["detections"] == as_rows(tercel.Detector(boxes)(good))
+    assert (rows["good.JPG"]["error"], rows["cut.png"]["detections"]) == (None, None)
+    assert "PNG" in rows["cut.png"]["error"]
+
+
+def test_rays_own_reader_feeds_a_classifier(cluster, tmp_path):
+    for i, colour in enumerate(COLOURS):
+        plain_picture(tmp_path / f"photos/{colour}.png", colour, size=(8 + i, 8))
+    pictures = ray.data.read_images(str(tmp_path / "photos"), include_paths=True)
+    model = colour_classifier(tmp_path / "colours.onnx")
+    rows = tercel.ray.classify(model, pictures, actors=1, top=1, labels=COLOURS).take_all()
+    found = {Path(row["path"]).stem: [it["label"] for it in row["classes"]] for row in rows}
+    assert found == {colour: [colour] for colour in COLOURS}
+
+
+def test_no_row_is_lost_or_doubled_when_an_actor_is_killed(cluster, data, tmp_path, monkeypatch):
+    model, photos = data / "models/yolox-nano.onnx", data / "eval/coco100/images"
+    log = tmp_path / "batches"
+
+    class Doomed(tercel.ray.Predictor):
+        """The first actor to have done its second batch dies before it can hand that over."""
+
+        batches = 0
+
+        def __call__(self, batch):
+            rows = super().__call__(batch)
+            self.batches += 1
+            with log.open("a") as lines:
+                print(ray.get_runtime_context().get_node_id(), os.getpid(), file=lines)
+            if self.batches == 2 and not log.with_suffix(".killed").exists():
+                log.with_suffix(".killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return rows
+
+    monkeypatch.setattr(tercel.ray, "Predictor", Doomed)
+    pictures = tercel.ray.read_images(photos, override_num_blocks=20)
+    tercel.ray.detect(model, pictures).write_parquet(str(tmp_path / "rows"))
+
+    assert log.with_suffix(".killed").exists()
+    assert len({line.split()[0] for line in log.read_text().splitlines()}) == 2
+    rows = sorted(parquet.read_table(tmp_path / "rows").to_pylist(), key=lambda row: row["path"])
+    files = sorted(map(str, photos.iterdir()))
+    assert [row["path"] for row in rows] == files and len(files) == 100
+    alone = tercel.Detector(model, device="cpu", threads=1)(files)
+    assert [row["detections"] for row in rows] == list(map(as_rows, alone))
+
+
+def test_the_serving_example(cluster, boxes, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(body):
+        try:
+            with client.open(f"http://127.0.0.1:{port}/", body, timeout=60) as reply:
+                return reply.status, json.load(reply)
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
+    sizes = 64 * np.arange(1, 13)
+    bodies = [plain_picture(tmp_path / "it.png", size=(n, n)).read_bytes() for n in sizes]
+    command = [sys.executable, ROOT / "examples/ray_serve.py", boxes, str(port)]
+    environment = {**os.environ, "RAY_ADDRESS": cluster.address}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("is ready at" in line for line in server.stderr)
+            with ThreadPoolExecutor(13) as pool:
+                refusal, *replies = pool.map(post, [b"<html>", *bodies])
+            assert survey(psutil.Process())[0] == {"127.0.0.1"}
+        finally:
+            server.kill()
+    assert refusal[0] == 400 and "not a JPEG" in refusal[1]
+    assert [reply["detections"][0]["box"][2] for _, reply in replies] == list(sizes / 2)
+
+
+@pytest.mark.parametrize(
+    ("resources", "nodes", "options", "expected"),
+    [
+        ({"CPU": 1}, 1, {}, (1, 1, {"num_cpus": 0, "num_gpus": 0})),
+        ({"CPU": 16}, 2, {}, (14, 1, {"num_cpus": 1, "num_gpus": 0})),
+        ({"CPU": 16}, 1, {"threads": 4}, (3, 4, {"num_cpus": 4, "num_gpus": 0})),
+        ({"CPU": 64, "GPU": 8}, 2, {}, (8, 4, {"num_cpus": 4, "num_gpus": 1})),
+        ({"CPU": 4, "GPU": 1}, 1, {"device": "cpu"}, (3, 1, {"num_cpus": 1, "num_gpus": 0})),
+    ],
+)
+def test_each_gpu_gets_an_actor_and_the_readers_keep_a_cpu(resources, nodes, options, expected):
+    assert tercel.ray._share_out(resources, nodes, None, options) == expected
