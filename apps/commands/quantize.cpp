@@ -24,7 +24,6 @@ struct QuantizeFlags : PictureFlags {
 struct Quantized {
   quantize::Report report;
   std::string ranges;  ///< Where they came from.
-  Shapes shapes;       ///< Those of the samples.
 };
 
 bool is_cache_file(const std::filesystem::path& source) {
@@ -45,21 +44,14 @@ Quantized quantize_and_write(QuantizeFlags flags) {
               original.producer};
   model.metadata.erase("tercel.precision");
 
-  Quantized result{.shapes = flags.shapes};
+  Quantized result;
   if (is_cache_file(flags.source)) {
     result.ranges = flags.source;
     result.report =
         in_context(loaded.path(), [&] { return quantize::from_cache(model, flags.source); });
   } else {
-    quantize::Samples samples = quantize::find_samples(loaded, flags.source);
+    const quantize::Samples samples = quantize::find_samples(loaded, flags.source);
     note("calibrating on " + samples.description);
-    samples.read = [&, read = samples.read](const quantize::Samples::Take& take) {
-      read([&](const quantize::Sample& sample, std::size_t done) {
-        for (std::size_t i = 0; i < sample.size(); ++i)
-          result.shapes[model.inputs[i].name] = sample[i].shape();
-        take(sample, done);
-      });
-    };
     result.ranges = name_of(flags.calibration.method);
     result.report = in_context(
         loaded.path(), [&] { return quantize::from_samples(model, samples, flags.calibration); });
@@ -74,22 +66,23 @@ struct Speed {
   double milliseconds = 0;
 };
 
-Speed time_file(const std::filesystem::path& file, const QuantizeFlags& flags,
-                const Shapes& shapes) {
+/// For inputs like the samples, if there were any.
+Speed time_file(const std::filesystem::path& file, const QuantizeFlags& flags, TensorTypes types) {
   LoadedModel model(file, flags.options);
-  const TensorTypes types = model.input_types(shapes);
+  if (types.empty()) types = model.input_types(flags.shapes);
+  for (TensorType& type : types) {
+    if (flags.batch > 0 && type.rank() > 0) type.shape[0] = flags.batch;
+  }
   Runner runner(model.program_for(types));
-  const std::vector<Tensor> tensors = random_inputs(types);
-  std::vector<TensorView> inputs(tensors.size());
-  std::ranges::transform(tensors, inputs.begin(), &Tensor::view);
-  return {model.device_name(),
-          measure(runner, inputs, model.is_on_gpu(), flags.duration).compute.median * 1e3};
+  const Timings timings =
+      measure(runner, views_of(random_inputs(types)), model.is_on_gpu(), flags.duration);
+  return {model.device_name(), timings.compute.median * 1e3};
 }
 
 Json as_json(const Quantized& result, const std::string& file, const std::vector<Speed>& speeds) {
   const quantize::Report& report = result.report;
   Json::Array float_layers;
-  for (const auto& [node, reason] : report.float_layers)
+  for (const auto& [node, reason, error] : report.float_layers)
     float_layers.emplace_back(Json::Object{{"node", node}, {"reason", reason}});
   const auto if_known = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   return Json::Object{{"file", file},
@@ -112,7 +105,7 @@ void print_report(const Quantized& result, const QuantizeFlags& flags,
   print(text("layers  {} of {} in INT8{}", report.layers - floats, report.layers,
              floats > 0 ? "; in floating point:" : ""));
   constexpr std::size_t most_shown = 8;
-  for (const auto& [node, reason] :
+  for (const auto& [node, reason, error] :
        std::span(report.float_layers).first(std::min(floats, most_shown))) {
     print(text("          {}: {}", node, reason));
   }
@@ -164,16 +157,13 @@ int quantize_command(CommandLine& line) {
   calibration.method = method.value_or(calibration.method);
   calibration.max_error = max_error.value_or(calibration.max_error);
 
-  Quantized result = quantize_and_write(flags);
+  const Quantized result = quantize_and_write(flags);
   if (result.report.float_layers.size() == result.report.layers)
     note("every layer stayed in floating point; raise --max-error");
-  for (auto& [input, shape] : result.shapes) {
-    if (flags.batch > 0 && !shape.empty()) shape[0] = flags.batch;
-  }
   std::vector<Speed> speeds;
   if (flags.duration > 0)
-    speeds = {time_file(flags.file(), flags, result.shapes),
-              time_file(flags.output, flags, result.shapes)};
+    speeds = {time_file(flags.file(), flags, result.report.inputs),
+              time_file(flags.output, flags, result.report.inputs)};
   flags.json ? print(as_json(result, flags.output, speeds).dump())
              : print_report(result, flags, speeds);
   return 0;

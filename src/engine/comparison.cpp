@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/compiler.h"
+#include "engine/runner.h"
 #include "ops/interpreter.h"
 #include "ops/reference.h"
 #include "passes/pipeline.h"
@@ -54,9 +55,7 @@ std::unordered_map<std::string, const Value*> stored_values(const Plan& plan) {
 }
 
 void run_once(Session& session, const std::vector<Tensor>& inputs) {
-  std::vector<TensorView> views(inputs.size());
-  std::ranges::transform(inputs, views.begin(), &Tensor::view);
-  session.set_inputs(views);
+  session.set_inputs(views_of(inputs));
   session.compute();
   session.fetch_outputs();
 }
@@ -65,8 +64,7 @@ void run_once(Session& session, const std::vector<Tensor>& inputs) {
 
 Comparison compare_with_reference(LoadedModel& model, std::vector<Tensor> inputs,
                                   std::optional<double> tolerance) {
-  TensorTypes types(inputs.size());
-  std::ranges::transform(inputs, types.begin(), &Tensor::type);
+  const TensorTypes types = types_of(inputs);
   const Graph reference =
       in_context(model.path(), [&] { return specialize_for_batch(model.model(), types).graph; });
   for (std::size_t i = 0; i < inputs.size(); ++i) {

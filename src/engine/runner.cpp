@@ -1,9 +1,23 @@
 #include "engine/runner.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "runtime/streamed_executor.h"
 
 namespace tercel {
+
+TensorTypes types_of(std::span<const Tensor> tensors) {
+  TensorTypes types(tensors.size());
+  std::ranges::transform(tensors, types.begin(), &Tensor::type);
+  return types;
+}
+
+std::vector<TensorView> views_of(std::span<const Tensor> tensors) {
+  std::vector<TensorView> views(tensors.size());
+  std::ranges::transform(tensors, views.begin(), &Tensor::view);
+  return views;
+}
 
 Runner::Runner(Program program)
     : program_(std::move(program)),

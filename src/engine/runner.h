@@ -5,6 +5,9 @@
 
 namespace tercel {
 
+TensorTypes types_of(std::span<const Tensor> tensors);
+std::vector<TensorView> views_of(std::span<const Tensor> tensors);
+
 /// Runs one program for one thread, cutting the inputs and joining the outputs if it has slices.
 class Runner {
  public:

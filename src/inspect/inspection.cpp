@@ -138,9 +138,7 @@ void time_layers(Inspection& inspection, LoadedModel& loaded, Graph lowered,
                  const TensorTypes& types) {
   Session session(loaded.compile(std::move(lowered)));
   const std::vector<Tensor> inputs = random_inputs(types);
-  std::vector<TensorView> views(inputs.size());
-  std::ranges::transform(inputs, views.begin(), &Tensor::view);
-  session.set_inputs(views);
+  session.set_inputs(views_of(inputs));
   session.compute();
   for (const StepProfile& step : profile(session)) {
     inspection.seconds[step.nodes.front()] += step.seconds;

@@ -16,7 +16,7 @@ constexpr std::size_t most_for_ranking = 4;  ///< Ranking runs the model once fo
 
 /// Adds one sample's share to the means of the channels, which lie along axis 1.
 void add_to_means(ChannelMeans& means, const Tensor& x, const Grid& grid, std::size_t samples) {
-  if (x.rank() < 2) return;
+  if (x.rank() < 2 || x.size() == 0) return;
   const Lines lines(x.shape(), 1);
   means.exact.resize(lines.length);
   means.rounded.resize(lines.length);
@@ -37,6 +37,7 @@ void add_to_means(ChannelMeans& means, const Tensor& x, const Grid& grid, std::s
 class Deviation {
  public:
   void add(const Tensor& got, const Tensor& expected) {
+    if (got.shape() != expected.shape()) return;  // It selected other boxes.
     const float* actual = got.values<float>().data();
     for (const double wanted : expected.values<float>()) {
       const double difference = *actual++ - wanted;
@@ -106,11 +107,7 @@ void Calibrator::gather_histograms(const Samples& samples) {
 void Calibrator::choose_grids() {
   for (const Names& group : groups_) {
     Histogram whole;
-    for (const std::string& name : group) {
-      if (!histograms_.contains(name))
-        fail("the shape of '{}' depends on the data; cut the model ahead of it", name);
-      whole.merge(histograms_.at(name));
-    }
+    for (const std::string& name : group) whole.merge(histograms_[name]);
     const Grid grid = whole.choose(options_.method, options_.symmetric);
     for (const std::string& name : group) parameters_.grids[name] = grid;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/runner.h"
 #include "quantize/qdq.h"
 #include "quantize/quantize.h"
 
@@ -17,6 +18,7 @@ class Calibrator {
   Calibrator(const Model& model, Names layers, const Samples& samples, const Calibration& options);
 
   const Parameters& parameters() const { return parameters_; }
+  TensorTypes input_types() const { return types_of(kept_.front().inputs); }
   Cache cache() const;
 
   /// See Report::error.

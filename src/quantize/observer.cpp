@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/compiler.h"
+#include "engine/runner.h"
 #include "passes/pipeline.h"
 
 namespace tercel::quantize {
@@ -17,14 +18,7 @@ Graph graph_that_shows(const Model& model, const Names& tensors, const Sample& l
   std::ranges::for_each(whole.inputs(), show);
   for (const Node& node : whole.nodes()) std::ranges::for_each(node.outputs, show);
 
-  TensorTypes types(like.size());
-  std::ranges::transform(like, types.begin(), &Tensor::type);
-  Graph graph = specialize(whole, types);
-  const std::vector<Graph::Output> outputs = graph.outputs();
-  graph.clear_outputs();
-  for (const auto& [name, x] : outputs) {
-    if (x->type && is_float(x->dtype()) && !x->constant) graph.add_output(name, x);
-  }
+  Graph graph = specialize(whole, types_of(like));
   lower(graph);
   fuse(graph);
   return graph;
@@ -37,12 +31,11 @@ Observer::Observer(const Model& model, const Names& tensors, const Sample& like,
     : session_(compile(graph_that_shows(model, tensors, like), std::move(backend))) {}
 
 void Observer::run(const Sample& sample, const Look& look) {
-  std::vector<TensorView> inputs(sample.size());
-  std::ranges::transform(sample, inputs.begin(), &Tensor::view);
-  session_.set_inputs(inputs);
+  session_.set_inputs(views_of(sample));
   session_.compute();
   const std::vector<TensorView>& outputs = session_.fetch_outputs();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!is_float(outputs[i].dtype)) continue;
     const Tensor contents({outputs[i].dtype, outputs[i].shape}, outputs[i].data, nullptr);
     look(session_.plan().graph.outputs()[i].name, contents.cast(DType::f32));
   }

@@ -11,7 +11,7 @@ class Observer {
  public:
   using Look = std::function<void(const std::string& name, const Tensor& contents)>;
 
-  /// Of `tensors`, those that are floats of a fixed shape are shown. `like` gives the inputs'
+  /// Of `tensors`, the floats are shown. `like` gives the inputs'
   /// types.
   Observer(const Model& model, const Names& tensors, const Sample& like,
            std::shared_ptr<Backend> backend);

@@ -23,17 +23,20 @@ Names find_layers(Model& model) {
   return layers;
 }
 
-/// `reasons` says why those that could run in integers do not.
-Report list_layers(const Model& model, const std::map<std::string, std::string>& reasons) {
+/// `left_out` has those that could run in integers and do not.
+Report list_layers(const Model& model, const std::map<std::string, FloatLayer>& left_out) {
   Report report;
   for (const Node& node : model.graph.nodes()) {
     if (!is_layer(node)) continue;
     ++report.layers;
     const std::string& output = node.output()->name;
-    const std::string& name = node.name.empty() ? output : node.name;
-    if (const char* always = obstacle(node)) report.float_layers.push_back({name, always});
-    if (reasons.contains(output)) report.float_layers.push_back({name, reasons.at(output)});
+    const char* always = obstacle(node);
+    if (always == nullptr && !left_out.contains(output)) continue;
+    report.float_layers.push_back(always != nullptr ? FloatLayer{.reason = always}
+                                                    : left_out.at(output));
+    report.float_layers.back().node = node.name.empty() ? output : node.name;
   }
+  std::ranges::stable_sort(report.float_layers, std::greater(), &FloatLayer::error);
   return report;
 }
 
@@ -45,7 +48,7 @@ Report with_grids(Model& model,
     const std::optional<Grid> grid = grid_of(group);
     for (const std::string& name : grid ? group : Names()) parameters.grids[name] = *grid;
   }
-  std::map<std::string, std::string> reasons;
+  std::map<std::string, FloatLayer> left_out;
   for (const Node& node : model.graph.nodes()) {
     if (!is_layer(node) || !layers.contains(node.output()->name)) continue;
     const std::string& name = node.output()->name;
@@ -53,13 +56,13 @@ Report with_grids(Model& model,
         grid != parameters.grids.end()) {
       parameters.layers[name] = quantize_layer(node, grid->second, nullptr);
     } else {
-      reasons[name] = "the cache lacks its input";
+      left_out[name].reason = "the cache lacks its input";
       layers.erase(name);
     }
   }
   if (layers.empty())
     fail("the calibration cache names no layer's input; use the one that was made for this model");
-  Report report = list_layers(model, reasons);
+  Report report = list_layers(model, left_out);
   insert_pairs(model, parameters, layers);
   return report;
 }
@@ -71,7 +74,7 @@ Report from_samples(Model& model, const Samples& samples, const Calibration& opt
   Calibrator calibrator(model, layers, samples, options);
   const double error_with_all = calibrator.error_with(layers);
   double error = error_with_all;
-  std::map<std::string, std::string> reasons;
+  std::map<std::string, FloatLayer> left_out;
   if (error > options.max_error) {
     const std::vector<Sensitivity> ranking = calibrator.rank_layers();
     const auto without_worst = [&](std::size_t count) {
@@ -90,10 +93,12 @@ Report from_samples(Model& model, const Samples& samples, const Calibration& opt
     }
     layers = without_worst(enough);
     for (const Sensitivity& layer : std::span(ranking).first(enough)) {
-      reasons[layer.name] = text("alone it gives an error of {:.3g}", layer.error);
+      left_out[layer.name] = {"", text("alone it gives an error of {:.3g}", layer.error),
+                              layer.error};
     }
   }
-  Report report = list_layers(model, reasons);
+  Report report = list_layers(model, left_out);
+  report.inputs = calibrator.input_types();
   report.error = error;
   report.error_with_all_layers = error_with_all;
   if (options.fills_cache) report.cache = calibrator.cache();

@@ -26,18 +26,20 @@ struct Calibration {
 struct FloatLayer {
   std::string node;
   std::string reason;
+  double error = 0;  ///< With it alone in integers, if that is the reason.
 };
 
 struct Report {
-  std::size_t layers = 0;  ///< Convolutions and products with weights.
-  std::vector<FloatLayer> float_layers;
+  std::size_t layers = 0;                ///< Convolutions and products with weights.
+  std::vector<FloatLayer> float_layers;  ///< The most sensitive first.
 
   /// Against the original, ahead of any softmax and box decoding: the RMS error over the standard
   /// deviation. Empty without samples, as is the next.
   std::optional<double> error;
   std::optional<double> error_with_all_layers;
 
-  Cache cache;  ///< If it was asked for.
+  TensorTypes inputs;  ///< Those of the samples.
+  Cache cache;         ///< If it was asked for.
 };
 
 /// Measures ranges, corrects biases, and keeps the most sensitive layers in floating point.

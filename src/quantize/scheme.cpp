@@ -150,7 +150,7 @@ bool is_layer(const Node& node) {
 }
 
 const char* obstacle(const Node& layer) {
-  if (follows_softmax(layer)) return "it decodes boxes";
+  if (follows_softmax(layer)) return "it follows a softmax, as box decoding does";
   const Value& weights = *layer.input(1);
   const Value* bias = layer.input(2);
   onnx::Attributes a(layer.source, 1);

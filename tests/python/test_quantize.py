@@ -238,3 +238,23 @@ def test_mistakes_leave_no_file(tercel, classifier):
     assert "not finite" in error("samples")
     quantize(tercel, classifier, source="photos")
     assert "quantised already" in error("photos", "int8.onnx")
+
+
+def test_tensors_that_fold_away_or_have_no_fixed_shape(tercel):
+    s = Sketch()
+    x = s.input(s.values(6, 8), ["n", 8])
+    positions = s.Expand(s.values(8), s.Shape(x))
+    rows = s.Compress(
+        s.MatMul(s.Add(x, positions), s.values(8, 8)),
+        s.Greater(s.ReduceSum(x, [1], keepdims=0), 0.0),
+        axis=0,
+    )
+    path = s.save(tercel.folder / "m.onnx", s.ReduceSum(s.MatMul(rows, s.values(8, 8)), [0]))
+    model = onnx.load(path)
+    model.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info(model.graph.output[0].name, 1, [None, None])
+    )
+    onnx.save(model, path)
+    calibrate_on(tercel, s.feeds[x])
+    assert quantize(tercel, path)["float_layers"] == []
+    assert true_error(tercel, path, s.feeds) < 0.1
