@@ -48,7 +48,7 @@ void CommandLine::add(const Option& option, Reader read) {
     return true;
   };
   CLI::Option* added = parser_->add_option(option.names, CLI::callback_t(read_all), option.help);
-  added->type_name(option.value)->required(option.required || positional);
+  added->type_name(option.value)->required(option.required || (positional && !option.optional));
   added->multi_option_policy(option.repeated ? CLI::MultiOptionPolicy::TakeAll
                                              : CLI::MultiOptionPolicy::TakeLast);
   if (option.repeated && positional) added->expected(1, -1)->allow_extra_args();

@@ -20,7 +20,7 @@ struct HelpShown : std::exception {};
 
 /// One command's arguments: declare them, then parse. CLI11 does the work, in one file, since it
 /// is slow to compile. Names are written as it writes them: "-o,--output", or "MODEL" for a
-/// positional argument, which is always required.
+/// positional argument, which is required unless it is `optional`.
 class CommandLine {
  public:
   /// Takes one value, and may fail with an Error, which becomes a UsageError unless the value is a
@@ -33,6 +33,7 @@ class CommandLine {
     std::string help;
     bool required = false;
     bool repeated = false;
+    bool optional = false;
   };
 
   CommandLine(const std::string& command, const std::string& summary,

@@ -20,6 +20,7 @@ int inspect_command(CommandLine& line);
 int models_command(CommandLine& line);
 int quantize_command(CommandLine& line);
 int run_command(CommandLine& line);
+int stream_command(CommandLine& line);
 int trtexec_command(CommandLine& line);
 
 }  // namespace tercel::cli

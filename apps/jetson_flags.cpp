@@ -1,21 +1,16 @@
 #include "jetson_flags.h"
 
+#include <utility>
+
+#include "base/stopwatch.h"
 #include "drawn_files.h"
 #include "terminal.h"
+#include "video/sinks/encoding.h"
 
 namespace tercel::cli {
 namespace {
 
-std::string path_of(const std::string& uri) {
-  constexpr std::string_view scheme = "file://";
-  if (uri.starts_with(scheme)) return uri.substr(scheme.size());
-  const std::string extension = lowercase(std::filesystem::path(uri).extension().string());
-  const bool is_video = std::ranges::count(split(".mp4 .mkv .avi .flv .mov", " "), extension) > 0;
-  if (is_video || uri.find("://") != std::string::npos || uri.starts_with("/dev/video")) {
-    fail("{}: video, cameras and displays are not supported; use pictures or folders", uri);
-  }
-  return uri;
-}
+using video::Address;
 
 void require_blob(const std::string& flag, const std::string& name,
                   const std::vector<TensorInfo>& tensors, const char* kind) {
@@ -37,7 +32,7 @@ void JetsonFlags::declare_common(CommandLine& line, const std::string& default_n
     word.replace(0, flag.size(), flag);
   }
   name = default_network;
-  line.add({"URI", "", "A picture, folder or wildcard; then, optionally, where to draw"}, uris_);
+  line.add({"URI", "", "Pictures, a video or a camera; then, optionally, where to draw"}, uris_);
   line.add({"--network", "NAME", text("A short name ({}) or a model's file", name)}, network_);
   line.add({"--model", "FILE", "The same; --network wins"}, name);
   line.add({"--input-blob", "NAME", "Optional: the input's name"}, input_blob_);
@@ -48,8 +43,13 @@ void JetsonFlags::declare_common(CommandLine& line, const std::string& default_n
              if (found == levels.end()) fail("'{}' is not one of {}", level, join(levels));
              is_quiet_ = found - levels.begin() < 3;
            });
-  line.add_flag("--profile", "Report the time for each picture", profile);
-  line.add_flag("--headless,--verbose,--debug", "Accepted, and change nothing", ignored_);
+  line.add_flag("--profile", "Report the time for each picture", profile_);
+  line.add_flag("--headless", "Open no window for a video", is_headless_);
+  line.add_flag("--verbose,--debug", "Accepted, and change nothing", ignored_);
+  media_.declare(line);
+  line.add(
+      {"--input-codec,--input-decoder,--output-encoder", "NAME", "Accepted; GStreamer chooses"},
+      [](const std::string& /*name*/) {});
   declare_missing(line, "--prototxt", "convert the Caffe model to ONNX");
   declare_missing(line, "--log-file", "redirect the output");
   declare_device(line);
@@ -67,26 +67,77 @@ void JetsonFlags::declare_missing(CommandLine& line, const std::string& flag,
   }
 }
 
-std::vector<std::string> JetsonFlags::input_files() const {
+Engine JetsonFlags::load_network() {
   if (uris_.size() > 2)
     throw UsageError("expected an input and an output; put a wildcard in quotes");
-  return find_pictures({path_of(uris_.front())});
-}
-
-std::vector<std::string> JetsonFlags::output_files(const std::vector<std::string>& inputs) const {
-  if (uris_.size() < 2) return {};
-  const std::filesystem::path output = path_of(uris_[1]);
-  const bool is_folder = std::filesystem::is_directory(output) || !output.has_extension();
-  return drawn_files(is_folder ? output / "%i.jpg" : output, inputs);
-}
-
-Engine JetsonFlags::load_network() {
+  const auto is_pictures = [](const std::string& uri) {
+    return Address::of(uri).kind == Address::Kind::pictures;
+  };
+  if (std::ranges::all_of(uris_, is_pictures) && !media_.loop) {
+    files_ = find_pictures({Address::of(uris_.front()).target});
+  }
   if (!network_.empty()) name = network_;
   Engine engine = load();
   require_blob("--input-blob", input_blob_, engine.inputs(), "inputs");
   for (const auto& [flag, blob] : output_blobs_)
     require_blob(flag, blob, engine.outputs(), "outputs");
+  batch = files_.empty() ? 1 : batch_for(engine, files_.size());
   return engine;
+}
+
+int JetsonFlags::run(const Process& process) const {
+  const Process timed = [&](std::span<const ImageView> views, std::span<Image> copies) {
+    const double seconds = seconds_for([&] { process(views, copies); });
+    if (profile_) note(text("{:.3f} ms for a batch of {}", seconds * 1e3, batch));
+  };
+  return files_.empty() ? run_on_video(timed) : run_on_pictures(timed);
+}
+
+int JetsonFlags::run_on_pictures(const Process& process) const {
+  std::vector<std::string> drawn;
+  if (uris_.size() > 1) {
+    const std::filesystem::path output = Address::of(uris_[1]).target;
+    const bool is_folder = std::filesystem::is_directory(output) || !output.has_extension();
+    drawn = drawn_files(is_folder ? output / "%i.jpg" : output, files_);
+  }
+  return for_each_group(files_, batch, [&](PictureGroup& group) {
+    const auto copies = drawn.empty() ? std::span<Image>() : group.images;
+    process(group.views(), copies);
+    for (std::size_t i = 0; i < copies.size(); ++i) copies[i].save(drawn[group.numbers[i]]);
+  });
+}
+
+std::vector<VideoOutput> JetsonFlags::open_outputs(double rate) const {
+  const VideoOutputOptions settings =
+      media_.applied_to(rate > 0 ? VideoOutputOptions{rate} : VideoOutputOptions());
+  std::vector<VideoOutput> outputs;
+  bool wants_window = !is_headless_ && video::has_display();
+  if (uris_.size() > 1) {
+    const Address address = Address::of(uris_[1]);
+    address.refuse_to_replace(Address::of(uris_[0]));
+    wants_window &= address.kind != Address::Kind::display;
+    outputs.emplace_back(uris_[1], settings);
+  }
+  if (wants_window) outputs.emplace_back("display://0", settings);
+  return outputs;
+}
+
+int JetsonFlags::run_on_video(const Process& process) const {
+  std::vector<VideoOutput> outputs = open_outputs(0);  // So that a wrong one fails at once.
+  VideoSource source(uris_.front(), media_.applied_to(VideoSourceOptions{.on_note = note}));
+  catch_interrupts();
+  for (bool is_first = true; source.is_streaming() && !is_interrupted();) {
+    const std::optional<VideoFrame> frame = source.capture(0.1);
+    if (!frame) continue;
+    if (std::exchange(is_first, false)) outputs = open_outputs(source.rate());
+    std::vector<Image> copies;
+    if (!outputs.empty()) copies.emplace_back(frame->image);
+    process({&frame->image, 1}, copies);
+    for (VideoOutput& output : outputs) output.render(copies.front(), frame->seconds);
+    if (!std::ranges::all_of(outputs, &VideoOutput::is_streaming)) break;
+  }
+  for (VideoOutput& output : outputs) output.close();
+  return 0;
 }
 
 void JetsonFlags::inform(const std::string& line) const {

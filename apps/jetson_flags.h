@@ -1,6 +1,7 @@
 #pragma once
 
 #include "picture_flags.h"
+#include "video_flags.h"
 
 namespace tercel::cli {
 
@@ -17,24 +18,32 @@ class JetsonFlags : public PictureFlags {
   static void declare_missing(CommandLine& line, const std::string& flag,
                               const std::string& advice);
 
-  /// After parsing. These refuse cameras and streams.
-  std::vector<std::string> input_files() const;
-  std::vector<std::string> output_files(const std::vector<std::string>& inputs) const;
-
-  /// Checks the blobs' names too.
+  /// After parsing. Checks the blobs' names too, and settles `batch`.
   Engine load_network();
 
-  /// Passes on a description or a time, unless --log-level silences them.
+  /// Gets a batch of pictures or a frame, and copies of them to draw on if they are to be shown.
+  using Process = std::function<void(std::span<const ImageView> views, std::span<Image> copies)>;
+
+  /// Goes through the input, writes the output, and returns the exit status.
+  int run(const Process& process) const;
+
+  /// Passes on a description, unless --log-level silences it.
   void inform(const std::string& line) const;
 
-  bool profile = false;
-
  private:
+  int run_on_pictures(const Process& process) const;
+  int run_on_video(const Process& process) const;
+  std::vector<VideoOutput> open_outputs(double rate) const;
+
+  VideoFlags media_;
+  std::vector<std::string> files_;  ///< Empty for a video.
   std::vector<std::string> uris_;
   std::string network_;
   std::string input_blob_;
   std::map<std::string, std::string> output_blobs_;  ///< By flag.
   bool is_quiet_ = false;
+  bool is_headless_ = false;
+  bool profile_ = false;
   bool ignored_ = false;
 };
 

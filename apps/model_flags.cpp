@@ -48,13 +48,17 @@ std::filesystem::path ModelFlags::file() const {
   });
 }
 
-Engine ModelFlags::load(const LoadedModel::Change& change) const {
-  Options reporting = options;
-  reporting.on_note = note;
-  reporting.on_progress = [](std::size_t done, std::size_t total) {
+Options ModelFlags::reporting() const {
+  Options result = options;
+  result.on_note = note;
+  result.on_progress = [](std::size_t done, std::size_t total) {
     show_progress("Choosing kernels", done, total);
   };
-  return LoadedModel::load(file(), reporting, change);
+  return result;
+}
+
+Engine ModelFlags::load(const LoadedModel::Change& change) const {
+  return LoadedModel::load(file(), reporting(), change);
 }
 
 }  // namespace tercel::cli

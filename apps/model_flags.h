@@ -28,7 +28,9 @@ struct ModelFlags {
   /// The model's file, downloaded first if need be.
   std::filesystem::path file() const;
 
-  /// Notes and progress go to the terminal.
+  /// `options`, with notes and progress going to the terminal.
+  Options reporting() const;
+
   Engine load(const LoadedModel::Change& change = {}) const;
 };
 

@@ -83,9 +83,4 @@ int for_each_group(std::span<const std::string> files, int batch,
   return failures > 0 ? 1 : 0;
 }
 
-double rounded(double value, int decimals) {
-  const double scale = std::pow(10, decimals);
-  return std::round(value * scale) / scale;
-}
-
 }  // namespace tercel::cli

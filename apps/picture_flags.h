@@ -3,6 +3,7 @@
 #include "model_flags.h"
 #include "tercel/vision.h"
 #include "vision/picture_files.h"
+#include "vision/result_json.h"
 
 namespace tercel::cli {
 
@@ -28,8 +29,5 @@ struct PictureFlags : ModelFlags {
 /// the exit status, which shows whether there were any.
 int for_each_group(std::span<const std::string> files, int batch,
                    const std::function<void(PictureGroup&)>& take);
-
-/// `value` to so many decimals, so that JSON shows no more digits than mean something.
-double rounded(double value, int decimals);
 
 }  // namespace tercel::cli

@@ -1,5 +1,6 @@
 #include "terminal.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "video/address.h"
 
 namespace tercel::cli {
 namespace {
@@ -41,7 +43,16 @@ void print(std::string_view line) {
 
 void print_aside(std::string_view line) { write_line(stderr, std::string(line)); }
 
-void note(std::string_view line) { print_aside(text("tercel: {}", line)); }
+void note(std::string_view line) { print_aside(text("tercel: {}", video::hide_passwords(line))); }
+
+bool show_status(std::string_view line) {
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || line.size() >= size.ws_col) return false;
+  const std::lock_guard lock(terminal_mutex);
+  std::fputs(text("\r{}\033[K", line).c_str(), stderr);
+  bar_is_shown = true;
+  return true;
+}
 
 void show_progress(std::string_view task, std::size_t done, std::size_t total) {
   if (isatty(STDERR_FILENO) == 0) return;

@@ -14,8 +14,11 @@ void print(std::string_view line);
 /// A line on standard error.
 void print_aside(std::string_view line);
 
-/// The same, after "tercel: ".
+/// The same, after "tercel: ", without the passwords of any addresses in it.
 void note(std::string_view line);
+
+/// Shows a line in place, until any other is written. False if that is no terminal, or too narrow.
+bool show_status(std::string_view line);
 
 /// Shows how far long work has come, on a terminal only. It is erased when the work is done.
 void show_progress(std::string_view task, std::size_t done, std::size_t total);

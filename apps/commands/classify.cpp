@@ -7,14 +7,12 @@ namespace tercel::cli {
 namespace {
 
 void print_classes(const std::string& source, std::span<const Classification> classes, bool json) {
-  if (!json) print(source);
-  Json::Array items;
+  if (json)
+    return print(Json(Json::Object{{"source", source}, {"classes", json_of(classes)}}).dump());
+  print(source);
   for (const auto& [class_id, score, label] : classes) {
-    if (!json) print(text("  {:5.1f}%  {} ({})", score * 100, label, class_id));
-    items.emplace_back(
-        Json::Object{{"class", class_id}, {"label", label}, {"score", rounded(score, 6)}});
+    print(text("  {:5.1f}%  {} ({})", score * 100, label, class_id));
   }
-  if (json) print(Json(Json::Object{{"source", source}, {"classes", items}}).dump());
 }
 
 }  // namespace

@@ -9,12 +9,7 @@ namespace {
 
 Json to_json(const std::string& source, std::span<const Detection> detections) {
   Json::Array items;
-  for (const auto& [class_id, score, box, label] : detections) {
-    const Json::Array corners{rounded(box.x1, 2), rounded(box.y1, 2), rounded(box.x2, 2),
-                              rounded(box.y2, 2)};
-    items.emplace_back(Json::Object{
-        {"class", class_id}, {"label", label}, {"score", rounded(score, 6)}, {"box", corners}});
-  }
+  for (const Detection& detection : detections) items.emplace_back(json_of(detection));
   return Json::Object{{"source", source}, {"detections", items}};
 }
 

@@ -1,9 +1,10 @@
 // jetson-inference's `detectnet`, with its flags and its result lines.
 
-#include "base/stopwatch.h"
 #include "commands.h"
 #include "jetson_flags.h"
 #include "terminal.h"
+#include "video/analysis/annotate.h"
+#include "video/analysis/tracker.h"
 
 namespace tercel::cli {
 namespace {
@@ -35,21 +36,36 @@ void declare_overlay(CommandLine& line, DrawOptions& style, bool& fills, int& al
            [&](const std::string& file) { in_context(file, [&] { read_colors(file, style); }); });
 }
 
+/// The original counts an SSD's background as class 0, and drops what is labelled "void".
+video::Findings findings_of(std::vector<Detection> detections, bool is_ssd, float threshold) {
+  video::Findings findings{.is_inferred = true};
+  for (Detection& it : detections) {
+    if (is_ssd && it.label == text("{}", it.class_id)) it.label = text("{}", it.class_id + 1);
+    if (is_ssd) ++it.class_id;
+    if (it.label == "void") continue;
+    it.score >= threshold ? findings.objects.push_back({it}) : findings.weak.push_back(it);
+  }
+  return findings;
+}
+
 /// Largest first, and ending on the last pixel, as the original lists them.
-void print_objects(std::vector<Detection> detections, const Image& image) {
+void print_objects(std::vector<video::Object> detections, const ImageView& image) {
   std::ranges::stable_sort(detections, std::greater(), [](const Detection& it) {
     return (it.box.x2 - it.box.x1) * (it.box.y2 - it.box.y1);
   });
   print(text("{} objects detected", detections.size()));
   for (std::size_t i = 0; i < detections.size(); ++i) {
-    const auto& [class_id, score, box, label] = detections[i];
-    const float right = std::min(box.x2, static_cast<float>(image.width() - 1));
-    const float bottom = std::min(box.y2, static_cast<float>(image.height() - 1));
+    const auto& [class_id, score, box, label] = static_cast<const Detection&>(detections[i]);
+    const float right = std::min(box.x2, static_cast<float>(image.width - 1));
+    const float bottom = std::min(box.y2, static_cast<float>(image.height - 1));
     const float left = std::min(box.x1, right);
     const float top = std::min(box.y1, bottom);
     print(text("detected obj {}  class #{} ({})  confidence={:f}", i, class_id, label, score));
     print(text("bounding box {}  ({:.2f}, {:.2f})  ({:.2f}, {:.2f})  w={:.2f}  h={:.2f}", i, left,
                top, right, bottom, right - left, bottom - top));
+    if (detections[i].id == 0) continue;
+    print(text("tracking  ID {}  status=1  frames={}  lost=0", detections[i].id,
+               detections[i].sightings));
   }
 }
 
@@ -61,6 +77,7 @@ int detectnet_command(CommandLine& line) {
   DetectorOptions options;
   DrawOptions style;
   bool fills = true;
+  bool tracks = false;
   int alpha = 120;
   flags.declare_common(line, "detr-resnet-50");
   flags.declare_output_blob(line, "--output-cvg");
@@ -72,36 +89,29 @@ int detectnet_command(CommandLine& line) {
                   options.iou, 0.0F, 1.0F);
   declare_overlay(line, style, fills, alpha);
   declare_head_settings(line, flags.options.metadata);
-  JetsonFlags::declare_missing(line, "--track", "each picture is detected on its own");
+  line.add_flag("--tracking", "Give objects ids that last from frame to frame", tracks);
+  JetsonFlags::declare_missing(line, "--tracker", "--tracking has one method, with no settings");
   JetsonFlags::declare_missing(line, "--mean-pixel", "use --mean and --std");
   line.parse();
-  options.threshold = threshold > 0 ? threshold : 0.5F;
+  options.threshold = threshold = threshold > 0 ? threshold : 0.5F;
   style.fill = fills ? static_cast<float>(alpha) / 255 : 0;
 
-  const std::vector<std::string> files = flags.input_files();
   const Engine engine = flags.load_network();
-  options.batch = flags.batch_for(engine, files.size());
+  options.batch = flags.batch;
+  if (tracks) options.threshold = std::min(threshold, video::weakest_score);
   Detector detector(engine, options);
-  const std::vector<std::string> drawn = flags.output_files(files);
   flags.inform(detector.description());
 
-  return for_each_group(files, options.batch, [&](PictureGroup& group) {
-    const Stopwatch watch;
-    auto results = detector.detect(group.views());
-    if (flags.profile)
-      note(text("{:.3f} ms for a batch of {}", watch.seconds() * 1e3, options.batch));
+  video::Tracker tracker;
+  Index frames = 0;
+  return flags.run([&](std::span<const ImageView> views, std::span<Image> copies) {
+    auto results = detector.detect(views);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      // The original counts an SSD's background as class 0.
-      for (Detection& detection : results[i]) {
-        if (detector.head() != "ssd") break;
-        const bool is_numbered = detection.label == text("{}", detection.class_id++);
-        if (is_numbered) detection.label = text("{}", detection.class_id);
-      }
-      std::erase_if(results[i], [](const Detection& it) { return it.label == "void"; });
-      print_objects(results[i], group.images[i]);
-      if (drawn.empty()) continue;
-      draw(group.images[i], results[i], style);
-      group.images[i].save(drawn[group.numbers[i]]);
+      video::Findings findings =
+          findings_of(std::move(results[i]), detector.head() == "ssd", threshold);
+      if (tracks) tracker.follow(findings, frames++, views[i].width, views[i].height);
+      print_objects(findings.objects, views[i]);
+      if (!copies.empty()) annotate(Canvas(copies[i]), findings, style);
     }
   });
 }

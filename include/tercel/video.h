@@ -79,7 +79,7 @@ class VideoOutput {
   /// Closes it, but cannot report a failure to.
   ~VideoOutput();
 
-  /// Adds a frame at a time, or else one period after the last. A window waits for that time.
+  /// Adds a frame at a time, for which a window waits, or else one period after the last.
   void render(const ImageView& image, std::optional<double> seconds = std::nullopt);
 
   /// False once it is closed, or its window is.

@@ -90,6 +90,20 @@ Address Address::of(const std::string& given) {
   return {kind, std::move(target), hide_passwords(given)};
 }
 
+void Address::refuse_to_replace(const Address& source) const {
+  // Numbered pictures stand for their whole folder.
+  const auto place_of = [](const Address& address) {
+    const std::filesystem::path path = std::filesystem::absolute(address.target);
+    return address.kind == Kind::pictures && NumberedName::of(path.filename()) ? path.parent_path()
+                                                                               : path;
+  };
+  std::error_code ignored;
+  if (kind != source.kind || (kind != Kind::file && kind != Kind::pictures)) return;
+  if (std::filesystem::equivalent(place_of(*this), place_of(source), ignored)) {
+    fail("writing {} could replace the source {}; choose another place", shown, source.shown);
+  }
+}
+
 std::string hide_passwords(std::string_view words) {
   std::string hidden(words);
   hide_logins(hidden);

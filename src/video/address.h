@@ -29,6 +29,9 @@ struct Address {
 
   /// Whether it has no end, so that one means a lost connection.
   bool is_camera() const { return kind == Kind::v4l2 || kind == Kind::csi || kind == Kind::rtsp; }
+
+  /// Of an output: fails if writing it could replace the source.
+  void refuse_to_replace(const Address& source) const;
 };
 
 /// `words` with *** for the passwords of any URIs and pipelines in it.

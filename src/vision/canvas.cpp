@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/pictures.h"
+
 // The font is part of the program, so that labels look the same on a machine with no fonts.
 asm(".pushsection .rodata\n.balign 16\ntercel_font:\n.incbin \"" TERCEL_FONT "\"\n.popsection");
 extern "C" [[gnu::visibility("hidden")]] const unsigned char tercel_font[];
@@ -37,20 +39,48 @@ int advance_of(char32_t letter, float scale) {
 
 }  // namespace
 
-Canvas::Canvas(Image& image)
-    : image_(image), letter_height_(std::max(13, (image.width() + image.height()) / 70)) {}
+Canvas::Canvas(Image& image) : Canvas(static_cast<ImageView>(image)) {}
+
+Canvas::Canvas(const ImageView& image)
+    : image_(image), letter_height_(std::max(13, (image.width + image.height) / 70)) {}
+
+Color Canvas::native(Color color) const {
+  if (!image_.is_yuv()) return color;
+  // Red does not depend on U, nor blue on V, which makes the conversion easy to undo.
+  const auto [weights, offsets] = yuv_to_rgb(image_.chroma);
+  const float red = color[0] - offsets[0], green = color[1] - offsets[1],
+              blue = color[2] - offsets[2];
+  const float by_blue = weights[1][1] / weights[2][1];
+  const float by_red = weights[1][2] / weights[0][2];
+  const float grey = (green - by_blue * blue - by_red * red) / (1 - by_blue - by_red);
+  const auto byte = [](float value) {
+    return static_cast<std::uint8_t>(std::clamp(std::lround(value), 0L, 255L));
+  };
+  return {byte(grey / weights[0][0]), byte((blue - grey) / weights[2][1]),
+          byte((red - grey) / weights[0][2])};
+}
 
 void Canvas::blend(int x, int y, Color color, float opacity) {
-  if (x < 0 || y < 0 || x >= image_.width() || y >= image_.height()) return;
-  std::uint8_t* pixel = image_.row(y) + 3 * x;
-  for (int c = 0; c < 3; ++c) {
-    pixel[c] += static_cast<int>(opacity * static_cast<float>(color[c] - pixel[c]));
+  if (x < 0 || y < 0 || x >= width() || y >= height()) return;
+  const auto mix = [&](const std::uint8_t& byte, int c) {
+    const_cast<std::uint8_t&>(byte) +=
+        static_cast<int>(opacity * static_cast<float>(color[c] - byte));
+  };
+  const std::uint8_t* row = image_.pixels + y * image_.row_bytes;
+  if (!image_.is_yuv()) {
+    for (int c = 0; c < 3; ++c) mix(row[3 * x + c], c);
+    return;
   }
+  mix(row[x], 0);
+  if (x % 2 != 0 || y % 2 != 0) return;
+  mix(image_.chroma.u[chroma_offset(image_.chroma, x, y)], 1);
+  mix(image_.chroma.v[chroma_offset(image_.chroma, x, y)], 2);
 }
 
 void Canvas::fill(const Rectangle& area, Color color, float opacity) {
-  for (int y = std::max(area.top, 0); y < std::min(area.bottom, image_.height()); ++y) {
-    for (int x = std::max(area.left, 0); x < std::min(area.right, image_.width()); ++x) {
+  color = native(color);
+  for (int y = std::max(area.top, 0); y < std::min(area.bottom, height()); ++y) {
+    for (int x = std::max(area.left, 0); x < std::min(area.right, width()); ++x) {
       blend(x, y, color, opacity);
     }
   }
@@ -75,7 +105,7 @@ int Canvas::tag_width(const std::string& words) const {
 void Canvas::tag(int left, int top, const std::string& words, Color background) {
   fill({left, top, left + tag_width(words), top + tag_height()}, background);
   const int brightness = (299 * background[0] + 587 * background[1] + 114 * background[2]) / 1000;
-  const Color ink = brightness > 135 ? Color{0, 0, 0} : Color{255, 255, 255};
+  const Color ink = native(brightness > 135 ? Color{0, 0, 0} : Color{255, 255, 255});
   const float scale = stbtt_ScaleForPixelHeight(font(), static_cast<float>(letter_height_));
   const int baseline = top + tag_height() * 3 / 4;
   int pen = left + letter_height_ / 4;

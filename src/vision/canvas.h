@@ -34,10 +34,20 @@ class Canvas {
   int tag_width(const std::string& words) const;
   void tag(int left, int top, const std::string& words, Color background);
 
+  /// Draws into the view's own pixels, RGB or YUV, which must be writable.
+  static Canvas over(const ImageView& image) { return Canvas(image); }
+
+  int width() const { return image_.width; }
+  int height() const { return image_.height; }
+
  private:
+  explicit Canvas(const ImageView& image);
+
+  /// `color` in the picture's own terms, which is how `blend` takes it.
+  Color native(Color color) const;
   void blend(int x, int y, Color color, float opacity);
 
-  Image& image_;
+  ImageView image_;
   int letter_height_;
 };
 

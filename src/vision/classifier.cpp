@@ -54,7 +54,7 @@ Labels classifier_labels(Index classes, Settings& settings, bool may_fetch) {
   }
   // TensorFlow's models put a class before ImageNet's.
   if (classes == 1001 && labels.size() == 1000) labels.insert(labels.begin(), "background");
-  return fit_labels(std::move(labels), classes);
+  return fit_labels(std::move(labels), classes, settings);
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ Index add_selection(HeadBuilder& builder, const Head& head, SelectionRule rule) 
   rule.logits = candidates.logits;
   rule.best_class_only = candidates.best_class_only;
   const Shape& shape = candidates.scores->shape();
-  builder.finish(rule, builder.reshape(candidates.boxes, {shape[0], shape[1], 1, 4}),
+  const Index boxes_each = candidates.boxes->rank() == 4 ? candidates.boxes->shape()[2] : 1;
+  builder.finish(rule, builder.reshape(candidates.boxes, {shape[0], shape[1], boxes_each, 4}),
                  candidates.scores, candidates.objectness);
   return shape[2];
 }
@@ -65,7 +66,7 @@ Labels detector_labels(Index classes, const Outline& outline, Settings& settings
   Labels labels = given_labels(settings);
   const Index likely = outline.inner_classes > 0 ? outline.inner_classes : 80;
   if (labels.empty()) labels = built_in_labels(classes > 0 ? classes : likely, settings);
-  return classes > 0 ? fit_labels(std::move(labels), classes) : labels;
+  return classes > 0 ? fit_labels(std::move(labels), classes, settings) : labels;
 }
 
 }  // namespace

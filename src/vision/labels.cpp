@@ -105,7 +105,7 @@ Labels built_in_labels(Index classes, Settings& settings) {
   return labels;
 }
 
-Labels fit_labels(Labels labels, Index classes) {
+Labels fit_labels(Labels labels, Index classes, const Settings& settings) {
   // Blank lines hold a class's place, unless the count shows that they are only spacing.
   if (std::ssize(labels) - std::ranges::count(labels, "") == classes) std::erase(labels, "");
   if (std::ssize(labels) == classes + 1) {
@@ -113,7 +113,8 @@ Labels fit_labels(Labels labels, Index classes) {
     if (std::ranges::count(backgrounds, lowercase(labels.front())) > 0)
       labels.erase(labels.begin());
   }
-  if (!labels.empty() && std::ssize(labels) != classes) {
+  const bool may_be_short = labels.empty() || !settings.given("partial_labels").empty();
+  if (std::ssize(labels) > classes || (std::ssize(labels) < classes && !may_be_short)) {
     fail(
         "the model has {} classes, but there are {} labels; give --labels a file with a line for "
         "each class",

@@ -27,8 +27,9 @@ Labels coco_labels();
 Labels built_in_labels(Index classes, Settings& settings);
 
 /// `labels` for exactly `classes` classes, with numbers for those without a name. A leading
-/// background is dropped if there is one name too many. Any other mismatch is an error.
-Labels fit_labels(Labels labels, Index classes);
+/// background is dropped if there is one name too many. Any other mismatch is an error, except too
+/// few under the setting "partial_labels".
+Labels fit_labels(Labels labels, Index classes, const Settings& settings);
 
 /// A name, or else the number.
 std::string label_of(const Labels& labels, int class_id);

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
 BUILD = PROGRAM.parent
 DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
-COMMANDS_WITH_A_DEVICE = {"bench", "build", "check", "classify", "detect", "eval", "run"}
+COMMANDS_WITH_A_DEVICE = {"bench", "build", "check", "classify", "detect", "eval", "run", "stream"}
 
 sys.path.insert(0, str(BUILD / "python"))
 

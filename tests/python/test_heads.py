@@ -206,6 +206,18 @@ def ssd(net):
     return {"scores": probabilities, "boxes": net.planted(boxes / SIDE)}
 
 
+def detectnet(net):
+    coverage = np.zeros((1, CLASSES, SIDE // 16, SIDE // 16))
+    distances = np.zeros((1, 4 * CLASSES, SIDE // 16, SIDE // 16))
+    for class_id, score, box in PLANTED:
+        for step, share in ((0, 1), (1, 0.9)):  # The next cell sees it too.
+            x, y = int(box[0]) // 16 + step, int(box[1]) // 16
+            coverage[0, class_id, y, x] = score * share
+            reach = (corners(box) - np.tile([16 * x + 0.5, 16 * y + 0.5], 2)) * [-1, -1, 1, 1]
+            distances[0, 4 * class_id : 4 * class_id + 4, y, x] = reach / 35
+    return {"output_bbox": net.planted(distances), "output_cov": net.planted(coverage)}
+
+
 def queries(count):
     rows = rows_of(count, objectness=False, duplicate=False)
     return rows[..., :4] / SIDE, rows[..., 4:]
@@ -256,6 +268,7 @@ FAMILIES = [
     (yolox, "yolox", "letterbox-top-left"),
     (yolox_decoded, "yolox", "letterbox-top-left"),
     (ssd, "ssd", "stretch"),
+    (detectnet, "detectnet-v2", "stretch"),
     (detr, "detr", "stretch"),
     (rt_detr, "rt-detr", "stretch"),
     (rt_detr_rows, "rt-detr-rows", "stretch"),

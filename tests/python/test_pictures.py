@@ -203,7 +203,6 @@ def test_imagenet_through_a_link(tercel, tmp_path, classifier):
         "imagenet:  21.194% class #1 (1)",
     ]
     assert (tmp_path / "out.png").exists()
-    assert "cameras" in tercel.error(*flags, "csi://0")
 
 
 def test_a_classifier_is_not_taken_for_a_detector(tercel, tmp_path, classifier):

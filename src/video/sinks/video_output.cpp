@@ -83,7 +83,7 @@ class VideoOutput::State {
       seconds_ = std::max(seconds_ + least_step,
                           seconds ? *seconds - first_seconds_ : seconds_ + 1 / rate_);
     }
-    if (address.kind == Address::Kind::display) {
+    if (address.kind == Address::Kind::display && seconds) {
       std::this_thread::sleep_until(start_ + std::chrono::duration<double>(seconds_));
     }
     const video::Outcome outcome = pipeline_->push(fitted(image), seconds_, rate_);

@@ -109,11 +109,13 @@ OpenReader media_reader(const Address& address, const SourceSettings& settings) 
   if (has_element("nvvidconv") && address.kind != Address::Kind::pipeline) {
     launch.description += " ! nvvidconv ! video/x-raw";
   }
+  // Offered RGB, videoconvert would take a webcam's YUY2 the long way.
   const std::string size = mode_of(settings.options, false);
   launch.description += text(
-      " ! videoconvert{} ! video/x-raw,format={{NV12,I420,RGB}}{} ! videoflip video-direction={} ! "
+      " ! videoconvert{} ! video/x-raw,format={{NV12,I420{}}}{} ! videoflip video-direction={} ! "
       "appsink name=tercel sync=false max-buffers=1 enable-last-sample=false",
-      size.empty() ? "" : " ! videoscale", size, flip_direction(settings.options.flip));
+      size.empty() ? "" : " ! videoscale", address.kind == Address::Kind::v4l2 ? "" : ",RGB", size,
+      flip_direction(settings.options.flip));
   return [launch] { return std::make_unique<MediaReader>(launch); };
 }
 

@@ -8,25 +8,12 @@ namespace tercel {
 namespace {
 
 /// Where shapes are alike, the head with the more telling evidence comes first.
-constexpr std::array all_heads{&nms_plugin_head,
-                               &yolov3_nms_head,
-                               &yolov7_nms_head,
-                               &rt_detr_finished_head,
-                               &rt_detr_rows_head,
-                               &yolov10_head,
-                               &yolo_rows_head,
-                               &yolov5_head,
-                               &yolov8_head,
-                               &yolox_head,
-                               &ssd_head,
-                               &rt_detr_head,
-                               &detr_head,
-                               &yolov8_raw_head,
-                               &yolov3_decoded_head,
-                               &yolov5_raw_head,
-                               &scaled_yolov4_head,
-                               &yolov3_head,
-                               &yolov2_head};
+constexpr std::array all_heads{
+    &nms_plugin_head,   &yolov3_nms_head,    &yolov7_nms_head, &rt_detr_finished_head,
+    &rt_detr_rows_head, &yolov10_head,       &yolo_rows_head,  &yolov5_head,
+    &yolov8_head,       &yolox_head,         &ssd_head,        &rt_detr_head,
+    &detr_head,         &detectnet_head,     &yolov8_raw_head, &yolov3_decoded_head,
+    &yolov5_raw_head,   &scaled_yolov4_head, &yolov3_head,     &yolov2_head};
 
 std::vector<std::string> head_names() {
   std::vector<std::string> names(all_heads.size());
@@ -59,6 +46,9 @@ const Head& choose_head(const Outline& outline) {
     if (head.match(outline) != Match::no) return head;
     fail("the head {} cannot read outputs {}; leave --head out, or see docs/detectors.md", name,
          outline.describe_outputs());
+  }
+  if (const std::string name = outline.says("tercel.likely_head"); !name.empty()) {
+    if (head_named(name).match(outline) != Match::no) return head_named(name);
   }
   if (const Head* head = recognise_head(outline)) return *head;
   if (outline.is_classifier()) {

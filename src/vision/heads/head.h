@@ -25,7 +25,7 @@ inline Match match_if(bool is_possible, bool is_likely) {
 
 /// What SelectBoxes chooses from.
 struct Candidates {
-  Value* boxes = nullptr;       ///< [B, N, 4], in the network's pixels.
+  Value* boxes = nullptr;       ///< [B, N, 4] or [B, N, C, 4], in the network's pixels.
   Value* scores = nullptr;      ///< [B, N, C]
   Value* objectness = nullptr;  ///< [B, N, 1], or null.
   bool centred = true;
@@ -60,6 +60,7 @@ extern const Head yolov10_head, yolo_rows_head;
 extern const Head yolox_head;
 extern const Head nms_plugin_head;
 extern const Head ssd_head;
+extern const Head detectnet_head;
 extern const Head detr_head, rt_detr_head, rt_detr_rows_head, rt_detr_finished_head;
 
 /// The first head that is likely, or null.
@@ -68,8 +69,8 @@ const Head* recognise_head(const Outline& outline);
 /// Fails, listing the names, if there is no such head.
 const Head& head_named(std::string_view name);
 
-/// The head that the setting "head" names, else the one recognised. Fails, saying what the model
-/// is, if there is none.
+/// The head that the setting "head" names, else that of "likely_head" if it can read the outputs,
+/// else the one recognised. Fails, saying what the model is, if there is none.
 const Head& choose_head(const Outline& outline);
 
 /// A picture's boxes from SelectBoxes' four outputs, or from outputs like them at these positions.

@@ -1,0 +1,122 @@
+#include "commands.h"
+#include "picture_flags.h"
+#include "stream_report.h"
+#include "terminal.h"
+#include "video/config/deepstream.h"
+#include "video_flags.h"
+
+namespace tercel::cli {
+namespace {
+
+struct StreamFlags : PictureFlags {
+  std::vector<std::string> configs;
+  std::vector<std::string> sources;
+  std::vector<std::string> outputs;
+  VideoFlags media;
+  std::optional<int> interval, retries;
+  std::optional<double> timeout_ms;
+  Index frames = 0;
+  DetectorOptions selection{.iou = -1, .max_detections = 0};  ///< Unless they are given.
+  bool no_track = false;
+  bool dry_run = false;
+
+  void declare_all(CommandLine& line) {
+    line.add({.names = "SOURCE",
+              .help = "Videos, pictures, /dev/videoN, csi://N, rtsp://... or gst:PIPELINE",
+              .optional = true},
+             sources);
+    line.add({"--model", "MODEL", "A detector or a classifier; it replaces a config's"}, name);
+    line.add(
+        {"--config", "FILE", "Of nvinfer or deepstream-app; repeat it for secondary classifiers"},
+        configs);
+    line.add(
+        {"-o,--output", "OUT",
+         "A video (tiled, or one each with %s in its name), a .jsonl, display://0, kitti:FOLDER "
+         "or gst:PIPELINE; may be repeated"},
+        outputs);
+    line.add_flag("--json", "Print a line of JSON for each frame", json);
+    line.add_flag("--dry-run", "Print what the flags and the configs say, and stop", dry_run);
+    line.add_flag("--no-track", "Give objects no ids", no_track);
+    line.add_number({"--interval", "N", "Frames to skip after each inference"}, interval, 0,
+                    1'000'000);
+    line.add_number({"--batch-timeout", "MS", "How long a batch waits to be filled (20)"},
+                    timeout_ms, 0.0, 1e5);
+    line.add_number({"--frames", "N", "Stop each source after so many"}, frames, Index{1},
+                    Index{1} << 60);
+    line.add_number({"--retries", "N", "Attempts in a row to reach a lost camera (any number)"},
+                    retries, 0, 1'000'000);
+    media.declare(line);
+    declare_selection(line, selection);
+    declare_pictures(line);
+    declare_head_settings(line, options.metadata);
+    declare_device(line);
+  }
+
+  void overrule_primary(video::ModelConfig& model) const {
+    for (const auto& [key, value] : options.metadata) model.options.metadata[key] = value;
+    if (batch > 0) model.batch = batch;
+    model.interval = interval.value_or(model.interval);
+    model.threshold = selection.threshold;
+    if (selection.iou >= 0) model.iou = selection.iou;
+    if (selection.max_detections > 0) model.max_detections = selection.max_detections;
+  }
+
+  void overrule_device(video::ModelConfig& model) const {
+    Options given = reporting();
+    given.metadata = model.options.metadata;
+    if (given.precision) model.calibration.clear();
+    if (!given.precision) given.precision = model.options.precision;
+    model.options = given;
+  }
+
+  video::Job job() const {
+    video::Job job;
+    for (const std::string& config : configs) video::add_config(config, job, note);
+    if (!name.empty()) job.use_model(file());
+    if (job.primary) overrule_primary(*job.primary), overrule_device(*job.primary);
+    for (video::ModelConfig& model : job.secondaries) overrule_device(model);
+    job.tracks &= !no_track;
+    if (timeout_ms) job.patience = *timeout_ms / 1e3;
+
+    if (!sources.empty()) job.sources.clear();
+    for (const std::string& source : sources) job.sources.push_back({source});
+    for (video::SourceSettings& source : job.sources) {
+      source.options = media.applied_to(source.options);
+      source.frames = frames;
+      source.retries = retries.value_or(source.retries);
+    }
+    if (!outputs.empty()) job.sinks.clear();
+    for (const std::string& output : outputs) job.sinks.push_back({output});
+    for (video::SinkSettings& sink : job.sinks) sink.options = media.applied_to(sink.options);
+    return job;
+  }
+};
+
+}  // namespace
+
+int stream_command(CommandLine& line) {
+  StreamFlags flags;
+  flags.declare_all(line);
+  line.parse();
+  const video::Job job = flags.job();
+  if (flags.dry_run) {
+    print(describe(job).dump());
+    return 0;
+  }
+  if (!job.primary) throw UsageError("name a model for whole frames with --model or --config");
+  if (job.sources.empty()) throw UsageError("name a source, such as a video or rtsp://HOST/PATH");
+
+  video::Sinks sinks = open_sinks(job);
+  if (flags.json || sinks.empty()) sinks.push_back(printing_sink(flags.json));
+  StatusLine status(job.status_period);
+  const auto on_tick = [&](std::span<const video::StreamStatus> streams, double seconds) {
+    status.update(streams, seconds);
+    return !is_interrupted();
+  };
+  catch_interrupts();
+  const auto totals = run_streams(job, std::move(sinks), {note, on_tick});
+  note_totals(job, totals);
+  return std::ranges::any_of(totals, &video::StreamStatus::has_failed) ? 1 : 0;
+}
+
+}  // namespace tercel::cli

@@ -1,0 +1,118 @@
+#include "stream_report.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "terminal.h"
+#include "video/analysis/annotate.h"
+#include "vision/result_json.h"
+
+namespace tercel::cli {
+namespace {
+
+class JsonPrinter final : public video::Sink {
+ public:
+  bool write(const video::Result& result) override {
+    print(json_line(result));
+    return true;
+  }
+};
+
+class ChangePrinter final : public video::Sink {
+ public:
+  bool write(const video::Result& result) override {
+    if (!result.findings.is_inferred) return true;
+    std::vector<std::string> names;
+    for (const auto& kind : result.findings.classes) names.push_back(kind.label);
+    for (const auto& object : result.findings.objects) names.push_back(caption_of(object));
+    std::ranges::sort(names);
+    const std::string seen = names.empty() ? "nothing" : join(names);
+    if (std::exchange(last_seen_[result.stream], seen) != seen) {
+      print(text("stream {} frame {}: {}", result.stream, result.frame.number, seen));
+    }
+    return true;
+  }
+
+ private:
+  std::map<int, std::string> last_seen_;
+};
+
+double ratio(double amount, double count) { return count > 0 ? amount / count : 0; }
+
+Json describe_model(const video::ModelConfig& model) {
+  constexpr std::array tasks{"recognised", "detector", "classifier"};
+  Json::Object about{{"model", model.model.string()},
+                     {"task", tasks.at(static_cast<std::size_t>(model.task))},
+                     {"secondary", model.secondary.has_value()},
+                     {"batch", model.batch},
+                     {"interval", model.interval}};
+  for (const auto& [key, file] :
+       {std::pair("weights", model.weights), std::pair("labels", model.labels),
+        std::pair("calibration", model.calibration)}) {
+    if (!file.empty()) about.emplace_back(key, file.string());
+  }
+  if (const auto precision = model.options.precision) {
+    about.emplace_back("precision", precision == Precision::fp32 ? "fp32" : "fp16");
+  }
+  about.emplace_back("settings",
+                     Json::Object(model.options.metadata.begin(), model.options.metadata.end()));
+  if (model.rules) {
+    Json::Object thresholds{{"all", rounded(model.rules->usual.threshold, 6)}};
+    for (const auto& [class_id, rule] : model.rules->by_class) {
+      thresholds.emplace_back(text("{}", class_id), rounded(rule.threshold, 6));
+    }
+    about.emplace_back("thresholds", thresholds);
+  }
+  return about;
+}
+
+}  // namespace
+
+std::unique_ptr<video::Sink> printing_sink(bool json) {
+  if (json) return std::make_unique<JsonPrinter>();
+  return std::make_unique<ChangePrinter>();
+}
+
+void StatusLine::update(std::span<const video::StreamStatus> streams, double seconds) {
+  const double elapsed = seconds - shown_seconds_;
+  if (elapsed < (is_in_place_ ? std::min(1.0, period_) : period_)) return;
+  shown_.resize(streams.size());
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    const auto frames = static_cast<double>(streams[i].frames - shown_[i].frames);
+    const double latency = ratio(streams[i].total_latency - shown_[i].total_latency, frames);
+    parts.push_back(text("{}: {:.1f} fps, {:.0f} ms, {} dropped", i, frames / elapsed,
+                         latency * 1e3, streams[i].dropped));
+  }
+  const std::string line = join(parts, " | ");
+  is_in_place_ = show_status(line);
+  if (!is_in_place_ && elapsed < period_) return;
+  if (!is_in_place_) note(line);
+  shown_.assign(streams.begin(), streams.end());
+  shown_seconds_ = seconds;
+}
+
+void note_totals(const video::Job& job, std::span<const video::StreamStatus> streams) {
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    const video::StreamStatus& it = streams[i];
+    const auto frames = static_cast<double>(it.frames);
+    note(text(
+        "stream {}: {} frames, {} dropped, {:.1f} fps, {:.1f} ms mean and {:.1f} ms worst "
+        "latency ({})",
+        i, it.frames, it.dropped, ratio(frames, it.last_seconds),
+        ratio(it.total_latency, frames) * 1e3, it.worst_latency * 1e3, job.sources[i].address));
+  }
+}
+
+Json describe(const video::Job& job) {
+  Json::Array sources, models, sinks;
+  for (const auto& source : job.sources)
+    sources.emplace_back(video::hide_passwords(source.address));
+  if (job.primary) models.push_back(describe_model(*job.primary));
+  for (const auto& model : job.secondaries) models.push_back(describe_model(model));
+  for (const auto& sink : job.sinks) sinks.emplace_back(video::hide_passwords(sink.address));
+  return Json::Object{
+      {"sources", sources}, {"models", models}, {"track", job.tracks}, {"outputs", sinks}};
+}
+
+}  // namespace tercel::cli

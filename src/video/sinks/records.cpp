@@ -1,0 +1,87 @@
+// Results as text: JSON lines and KITTI files.
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "video/sinks/sink.h"
+#include "vision/result_json.h"
+
+namespace tercel::video {
+namespace {
+
+class JsonFile final : public Sink {
+ public:
+  explicit JsonFile(std::filesystem::path file) : path_(std::move(file)) {
+    if (path_.has_parent_path()) create_folder(path_.parent_path());
+  }
+
+  bool write(const Result& result) override {
+    if (!stream_.is_open()) stream_.open(path_);
+    // Flushed, for those who follow the file as it grows.
+    if (stream_ << json_line(result) << '\n' << std::flush) return true;
+    fail("{}: cannot write it ({}); check the folder and the free space", path_.string(),
+         std::generic_category().message(errno));
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::ofstream stream_;
+};
+
+class KittiFolder final : public Sink {
+ public:
+  KittiFolder(std::filesystem::path folder, bool with_ids)
+      : folder_(std::move(folder)), with_ids_(with_ids) {
+    create_folder(folder_);
+  }
+
+  bool write(const Result& result) override {
+    const auto write_objects = [&](std::ostream& out) {
+      for (const Object& it : result.findings.objects) {
+        out << text("{}{} 0.0 0 0.0 {:f} {:f} {:f} {:f} 0.0 0.0 0.0 0.0 0.0 0.0 0.0 {:f}\n",
+                    it.label, with_ids_ ? text(" {}", it.id) : "", it.box.x1, it.box.y1, it.box.x2,
+                    it.box.y2, it.score);
+      }
+    };
+    write_atomically(folder_ / text("00_{:03}_{:06}.txt", result.stream, result.frame.number),
+                     write_objects, false);
+    return true;
+  }
+
+ private:
+  std::filesystem::path folder_;
+  bool with_ids_;
+};
+
+}  // namespace
+
+std::string json_line(const Result& result) {
+  const Findings& findings = result.findings;
+  Json::Array detections;
+  for (const Object& object : findings.objects) {
+    Json::Object members = json_of(object);
+    if (object.id != 0) members.emplace_back("id", object.id);
+    if (!object.classes.empty()) members.emplace_back("classes", json_of(object.classes));
+    detections.emplace_back(std::move(members));
+  }
+  Json::Object line{{"stream", result.stream},
+                    {"frame", result.frame.number},
+                    {"seconds", rounded(result.frame.seconds, 3)}};
+  line.emplace_back("detections", std::move(detections));
+  if (!findings.classes.empty()) line.emplace_back("classes", json_of(findings.classes));
+  if (!findings.is_inferred) line.emplace_back("inferred", false);
+  return Json(std::move(line)).dump();
+}
+
+std::unique_ptr<Sink> json_file_sink(const std::filesystem::path& file) {
+  return std::make_unique<JsonFile>(file);
+}
+
+std::unique_ptr<Sink> kitti_sink(const std::filesystem::path& folder, bool with_ids) {
+  return std::make_unique<KittiFolder>(folder, with_ids);
+}
+
+}  // namespace tercel::video

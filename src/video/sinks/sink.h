@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "video/job.h"
+#include "video/sources/queues.h"
+
+namespace tercel::video {
+
+struct Result : Arrival {
+  Findings findings;
+};
+
+/// Where results go. It gets each stream's in order, on one thread.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Returns false if the user has closed it, which ends the job.
+  virtual bool write(const Result& result) = 0;
+  virtual void close() {}
+};
+
+using Sinks = std::vector<std::unique_ptr<Sink>>;
+
+/// The job's. They are checked, but replace no file until they have a result.
+Sinks open_sinks(const Job& job);
+
+std::unique_ptr<Sink> json_file_sink(const std::filesystem::path& file);
+std::unique_ptr<Sink> kitti_sink(const std::filesystem::path& folder, bool with_ids);
+std::unique_ptr<Sink> annotated_sink(const SinkSettings& settings, const DrawOptions& style);
+std::unique_ptr<Sink> tiled_sink(const SinkSettings& settings, const Job& job);
+
+/// {"stream", "frame", "seconds", "detections", ...}, on one line.
+std::string json_line(const Result& result);
+
+}  // namespace tercel::video

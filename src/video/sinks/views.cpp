@@ -1,0 +1,163 @@
+// Frames with their boxes drawn: one stream at its own size, or all of them in tiles.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+#include "video/analysis/annotate.h"
+#include "video/sinks/sink.h"
+#include "vision/scaler.h"
+
+namespace tercel::video {
+namespace {
+
+/// An output that takes its rate from the first frame.
+class View : public Sink {
+ public:
+  void close() override { output_.close(); }
+
+ protected:
+  explicit View(const SinkSettings& settings)
+      : settings_(settings),
+        is_window_(Address::of(settings.address).kind == Address::Kind::display),
+        output_(settings.address, settings.options) {}
+
+  bool show(const Image& image, double seconds, double rate, bool is_live) {
+    if (!std::exchange(has_begun_, true) && rate > 0) {
+      settings_.options.rate = rate;
+      output_ = VideoOutput(settings_.address, settings_.options);
+    }
+    // A window plays files at their pace, and never holds a camera's frame back.
+    output_.render(image, is_live && is_window_ ? std::nullopt : std::optional(seconds));
+    return output_.is_streaming();
+  }
+
+  SinkSettings settings_;
+
+ private:
+  bool is_window_;
+  bool has_begun_ = false;
+  VideoOutput output_;
+};
+
+class AnnotatedView final : public View {
+ public:
+  AnnotatedView(const SinkSettings& settings, DrawOptions style)
+      : View(settings), style_(std::move(style)) {}
+
+  bool write(const Result& result) override {
+    if (result.stream != settings_.stream) return true;
+    Image image(result.frame.image);
+    annotate(Canvas(image), result.findings, style_);
+    return show(image, result.frame.seconds, result.rate, result.is_live);
+  }
+
+ private:
+  DrawOptions style_;
+};
+
+Tiling settled(Tiling tiling, int streams) {
+  if (tiling.columns == 0) {
+    tiling.columns = tiling.rows > 0 ? ceil_div(streams, tiling.rows)
+                                     : static_cast<int>(std::ceil(std::sqrt(streams)));
+  }
+  tiling.rows = std::max(tiling.rows, ceil_div(streams, tiling.columns));
+  if (tiling.width == 0) tiling.width = std::min(640 * tiling.columns, 1920);
+  if (tiling.height == 0) tiling.height = tiling.width / tiling.columns * 9 / 16 * tiling.rows;
+  return tiling;
+}
+
+/// Shows each stream's latest frame, so one that has stalled or ended holds no other up. A picture
+/// goes out when all tiles are new, or when one that has not been shown is about to be replaced.
+class TiledView final : public View {
+ public:
+  TiledView(const SinkSettings& settings, const Job& job)
+      : View(settings),
+        style_(job.primary.value().style),
+        tiling_(settled(job.tiling, static_cast<int>(job.sources.size()))),
+        whole_(tiling_.width, tiling_.height),
+        tile_(tiling_.width / tiling_.columns, tiling_.height / tiling_.rows),
+        scaler_(tile_.width(), tile_.height()),
+        is_new_(job.sources.size()) {}
+
+  bool write(const Result& result) override {
+    rate_ = std::max(rate_, result.rate);
+    is_live_ |= result.is_live;
+    const bool is_open = !is_new_[result.stream] || flush();
+    paint(result);
+    is_new_[result.stream] = true;
+    return is_open && (std::ranges::count(is_new_, false) > 0 || flush());
+  }
+
+  void close() override {
+    is_live_ = false;
+    if (std::ranges::count(is_new_, true) > 0) flush();
+    View::close();
+  }
+
+ private:
+  void paint(const Result& result) {
+    const ImageView& image = result.frame.image;
+    const Frame place = scaler_.paste(image, tile_, 0, 0);
+    const auto move = [](float& position, Placement placement, int size) {
+      position = static_cast<float>(placement.start) +
+                 position * static_cast<float>(placement.length) / static_cast<float>(size);
+    };
+    Findings findings = result.findings;
+    for (Object& object : findings.objects) {
+      for (float* x : {&object.box.x1, &object.box.x2}) move(*x, place.x, image.width);
+      for (float* y : {&object.box.y1, &object.box.y2}) move(*y, place.y, image.height);
+    }
+    Canvas canvas(tile_);
+    annotate(canvas, findings, style_);
+    canvas.tag(0, tile_.height() - canvas.tag_height(), text("{}", result.stream), {});
+
+    const int left = result.stream % tiling_.columns * tile_.width();
+    const int top = result.stream / tiling_.columns * tile_.height();
+    for (int y = 0; y < tile_.height(); ++y) {
+      std::copy_n(tile_.row(y), 3 * tile_.width(), whole_.row(top + y) + 3 * left);
+    }
+  }
+
+  bool flush() {
+    const double period = 1 / (rate_ > 0 ? rate_ : settings_.options.rate);
+    if (pictures_ == 0) {
+      start_ = Clock::now();
+    } else if (const double now = Seconds(Clock::now() - start_).count(); !is_live_) {
+      seconds_ += period;
+    } else if (now - seconds_ >= period / 2) {
+      seconds_ = now;
+    } else {
+      return true;  // Cameras' frames come in bursts, which nobody could see.
+    }
+    ++pictures_;
+    is_new_.assign(is_new_.size(), false);
+    return show(whole_, seconds_, rate_, is_live_);
+  }
+
+  DrawOptions style_;
+  Tiling tiling_;
+  Image whole_;
+  Image tile_;
+  Scaler scaler_;
+  std::vector<bool> is_new_;
+
+  bool is_live_ = false;
+  double rate_ = 0;
+  Index pictures_ = 0;
+  Clock::time_point start_;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> annotated_sink(const SinkSettings& settings, const DrawOptions& style) {
+  return std::make_unique<AnnotatedView>(settings, style);
+}
+
+std::unique_ptr<Sink> tiled_sink(const SinkSettings& settings, const Job& job) {
+  return std::make_unique<TiledView>(settings, job);
+}
+
+}  // namespace tercel::video

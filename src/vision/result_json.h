@@ -1,0 +1,16 @@
+#pragma once
+
+// Results as the commands print them.
+
+#include "base/json.h"
+#include "tercel/vision.h"
+
+namespace tercel {
+
+/// `value` to so many decimals, so that JSON shows no more digits than mean something.
+double rounded(double value, int decimals);
+
+Json::Object json_of(const Detection& detection);
+Json::Array json_of(std::span<const Classification> classes);
+
+}  // namespace tercel
