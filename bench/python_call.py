@@ -3,7 +3,8 @@
 python bench/python_call.py [--device cpu] [MODEL...]
 
 C++'s time is that of `tercel bench`, from inputs on the host to outputs there. The two sides take
-turns, and each figure is the median of its rounds' medians.
+turns. Each figure is the median of its quickest round, since a shared machine has slow spells that
+are longer than a round.
 """
 
 import argparse
@@ -22,8 +23,8 @@ from report import table
 sys.path.insert(0, str(program.PROGRAM.parent / "python"))
 import tercel
 
-ROUNDS = 7
-SECONDS = 0.2
+ROUNDS = 15
+SECONDS = 0.1
 
 
 def write_model(path: Path, shape: list[int], count: int) -> Path:
@@ -64,9 +65,9 @@ def compare(model: Path, device: str, folder: Path) -> list[str]:
     native, python = [], []
     for _ in range(ROUNDS):
         report = program.tercel("bench", *flags, "--duration", SECONDS)
-        native.append(report.get("end_to_end_ms", report["latency_ms"])["median"] * 1e3)
+        native.append(report["end_to_end_ms"]["median"] * 1e3)
         python.append(time_python(engine, list(feeds.values())))
-    times = statistics.median(native), statistics.median(python)
+    times = min(native), min(python)
     return [model.stem, *(f"{us:.1f}" for us in times), f"{times[1] - times[0]:+.1f}"]
 
 

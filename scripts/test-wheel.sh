@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs tercel in two clean environments outside the checkout, from a wheel and from the last
-# commit, and classifies and detects in each. It takes two more builds, so .ci/run leaves it out.
+# Installs tercel in two clean environments outside the checkout: the last commit, as a wheel and
+# from Git. Then it classifies and detects in each. It takes two more builds, so .ci/run leaves it
+# out. Give the three arguments as absolute paths, or the models by name.
 #
 #   scripts/test-wheel.sh CLASSIFIER DETECTOR PHOTO
 source "$(dirname "$0")/common.sh"
@@ -14,12 +15,12 @@ trap 'rm -rf "$scratch"' EXIT
 
 # With a build folder where the checkout has its own, ccache serves what has been compiled here.
 unset CCACHE_BASEDIR PYTHONPATH
-export CMAKE_ARGS=${CMAKE_ARGS:-} SKBUILD_BUILD_DIR=build
+export SKBUILD_BUILD_DIR=build CC=${CC:-cc} CXX=${CXX:-c++} CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)
 printf '#!/bin/sh\nCCACHE_BASEDIR=$(dirname "$PWD") exec ccache "$@"\n' >"$scratch/launcher"
 chmod +x "$scratch/launcher"
-CMAKE_ARGS+=" -DCCACHE=$scratch/launcher"
+export CMAKE_ARGS="${CMAKE_ARGS:-} -DCCACHE=$scratch/launcher"
 
-# try NAME SOURCE
+# try ENVIRONMENT WHAT_TO_INSTALL
 try() {
   local venv=$scratch/$1 classifier=${arguments[0]} detector=${arguments[1]} photo=${arguments[2]}
   echo "== $1"

@@ -23,6 +23,10 @@ nb::dlpack::dtype to_dlpack(DType dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
+Shape shape_of(const nb::ndarray<nb::ro, nb::c_contig>& array) {
+  return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
+}
+
 }  // namespace
 
 Borrowed borrow_array(nb::handle object) {
@@ -40,8 +44,19 @@ Borrowed borrow_array(nb::handle object) {
   if (dtype == all_dtypes.end()) fail("complex and 8-bit floats are not supported; convert them");
   const bool is_on_gpu = array.device_type() == nb::device::cuda::value ||
                          array.device_type() == nb::device::cuda_managed::value;
-  view = {array.data(), *dtype, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
-          is_on_gpu ? Memory::device : Memory::host};
+  view = {array.data(), *dtype, shape_of(array), is_on_gpu ? Memory::device : Memory::host};
+  return borrowed;
+}
+
+std::optional<Borrowed> borrow_if_ready(nb::handle object, DType dtype) {
+  Borrowed borrowed;
+  auto& [view, array] = borrowed;
+  if (std::string_view(Py_TYPE(object.ptr())->tp_name) != "numpy.ndarray" ||
+      !nb::try_cast(object, array, false) || array.dtype() != to_dlpack(dtype) ||
+      reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() != 0) {
+    return std::nullopt;
+  }
+  view = {array.data(), dtype, shape_of(array)};
   return borrowed;
 }
 

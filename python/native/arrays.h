@@ -18,6 +18,9 @@ struct Borrowed {
 /// From a dense, aligned NumPy array, or a DLPack capsule of a dense tensor.
 Borrowed borrow_array(nb::handle object);
 
+/// Nothing unless `object` is a NumPy array of `dtype` that can be read as it lies.
+std::optional<Borrowed> borrow_if_ready(nb::handle object, DType dtype);
+
 /// A NumPy array on the view's own bytes, which `owner` keeps.
 nb::object share_as_array(const TensorView& view, nb::handle owner);
 

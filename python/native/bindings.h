@@ -18,6 +18,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -31,11 +32,30 @@ void bind_pictures(nb::module_& module);
 void bind_video(nb::module_& module);
 void bind_vision(nb::module_& module);
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// As nb::gil_scoped_release, which aborts the process if it ends during a daemon thread's call.
+class ReleasedGil {
+ public:
+  ReleasedGil() : thread_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      // The interpreter has ended, and tries to unwind this thread. From 3.14 on it does this too.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* thread_;
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 template <class Work>
 decltype(auto) without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return work();
 }
 

@@ -57,6 +57,7 @@ void bind_engine(nb::module_& module) {
           "save", [](Self self, const std::filesystem::path& path) { self.engine().save(path); },
           WithoutGil())
       .def("run", &SharedEngine::run)
+      .def("run_if_ready", &SharedEngine::run_if_ready)
       .def("enqueue", &SharedEngine::enqueue);
   module.def("load", load_engine, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), WithoutGil());

@@ -23,6 +23,7 @@ void bind_error(nb::module_& module) {
 
 void log_note(std::string_view line) {
   const nb::gil_scoped_acquire acquired;
+  if (!acquired) return;  // The interpreter has ended.
   nb::module_::import_("logging").attr("getLogger")("tercel").attr("warning")("%s", to_str(line));
 }
 

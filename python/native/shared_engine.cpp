@@ -66,24 +66,38 @@ class SharedEngine::Lease {
   bool is_lent_ = false;
 };
 
-std::vector<Input> SharedEngine::borrow_inputs(const nb::list& inputs,
-                                               std::vector<Borrowed>& kept) const {
-  std::vector<Input> named;
+std::vector<Borrowed> SharedEngine::borrow_inputs(const nb::list& inputs) const {
+  std::vector<Borrowed> borrowed;
   for (const nb::handle object : inputs) {
-    const std::string& name = engine_.inputs().at(named.size()).name;
-    try {
-      named.push_back({name, kept.emplace_back(borrow_array(object)).view});
-    } catch (Error& error) {
-      error.add_context(text("input '{}'", name));
-      throw;
-    }
+    const std::string place = text("input '{}'", engine_.inputs().at(borrowed.size()).name);
+    borrowed.push_back(in_context(place, [&] { return borrow_array(object); }));
+  }
+  return borrowed;
+}
+
+std::vector<Input> SharedEngine::name_inputs(const std::vector<Borrowed>& inputs) const {
+  std::vector<Input> named(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    named[i] = {engine_.inputs()[i].name, inputs[i].view};
   }
   return named;
 }
 
-nb::list SharedEngine::run(const nb::list& inputs) {
-  std::vector<Borrowed> kept;
-  const std::vector<Input> named = borrow_inputs(inputs, kept);
+nb::list SharedEngine::run(const nb::list& inputs) { return run_on(borrow_inputs(inputs)); }
+
+nb::object SharedEngine::run_if_ready(const nb::tuple& inputs) {
+  if (inputs.size() != engine_.inputs().size()) return nb::none();
+  std::vector<Borrowed> borrowed;
+  for (const TensorInfo& declared : engine_.inputs()) {
+    std::optional<Borrowed> ready = borrow_if_ready(inputs[borrowed.size()], declared.dtype);
+    if (!ready) return nb::none();
+    borrowed.push_back(std::move(*ready));
+  }
+  return run_on(borrowed);
+}
+
+nb::list SharedEngine::run_on(const std::vector<Borrowed>& inputs) {
+  const std::vector<Input> named = name_inputs(inputs);
   auto lease = std::make_unique<Lease>(*this);
   const auto is_large = [](const TensorView& view) { return byte_size(view) >= least_lent_bytes; };
   std::vector<bool> lendable;
@@ -108,10 +122,10 @@ nb::list SharedEngine::run(const nb::list& inputs) {
 
 void SharedEngine::enqueue(const nb::list& inputs, std::uintptr_t stream,
                            const nb::callable& allocate) {
-  std::vector<Borrowed> kept;
-  const std::vector<Input> named = borrow_inputs(inputs, kept);
+  const std::vector<Borrowed> borrowed = borrow_inputs(inputs);
+  const std::vector<Input> named = name_inputs(borrowed);
   Lease lease(*this);
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   lease.context().enqueue(
       named, reinterpret_cast<void*>(stream), [&](DType dtype, const Shape& shape) {
         const nb::gil_scoped_acquire acquired;

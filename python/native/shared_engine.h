@@ -15,6 +15,10 @@ class SharedEngine {
   /// From a NumPy array for each input to one for each output, which is the caller's to keep.
   nb::list run(const nb::list& inputs);
 
+  /// The same, or None unless every input is there and needs no conversion. A model leaves the
+  /// caches cold, and checking that in Python would then take ten microseconds.
+  nb::object run_if_ready(const nb::tuple& inputs);
+
   /// As Context::enqueue. `allocate` takes a type's name and a shape, and gives an address.
   void enqueue(const nb::list& inputs, std::uintptr_t stream, const nb::callable& allocate);
 
@@ -25,8 +29,9 @@ class SharedEngine {
   };
   class Lease;
 
-  /// Adds to `kept` what must outlive the result.
-  std::vector<Input> borrow_inputs(const nb::list& inputs, std::vector<Borrowed>& kept) const;
+  std::vector<Borrowed> borrow_inputs(const nb::list& inputs) const;
+  std::vector<Input> name_inputs(const std::vector<Borrowed>& inputs) const;
+  nb::list run_on(const std::vector<Borrowed>& inputs);
 
   Engine engine_;
   std::shared_ptr<Pool> pool_ = std::make_shared<Pool>();

@@ -45,7 +45,7 @@ class Engine:
     def __init__(self, model: Model, options: Options, prefer_fp16: bool = False) -> None:
         refuse_unknown(options)
         device = str(options.get("device", "auto"))
-        threads = options.get("threads", 0)
+        threads = int(options.get("threads") or 0)
         strict = bool(options.get("strict"))
         arguments = device, wants_fp16(options), prefer_fp16, threads, strict, metadata_of(options)
         if isinstance(model, bytes):
@@ -77,9 +77,7 @@ class Engine:
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Runs the model on inputs in its own order, or by name, and gives its one output or a
         tuple of them. See `run` for what inputs and outputs may be."""
-        if named or len(inputs) != len(self._dtypes):
-            inputs = self._arrange(inputs, named)
-        outputs = self._run(inputs)
+        outputs = self._run(self._arrange(inputs, named) if named else inputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -127,18 +125,18 @@ class Engine:
             )
         return (*inputs, *(named[name] for name in rest))
 
-    def _run(self, values: Sequence[Any]) -> list[Any]:
-        arrays = []
-        for value, dtype in zip(values, self._dtypes, strict=True):
-            if type(value) is np.ndarray and value.dtype == dtype and value.flags.carray:
-                arrays.append(value)
-            elif library := _gpu.library_of(value):
+    def _run(self, values: tuple[Any, ...]) -> list[Any]:
+        return self._core.run_if_ready(values) or self._convert_and_run(values)
+
+    def _convert_and_run(self, values: tuple[Any, ...]) -> list[Any]:
+        if len(values) != len(self.inputs):
+            self._arrange(values, {})  # Says what is missing.
+        for value in values:
+            if library := _gpu.library_of(value):
                 return _gpu.run_in_stream(self._core, library, values, self._dtypes)
-            elif isinstance(value, Mapping):
+            if isinstance(value, Mapping):
                 raise TypeError("an input is a dict; pass a dict of inputs to the engine's run()")
-            else:
-                arrays.append(converted(value, dtype))
-        return self._core.run(arrays)
+        return self._core.run(list(map(converted, values, self._dtypes)))
 
 
 def load(model: Model, **options: Unpack[Options]) -> Engine:

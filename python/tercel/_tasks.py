@@ -62,7 +62,7 @@ class _Task(ABC, Generic[Results]):
             return self._run([pictures])[0]
         waiting = iter(pictures)
         results: list[Results] = []
-        while group := list(islice(waiting, self._settings["batch"])):
+        while group := list(islice(waiting, int(self._settings["batch"]))):
             results += self._run(group)
         return results
 
@@ -94,7 +94,7 @@ class Classifier(_Task[Classifications]):
         self, model: Model | Engine, *, top: int = 5, batch: int = 1, **options: Unpack[Options]
     ) -> None:
         engine = _engine_for(model, options)
-        core = _core.make_classifier(engine._core, top, batch)
+        core = _core.make_classifier(engine._core, int(top), int(batch))
         super().__init__(engine, core, top=top, batch=batch)
 
     def _collect(self, rows: Iterable[Any], picture: Picture) -> Classifications:
@@ -125,7 +125,10 @@ class Detector(_Task[Detections]):
     ) -> None:
         engine = _engine_for(model, options)
         decode = functools.partial(_decode, decoder) if decoder else None
-        core = _core.make_detector(engine._core, threshold, iou, max_detections, batch, decode)
+        least = None if threshold is None else float(threshold)
+        core = _core.make_detector(
+            engine._core, least, float(iou), int(max_detections), int(batch), decode
+        )
         self.head = core.head()
         """The head's name, such as "yolov8". Empty with a decoder."""
         super().__init__(

@@ -143,6 +143,20 @@ def test_other_threads_run_during_a_call(tmp_path):
         other.join()
 
 
+def test_a_program_may_end_while_daemon_threads_run(affine, tmp_path):
+    affine.save(tmp_path / "affine.tercel")
+    script = """if True:
+        import threading, tercel
+        engine, started = tercel.load("affine.tercel"), threading.Event()
+        def work():
+            while True:
+                engine([[1]])
+                started.set()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
 def test_an_engine_pickles_without_its_file(network, tmp_path):
     path, feeds = network
     expected = onnx_runtime(path, feeds)
