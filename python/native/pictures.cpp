@@ -1,12 +1,10 @@
 #include "arrays.h"
-#include "tercel/vision.h"
+#include "detections.h"
 #include "vision/canvas.h"
 #include "vision/codecs/codecs.h"
 
 namespace tercel::python {
 namespace {
-
-using DrawnBox = std::tuple<int, std::string, float, std::array<float, 4>>;
 
 /// A copy of `pixels`, as `paint` leaves it.
 nb::object painted(const Pixels& pixels, const std::function<void(Image&)>& paint) {
@@ -17,13 +15,9 @@ nb::object painted(const Pixels& pixels, const std::function<void(Image&)>& pain
   }));
 }
 
-nb::object draw_boxes(const Pixels& pixels, const std::vector<DrawnBox>& boxes, bool outlines,
+nb::object draw_boxes(const Pixels& pixels, const DetectionTuples& boxes, bool outlines,
                       bool labels, bool scores, float fill, const std::vector<Color>& colors) {
-  std::vector<Detection> detections;
-  detections.reserve(boxes.size());
-  for (const auto& [class_id, label, score, box] : boxes) {
-    detections.push_back({class_id, score, {box[0], box[1], box[2], box[3]}, label});
-  }
+  const std::vector<Detection> detections = detections_of(boxes);
   return painted(pixels, [&](Image& image) {
     draw(image, detections, {outlines, labels, scores, fill, colors});
   });
@@ -39,10 +33,10 @@ nb::object draw_lines(const Pixels& pixels, const std::vector<std::string>& line
 
 /// White on black, in a picture of its own.
 nb::object render_text(const std::string& line, int letter_height) {
-  Image image(1, 1);
-  Canvas canvas(image, letter_height);
-  image = Image(canvas.tag_width(line), canvas.tag_height());
-  canvas.tag(0, 0, line, {});
+  Image dot(1, 1);
+  const Canvas ruler(dot, letter_height);
+  Image image(ruler.tag_width(line), ruler.tag_height());
+  Canvas(image, letter_height).tag(0, 0, line, {});
   return image_to_array(std::move(image));
 }
 

@@ -1,6 +1,8 @@
 #include "tercel/video.h"
 
 #include "arrays.h"
+#include "detections.h"
+#include "video/analysis/tracker.h"
 #include "video/sinks/encoding.h"
 
 namespace tercel::python {
@@ -48,6 +50,25 @@ void render(VideoOutput& output, const Pixels& pixels, std::optional<double> sec
   without_gil([&] { output.render(view_of(pixels), seconds); });
 }
 
+/// For each confident detection: its id, and in how many frames it has been seen.
+std::vector<std::pair<int, int>> follow(video::Tracker& tracker, const DetectionTuples& confident,
+                                        const DetectionTuples& weak, Index frame, int width,
+                                        int height) {
+  video::Findings findings;
+  findings.is_inferred = true;
+  findings.weak = detections_of(weak);
+  for (const Detection& detection : detections_of(confident)) {
+    findings.objects.push_back({detection});
+  }
+  tracker.follow(findings, frame, width, height);
+  std::vector<std::pair<int, int>> tracks;
+  tracks.reserve(findings.objects.size());
+  for (const video::Object& object : findings.objects) {
+    tracks.emplace_back(object.id, object.sightings);
+  }
+  return tracks;
+}
+
 }  // namespace
 
 void bind_video(nb::module_& module) {
@@ -60,6 +81,8 @@ void bind_video(nb::module_& module) {
       .def("render", render, nb::arg(), nb::arg().none())
       .def("is_streaming", &VideoOutput::is_streaming)
       .def("close", &VideoOutput::close, WithoutGil());
+  nb::class_<video::Tracker>(module, "Tracker").def(nb::init<>()).def("follow", follow);
+  module.attr("weakest_tracked_score") = video::weakest_score;
   module.def("open_output", open_output, WithoutGil());
   module.def("has_display", video::has_display);
 }

@@ -11,6 +11,7 @@ _Box: TypeAlias = tuple[float, float, float, float]
 _Type: TypeAlias = tuple[str, list[int]]
 
 version: str
+weakest_tracked_score: float
 
 class Error(RuntimeError): ...
 
@@ -98,6 +99,17 @@ class VideoOutput:
     def render(self, pixels: _Pixels, seconds: float | None, /) -> None: ...
     def is_streaming(self) -> bool: ...
     def close(self) -> None: ...
+
+class Tracker:
+    def follow(
+        self,
+        confident: Sequence[tuple[int, str, float, _Box]],
+        weak: Sequence[tuple[int, str, float, _Box]],
+        frame: int,
+        width: int,
+        height: int,
+        /,
+    ) -> list[tuple[int, int]]: ...
 
 def open_output(address: str, rate: float, codec: str, bitrate: int, /) -> VideoOutput: ...
 def has_display() -> bool: ...

@@ -64,6 +64,18 @@ def test_detectnet_lists_the_largest_first_and_draws(boxes, tmp_path, format):
     assert Image.open(tmp_path / "drawn.png").getpixel((55, 55)) == (120, 0, 0)
 
 
+def test_tracked_objects_keep_their_ids(boxes):
+    net = detectNet(boxes)
+    net.SetTrackingEnabled(True)
+    for frame in (1, 2, 3):
+        found = net.Detect(plain(0))
+        assert [(it.ClassID, it.TrackID, it.TrackFrames) for it in found] == [
+            (0, 2, frame),
+            (16, 1, frame),
+        ]
+    assert "   -- TrackID: 2\n" in str(found[0])
+
+
 def test_an_ssds_background_is_class_zero(tmp_path):
     net = Net([1, 3, 64, 64])
     logits, corners = np.zeros((1, 100, 3)), np.zeros((1, 100, 4))
@@ -79,7 +91,7 @@ def test_an_ssds_background_is_class_zero(tmp_path):
 def test_what_cannot_be_done_is_refused(boxes):
     for call, message in [
         (lambda: detectNet(boxes, input_blob="data"), "no input 'data', only .'images'"),
-        (lambda: detectNet(boxes, ["--tracking"]), "tracking is not supported"),
+        (lambda: detectNet(boxes, ["--prototxt=a"]), "convert the Caffe model"),
         (lambda: detectNet(boxes).Detect(None), "timeout"),
         (lambda: detectNet(boxes).Detect(plain(0), overlay="boxes"), "'boxes' is not"),
         (lambda: utils.cudaAllocMapped(width=2, height=2, format="nv12"), "rgb8"),
