@@ -23,6 +23,7 @@ class ChangePrinter final : public video::Sink {
   bool write(const video::Result& result) override {
     if (!result.findings.is_inferred) return true;
     std::vector<std::string> names;
+    names.reserve(result.findings.classes.size() + result.findings.objects.size());
     for (const auto& kind : result.findings.classes) names.push_back(kind.label);
     for (const auto& object : result.findings.objects) names.push_back(caption_of(object));
     std::ranges::sort(names);

@@ -44,7 +44,7 @@ def inference_rate(model: Path) -> float:
     """The network alone, the quicker way: all cores on each frame, or a frame on each core."""
 
     def rate(copies: int) -> float:
-        flags = ["--device", "cpu", "--duration", 2, "--threads", CORES // copies]
+        flags = ["--device", "cpu", "--duration", 1, "--threads", CORES // copies]
         outputs = side_by_side([command("bench", model, *flags)] * copies)
         return sum(float(json.loads(output)["items_per_s"]) for output in outputs)
 
@@ -67,9 +67,13 @@ def stream(*arguments: object) -> tuple[list[str], float]:
 def cpu(model: Path, video: Path, rounds: int, frames: int, flags: Sequence[str]) -> None:
     alone = [json.loads(line)["detections"] for line in stream(model, video, *flags)[0]]
     rows, shares = [], []
+    after = inference_rate(model)
     for number in range(rounds):
-        decoding, inference = decoding_rate(video, len(alone)), inference_rate(model)
+        decoding = decoding_rate(video, len(alone))
         lines, rate = stream(model, *[video] * STREAMS, "--frames", frames, *flags)
+        # A shared machine's speed drifts, so the network is timed on either side.
+        before, after = after, inference_rate(model)
+        inference = (before + after) / 2
         results = [json.loads(line) for line in lines]
         is_whole = len(results) == STREAMS * min(frames, len(alone))
         if not is_whole or any(it["detections"] != alone[it["frame"]] for it in results):

@@ -16,6 +16,7 @@ endif()
 if(TARGET tercel_gstreamer)
   set_target_properties(tercel_gstreamer PROPERTIES EXPORT_NAME gstreamer)
   install(TARGETS tercel_gstreamer EXPORT tercel DESTINATION lib/tercel)
+  install(TARGETS gsttercel DESTINATION ${CMAKE_INSTALL_LIBDIR}/gstreamer-1.0)
 endif()
 
 install(EXPORT tercel NAMESPACE tercel:: FILE tercel-targets.cmake DESTINATION ${package_folder})

@@ -4,4 +4,4 @@
 source "$(dirname "$0")/common.sh"
 
 configure "$@"
-cmake --build "$build_dir" --target tercel_program >&2
+cmake --build "$build_dir" --target tercel_program tercel_element >&2

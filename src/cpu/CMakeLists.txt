@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp layers/*.cpp)
 tercel_layer(cpu USES runtime SOURCES ${sources})
 tercel_compile_in_groups(tercel_cpu)
+set_source_files_properties(pictures.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # micro/ is compiled once for each instruction set, into a namespace of that name.
 file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.cpp)

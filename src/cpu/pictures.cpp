@@ -25,25 +25,34 @@ void pick_rgb(const ImageView& image, Index row, std::span<const Tap> taps, std:
     std::memcpy(&word, line + 3 * x, sizeof(word));
     return word;
   };
-  for (const Tap tap : taps) {
+  for (const Tap& tap : taps) {
     *left++ = pixel_at(tap.first);
     *right++ = pixel_at(tap.second);
   }
 }
 
-/// The same with Y, U and V for red, green and blue.
-void pick_yuv(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
-              std::uint32_t* right) {
+/// A row as words of Y, U and V. `Step` is a constant so that the loop becomes vector code.
+template <int Step>
+void pack_yuv(const ImageView& image, Index row, std::uint32_t* __restrict words) {
   const std::uint8_t* luma = image.pixels + row * image.row_bytes;
   const std::uint8_t* u = image.chroma.u + chroma_offset(image.chroma, 0, row);
   const std::uint8_t* v = image.chroma.v + chroma_offset(image.chroma, 0, row);
-  const unsigned step = step_of(image.chroma);
-  const auto pixel_at = [=](unsigned x) {
-    return luma[x] | u[x / 2 * step] << 8 | v[x / 2 * step] << 16;
-  };
-  for (const Tap tap : taps) {
-    *left++ = pixel_at(tap.first);
-    *right++ = pixel_at(tap.second);
+  const auto tint = [=](Index pair) { return u[pair * Step] << 8 | v[pair * Step] << 16; };
+  const Index pairs = image.width / 2;
+  for (Index pair = 0; pair < pairs; ++pair) {
+    words[2 * pair] = luma[2 * pair] | tint(pair);
+    words[2 * pair + 1] = luma[2 * pair + 1] | tint(pair);
+  }
+  if (image.width % 2 != 0) words[2 * pairs] = luma[2 * pairs] | tint(pairs);
+}
+
+/// As `pick_rgb`. Packing the whole row first is quicker than three loads for each pixel.
+void pick_yuv(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
+              std::uint32_t* right, std::uint32_t* words) {
+  image.chroma.interleaved ? pack_yuv<2>(image, row, words) : pack_yuv<1>(image, row, words);
+  for (const Tap& tap : taps) {
+    *left++ = words[tap.first];
+    *right++ = words[tap.second];
   }
 }
 
@@ -59,6 +68,10 @@ PictureInput::PictureInput(const PictureBatch& batch, const Microkernels& micro,
 std::byte* PictureInput::fill(const PictureBatch& batch) {
   const PictureFormat& format = batch.format;
   float* const input = input_.mutable_values<float>().data();
+  for (const Picture& picture : batch.pictures) {
+    const std::size_t width = picture.image.is_yuv() ? picture.image.width : 0;
+    for (Lines& lines : lines_) lines.packed.resize(std::max(lines.packed.size(), width));
+  }
   const Index bands = ceil_div(format.height, rows_per_task);
   pool_.for_each(std::ssize(batch.pictures) * bands, [&](Index task, int thread) {
     const Index first = task % bands * rows_per_task;
@@ -80,7 +93,10 @@ void PictureInput::fill_rows(const Picture& picture, const PictureFormat& format
   std::ranges::transform(covered, lines.across.begin(), &Tap::fraction);
   const Rows<std::uint32_t> picked{lines.pixels.data(), width};
   const ImageView& image = picture.image;
-  const auto pick = image.is_yuv() ? pick_yuv : pick_rgb;
+  const auto pick = [&](Index row, std::uint32_t* left, std::uint32_t* right) {
+    if (!image.is_yuv()) return pick_rgb(image, row, covered, left, right);
+    pick_yuv(image, row, covered, left, right, lines.packed.data());
+  };
   const YuvToRgb conversion = yuv_to_rgb(image.chroma);
 
   for (Index y = first; y < last; ++y) {
@@ -95,8 +111,8 @@ void PictureInput::fill_rows(const Picture& picture, const PictureFormat& format
       std::fill(planes[c] + indent + count, planes[c] + width, margin);
     }
     if (count > 0) {
-      pick(image, row.first, covered, picked[0], picked[1]);
-      if (row.fraction != 0) pick(image, row.second, covered, picked[2], picked[3]);
+      pick(row.first, picked[0], picked[1]);
+      if (row.fraction != 0) pick(row.second, picked[2], picked[3]);
       micro_.picture_row({.left = {picked[0], 2 * width},
                           .right = {picked[1], 2 * width},
                           .across = lines.across.data(),

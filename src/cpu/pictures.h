@@ -22,7 +22,8 @@ class PictureInput {
   struct Lines {
     std::vector<std::uint32_t> pixels;  ///< Four lines: left and right, of both rows.
     std::vector<float> across;
-    std::vector<float> planes;  ///< For a row whose channels must then be interleaved.
+    std::vector<float> planes;          ///< For a row whose channels must then be interleaved.
+    std::vector<std::uint32_t> packed;  ///< A whole row of a YUV picture.
   };
 
   void fill_rows(const Picture& picture, const PictureFormat& format, Index first, Index last,

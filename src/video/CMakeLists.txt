@@ -6,6 +6,7 @@ tercel_build_in(tercel_video yaml)
 target_link_libraries(tercel_video PRIVATE ${CMAKE_DL_LIBS})
 tercel_compile_in_groups(tercel_video)
 
+add_custom_target(tercel_element)  # tercelinfer, where it can be built.
 if(TERCEL_GSTREAMER)
   find_package(PkgConfig QUIET)
   if(PkgConfig_FOUND)

@@ -18,7 +18,7 @@ constexpr const char* plugin_packages =
 std::filesystem::path own_file() {
   Dl_info info{};
   link_map* object = nullptr;
-  dladdr1(&plugin_packages, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  dladdr1(plugin_packages, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   const bool is_program = object == nullptr || *object->l_name == '\0';
   std::error_code ignored;
   return std::filesystem::canonical(is_program ? "/proc/self/exe" : object->l_name, ignored);

@@ -20,6 +20,7 @@ from videos import (
     Running,
     box_at,
     frame_with,
+    launch,
     needs_gstreamer,
     of_stream,
     raw_source,
@@ -296,6 +297,31 @@ def test_detectnet_tracks_through_a_video(tercel, files, model):
     assert output.endswith(f"tracking  ID 1  status=1  frames={len(ACROSS)}  lost=0\n")
     frames, rate = read_video(tercel.folder / "out.webm")
     assert (len(frames), rate) == (len(ACROSS), 10)
+
+
+def test_the_element_attaches_regions_and_draws(tercel, files):
+    folder = tercel.folder
+    env = {**tercel.env, "GST_PLUGIN_PATH": str(tercel.path.parent / "gstreamer-1.0")}
+    detector = f"onnx-file={files}/squares.onnx\nnet-scale-factor=0.00392157\nworkspace-size=9"
+    (folder / "first.txt").write_text(f"[property]\n{detector}\n")
+    classifier = f"onnx-file={colour_classifier(folder / 'colours.onnx')}"
+    (folder / "second.txt").write_text(f"[property]\n{classifier}\nnetwork-type=1\nprocess-mode=2")
+    source = f"filesrc location={files}/across.mp4 ! decodebin"
+    element = f"tercelinfer device={tercel.device} config-file-path={folder}"
+
+    output = launch(f"{source} ! {element}/first.txt ! fakesink silent=false", "-v", env=env)
+    assert output.count("GstVideoRegionOfInterestMeta") == len(ACROSS)
+    assert output.count("workspace-size") == 1
+
+    # Only the second draws, so its boxes are those that it read from the metadata.
+    sink = f"videoconvert ! video/x-raw,format=RGB ! filesink location={folder}/out.rgb"
+    launch(f"{source} ! {element}/first.txt ! {element}/second.txt draw=true ! {sink}", env=env)
+    frames = np.fromfile(folder / "out.rgb", np.uint8).reshape(-1, HEIGHT, WIDTH, 3)
+    for frame, (x1, _, x2, y2) in zip(frames, ACROSS, strict=True):
+        assert is_near(frame[y2 - 15, x1 + 15], RED)
+        assert frame[y2 - 1, x1 + 2 : x2 - 2, 2].min() > 150, "class 0 is drawn in blue"
+
+    assert "none.txt" in launch(f"{source} ! {element}/none.txt ! fakesink", env=env, status=255)
 
 
 def test_people_are_found_and_followed(tercel, data):

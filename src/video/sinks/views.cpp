@@ -33,9 +33,10 @@ class View : public Sink {
     return output_.is_streaming();
   }
 
-  SinkSettings settings_;
+  const SinkSettings& settings() const { return settings_; }
 
  private:
+  SinkSettings settings_;
   bool is_window_;
   bool has_begun_ = false;
   VideoOutput output_;
@@ -47,7 +48,7 @@ class AnnotatedView final : public View {
       : View(settings), style_(std::move(style)) {}
 
   bool write(const Result& result) override {
-    if (result.stream != settings_.stream) return true;
+    if (result.stream != settings().stream) return true;
     Image image(result.frame.image);
     annotate(Canvas(image), result.findings, style_);
     return show(image, result.frame.seconds, result.rate, result.is_live);
@@ -121,7 +122,7 @@ class TiledView final : public View {
   }
 
   bool flush() {
-    const double period = 1 / (rate_ > 0 ? rate_ : settings_.options.rate);
+    const double period = 1 / (rate_ > 0 ? rate_ : settings().options.rate);
     if (pictures_ == 0) {
       start_ = Clock::now();
     } else if (const double now = Seconds(Clock::now() - start_).count(); !is_live_) {

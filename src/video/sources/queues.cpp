@@ -23,7 +23,8 @@ bool FrameQueues::put(Arrival arrival) {
   lane.room.wait(lock, has_room);
   if (is_stopped_) return false;
   lane.frames.push_back(std::move(arrival));
-  if (++queued_ == 1 || queued_ == batch_) news_.notify_all();
+  ++queued_;
+  if (queued_ == 1 || queued_ == batch_) news_.notify_all();
   return true;
 }
 

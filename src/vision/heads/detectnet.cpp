@@ -32,8 +32,9 @@ Candidates decode_detectnet(HeadBuilder& builder) {
   };
   std::vector<float> points;
   for (Index cell = 0; cell < cells; ++cell) {
-    const float x = cell % shape[3] * ceil_div(builder.outline.width, shape[3]) + 0.5F;
-    const float y = cell / shape[3] * ceil_div(builder.outline.height, shape[2]) + 0.5F;
+    const Index row = cell / shape[3], column = cell % shape[3];
+    const float x = column * ceil_div(builder.outline.width, shape[3]) + 0.5F;
+    const float y = row * ceil_div(builder.outline.height, shape[2]) + 0.5F;
     points.insert(points.end(), {x, y, x, y});
   }
   Value* offsets = builder.multiply(by_cell(distances, {shape[0], cells, shape[1], 4}),
