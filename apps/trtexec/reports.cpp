@@ -78,6 +78,7 @@ void export_times(const std::string& file, const std::vector<Query>& queries) {
 
 std::string layer_name(const Step& step) {
   std::vector<std::string> names;
+  names.reserve(step.nodes.size());
   for (const Node* node : step.nodes) {
     names.push_back(node->name.empty() && node->output() != nullptr ? node->output()->name
                                                                     : node->name);

@@ -1,6 +1,7 @@
 #include "inspect/inspection.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -121,16 +122,15 @@ void study_fused(Inspection& inspection, Graph graph) {
     }
   }
   // A value that is gone went into whatever makes the next one that is still there.
-  const auto& nodes = inspection.model.graph.nodes();
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    const Value* output = node->output();
+  for (const Node& node : std::views::reverse(inspection.model.graph.nodes())) {
+    const Value* output = node.output();
     if (output == nullptr) continue;
     if (!makers.contains(output->name) && !output->readers.empty() &&
         output->readers.front()->output() != nullptr) {
       makers[output->name] = makers[output->readers.front()->output()->name];
     }
     const std::string& maker = makers[output->name];
-    if (!maker.empty() && maker != node->name) inspection.fused_into[node->name] = maker;
+    if (!maker.empty() && maker != node.name) inspection.fused_into[node.name] = maker;
   }
 }
 

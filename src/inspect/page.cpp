@@ -23,9 +23,13 @@ constexpr std::size_t most_nodes = 5000;
 
 std::string run_graphviz(const std::string& source) {
   std::FILE* input = std::tmpfile();
-  if (input == nullptr) fail("cannot make a temporary file for Graphviz");
-  std::fputs(source.c_str(), input);
-  std::rewind(input);
+  const std::shared_ptr<void> closer(nullptr, [&](void*) {
+    if (input != nullptr) std::fclose(input);
+  });
+  if (input == nullptr || std::fputs(source.c_str(), input) < 0 ||
+      std::fseek(input, 0, SEEK_SET) != 0) {
+    fail("cannot write a temporary file for Graphviz; check the space in /tmp");
+  }
   std::string svg;
   std::FILE* output = popen(text("dot -Tsvg /dev/fd/{} 2>/dev/null", fileno(input)).c_str(), "r");
   std::array<char, 4096> block{};
@@ -33,7 +37,6 @@ std::string run_graphviz(const std::string& source) {
     svg.append(block.data(), std::fread(block.data(), 1, block.size(), output));
   }
   const bool succeeded = output != nullptr && pclose(output) == 0;
-  std::fclose(input);
   if (!succeeded || svg.find("<svg") == std::string::npos)
     fail("--html needs Graphviz's `dot`; install the package graphviz");
   return svg.substr(svg.find("<svg"));

@@ -21,8 +21,9 @@ Cache read_cache(const std::filesystem::path& path) {
     const std::size_t colon = line->rfind(':');
     const std::string_view digits = trim(std::string_view(*line).substr(colon + 1));
     std::uint32_t bits = 0;
-    const char* last = digits.data() + digits.size();
-    const auto [end, error] = std::from_chars(digits.data(), last, bits, 16);
+    const char* first = digits.data();
+    const char* last = first + digits.size();
+    const auto [end, error] = std::from_chars(first, last, bits, 16);
     // Fewer digits than 8 are a zero, or else a file that was cut short.
     if (colon == std::string::npos || error != std::errc() || end != last ||
         (digits.size() != 8 && bits != 0)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "base/strings.h"
 #include "ops/onnx/attributes.h"
@@ -75,10 +76,10 @@ const Value* argument_of(const Value* x) {
 class Marker {
  public:
   Marker(const Graph& graph, const Names& layers) : graph_(graph), layers_(layers) {
-    for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-      if (node->output() != nullptr && layers.contains(node->output()->name))
-        mark(stored_input(*node));
-      for (const Value* output : node->outputs) {
+    for (const Node& node : std::views::reverse(graph.nodes())) {
+      if (node.output() != nullptr && layers.contains(node.output()->name))
+        mark(stored_input(node));
+      for (const Value* output : node.outputs) {
         if (leaders_.contains(output)) mark_sources(output);
       }
     }
