@@ -96,6 +96,7 @@ void StatusLine::update(std::span<const video::StreamStatus> streams, double sec
 void note_totals(const video::Job& job, std::span<const video::StreamStatus> streams) {
   for (std::size_t i = 0; i < streams.size(); ++i) {
     const video::StreamStatus& it = streams[i];
+    if (it.has_failed && it.frames == 0) continue;
     const auto frames = static_cast<double>(it.frames);
     note(text(
         "stream {}: {} frames, {} dropped, {:.1f} fps, {:.1f} ms mean and {:.1f} ms worst "

@@ -31,13 +31,19 @@ void pick_rgb(const ImageView& image, Index row, std::span<const Tap> taps, std:
   }
 }
 
-/// A row as words of Y, U and V. `Step` is a constant so that the loop becomes vector code.
-template <int Step>
+/// A row as words of Y, U and V.
+template <bool Interleaved>
 void pack_yuv(const ImageView& image, Index row, std::uint32_t* __restrict words) {
   const std::uint8_t* luma = image.pixels + row * image.row_bytes;
   const std::uint8_t* u = image.chroma.u + chroma_offset(image.chroma, 0, row);
   const std::uint8_t* v = image.chroma.v + chroma_offset(image.chroma, 0, row);
-  const auto tint = [=](Index pair) { return u[pair * Step] << 8 | v[pair * Step] << 16; };
+  // Interleaved, both are read through one pointer, so that the compiler sees whole vectors.
+  const std::uint8_t* first = Interleaved ? std::min(u, v) : u;
+  const int first_shift = first == u ? 8 : 16;
+  const auto tint = [=](Index pair) {
+    if (!Interleaved) return u[pair] << 8 | v[pair] << 16;
+    return first[2 * pair] << first_shift | first[2 * pair + 1] << (24 - first_shift);
+  };
   const Index pairs = image.width / 2;
   for (Index pair = 0; pair < pairs; ++pair) {
     words[2 * pair] = luma[2 * pair] | tint(pair);
@@ -49,7 +55,7 @@ void pack_yuv(const ImageView& image, Index row, std::uint32_t* __restrict words
 /// As `pick_rgb`. Packing the whole row first is quicker than three loads for each pixel.
 void pick_yuv(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
               std::uint32_t* right, std::uint32_t* words) {
-  image.chroma.interleaved ? pack_yuv<2>(image, row, words) : pack_yuv<1>(image, row, words);
+  image.chroma.interleaved ? pack_yuv<true>(image, row, words) : pack_yuv<false>(image, row, words);
   for (const Tap& tap : taps) {
     *left++ = words[tap.first];
     *right++ = words[tap.second];

@@ -4,6 +4,7 @@ import ctypes.util
 import json
 import re
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -150,6 +151,16 @@ def test_a_video_is_turned_and_scaled(tercel, files, model):
     flags = ["--input-flip", "rotate-180", "--input-width", 400, "--input-height", 240]
     [line] = tercel.json("stream", *model, files / "across.mp4", "--frames", 1, *flags)
     assert line["detections"][0]["box"] == pytest.approx([320, 140, 380, 200], abs=3)
+
+
+def test_a_phones_video_is_turned_upright(tercel, files, model):
+    video = bytearray((files / "across.mp4").read_bytes())
+    quarter_turn = struct.pack(">9i", 0, 1 << 16, 0, -(1 << 16), 0, 0, 0, 0, 1 << 30)
+    matrix = video.index(b"tkhd") + 44
+    video[matrix : matrix + len(quarter_turn)] = quarter_turn
+    (tercel.folder / "turned.mp4").write_bytes(video)
+    [line] = tercel.json("stream", *model, "turned.mp4", "--frames", 1)
+    assert line["detections"][0]["box"] == pytest.approx(box_at(70, 10), abs=3)
 
 
 def test_between_inferences_the_tracker_predicts(tercel, files, model):

@@ -115,7 +115,6 @@ std::vector<Tracker::Track*> Tracker::match(bool (*takes_part)(const Track&),
   std::vector<float> gains;
   for (Track& track : tracks_) {
     if (track.misses == 0 || !takes_part(track)) continue;
-    rows.push_back(&track);
     const Box expected = track.filter.box();
     const auto likeness = track.object.sightings == 1 ? newcomer_likeness : overlap;
     for (const Detection* seen : open) {
@@ -123,6 +122,13 @@ std::vector<Tracker::Track*> Tracker::match(bool (*takes_part)(const Track&),
                       : seen->class_id == track.object.class_id
                           ? likeness(expected, seen->box) - least_overlap
                           : overlap(expected, seen->box) - other_class_overlap);
+    }
+    // Most lost tracks overlap nothing, and would only slow the matching down.
+    const auto own = gains.end() - std::ssize(open);
+    if (std::any_of(own, gains.end(), [](float gain) { return gain > 0; })) {
+      rows.push_back(&track);
+    } else {
+      gains.erase(own, gains.end());
     }
   }
   const std::vector<int> partners = best_matching(gains, std::ssize(rows), std::ssize(open));

@@ -173,7 +173,10 @@ class GstreamerPipeline final : public MediaPipeline {
                            g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND);
     last_news_ = explain(error);
     // The first line of the details is a place in GStreamer's source, and the next the cause.
-    if (const char* cause = details != nullptr ? std::strchr(details, '\n') : nullptr) {
+    const char* cause = details != nullptr ? std::strchr(details, '\n') : nullptr;
+    if (last_news_ == Outcome::lacking && GST_IS_APP_SINK(end_.get())) {
+      error_ = "it holds no video that the installed plugins can read";
+    } else if (cause != nullptr) {
       error_ += " (" + std::string(cause + 1, std::strcspn(cause + 1, "\n")) + ")";
     }
     g_free(details);
