@@ -47,7 +47,8 @@ def cluster(home):
         nodes = Cluster()
         try:
             for _ in range(2):
-                nodes.add_node(num_cpus=2, include_dashboard=False)
+                # Each claims a GPU, and so gets one actor. An engine that finds none takes the CPU.
+                nodes.add_node(num_cpus=2, num_gpus=1, include_dashboard=False)
             tercel.ray.init(nodes.address)
             yield nodes
         finally:
@@ -112,7 +113,8 @@ def test_rays_own_reader_feeds_a_classifier(cluster, tmp_path):
 
 def test_no_row_is_lost_or_doubled_when_an_actor_is_killed(cluster, data, tmp_path, monkeypatch):
     model, photos = data / "models/yolox-nano.onnx", data / "eval/coco100/images"
-    log = tmp_path / "batches"
+    killed, nodes = tmp_path / "killed", tmp_path / "nodes"
+    nodes.mkdir()
 
     class Doomed(tercel.ray.Predictor):
         """The first actor to have done its second batch dies before it can hand that over."""
@@ -120,25 +122,26 @@ def test_no_row_is_lost_or_doubled_when_an_actor_is_killed(cluster, data, tmp_pa
         batches = 0
 
         def __call__(self, batch):
+            (nodes / ray.get_runtime_context().get_node_id()).touch()
+            deadline = time.monotonic() + 60
+            while len(list(nodes.iterdir())) < 2 and time.monotonic() < deadline:
+                time.sleep(0.1)  # Or the first to start might do all the work.
             rows = super().__call__(batch)
             self.batches += 1
-            with log.open("a") as lines:
-                print(ray.get_runtime_context().get_node_id(), os.getpid(), file=lines)
-            if self.batches == 2 and not log.with_suffix(".killed").exists():
-                log.with_suffix(".killed").touch()
+            if self.batches == 2 and not killed.exists():
+                killed.touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             return rows
 
     monkeypatch.setattr(tercel.ray, "Predictor", Doomed)
     pictures = tercel.ray.read_images(photos, override_num_blocks=20)
-    tercel.ray.detect(model, pictures).write_parquet(str(tmp_path / "rows"))
+    tercel.ray.detect(model, pictures, batch=1).write_parquet(str(tmp_path / "rows"))
 
-    assert log.with_suffix(".killed").exists()
-    assert len({line.split()[0] for line in log.read_text().splitlines()}) == 2
+    assert killed.exists() and len(list(nodes.iterdir())) == 2
     rows = sorted(parquet.read_table(tmp_path / "rows").to_pylist(), key=lambda row: row["path"])
     files = sorted(map(str, photos.iterdir()))
     assert [row["path"] for row in rows] == files and len(files) == 100
-    alone = tercel.Detector(model, device="cpu", threads=1)(files)
+    alone = tercel.Detector(model, threads=1)(files)
     assert [row["detections"] for row in rows] == list(map(as_rows, alone))
 
 

@@ -82,7 +82,9 @@ _Detection = Detection
 
 
 def _read_colors(path: str) -> list[list[int]]:
-    rows = [line.replace(",", " ").split() for line in _core.read_labels(Path(path)).split("\n")]
+    rows = [
+        line.replace(",", " ").split() for line in Path(path).read_text("utf-8-sig").splitlines()
+    ]
     for row in filter(None, rows):
         if len(row) < 3 or not all(word.isdecimal() and int(word) < 256 for word in row):
             raise _core.Error(f"{path}: expected R G B from 0 to 255, found '{' '.join(row):.40}'")
