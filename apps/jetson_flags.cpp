@@ -71,7 +71,10 @@ Engine JetsonFlags::load_network() {
   if (uris_.size() > 2)
     throw UsageError("expected an input and an output; put a wildcard in quotes");
   const auto is_pictures = [](const std::string& uri) {
-    return Address::of(uri).kind == Address::Kind::pictures;
+    const bool is_sequence =
+        uri.find("%d") != std::string::npos || uri.find("%0") != std::string::npos;
+    return Address::of(uri).kind == Address::Kind::pictures &&
+           (!is_sequence || std::filesystem::exists(uri));
   };
   if (std::ranges::all_of(uris_, is_pictures) && !media_.loop) {
     files_ = find_pictures({Address::of(uris_.front()).target});

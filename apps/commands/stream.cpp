@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include "commands.h"
 #include "picture_flags.h"
 #include "stream_report.h"
@@ -92,6 +94,14 @@ struct StreamFlags : PictureFlags {
   }
 };
 
+/// A source takes half a dozen descriptors, and the usual soft limit is 1024.
+void allow_many_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 }  // namespace
 
 int stream_command(CommandLine& line) {
@@ -113,6 +123,7 @@ int stream_command(CommandLine& line) {
     status.update(streams, seconds);
     return !is_interrupted();
   };
+  allow_many_files();
   catch_interrupts();
   const auto totals = run_streams(job, std::move(sinks), {note, on_tick});
   note_totals(job, totals);

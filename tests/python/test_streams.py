@@ -286,7 +286,8 @@ def test_without_gstreamer_pictures_work_and_videos_name_the_packages(tercel, fi
         Image.fromarray(frame_with((GREEN, box))).save(tercel.folder / f"in/frame{i}.png")
     for source in ("in", "in/*.png", "in/frame%d.png"):
         assert_follows(tercel.json("stream", *model, source, "-o", "out/%03d.png"), 1, DOWN)
-    assert (tercel.folder / "out/014.png").exists()
+    tercel("detectnet", *model, "--headless", "in/frame%d.png", "out/net%03d.png")
+    assert (tercel.folder / "out/014.png").exists() and (tercel.folder / "out/net014.png").exists()
     assert "replace the source" in tercel.error("stream", *model, "in", "-o", "in/frame%i.png")
     (tercel.folder / "in/frame3.png").write_text("damaged")
     result = tercel("stream", *model, "in", "--json", status=1)

@@ -10,13 +10,15 @@ import time
 import cv2
 import numpy as np
 import pytest
+from conftest import BUILD
 from pictures import Net
 
 WIDTH, HEIGHT, SIDE = 200, 120, 30
 RED, GREEN = (230, 20, 20), (20, 230, 20)
 
 needs_gstreamer = pytest.mark.skipif(
-    shutil.which("gst-launch-1.0") is None, reason="GStreamer is not installed"
+    not (shutil.which("gst-launch-1.0") and (BUILD / "libtercel_gstreamer.so").exists()),
+    reason="GStreamer is not installed, or was not built with",
 )
 
 

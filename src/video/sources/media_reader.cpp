@@ -1,5 +1,7 @@
 // Video files, cameras, networks and users' pipelines, through GStreamer.
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 
@@ -14,6 +16,13 @@ class MediaReader final : public Reader {
  public:
   explicit MediaReader(const Launch& launch) : pipeline_(start_pipeline(launch)) {
     is_live = pipeline_->is_live();
+  }
+
+  /// The next pass or connection has new threads, which get other arenas of the heap. Unless this
+  /// one's frames go back to the system, each arena ends up keeping a decoder's worth.
+  ~MediaReader() override {
+    pipeline_.reset();
+    malloc_trim(0);
   }
 
   std::optional<VideoFrame> read() override {
