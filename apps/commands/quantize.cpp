@@ -68,7 +68,10 @@ struct Speed {
 
 /// For inputs like the samples, if there were any.
 Speed time_file(const std::filesystem::path& file, const QuantizeFlags& flags, TensorTypes types) {
-  LoadedModel model(file, flags.options);
+  Options options = flags.options;
+  // FP16 is the default here, and the original would refuse INT8.
+  if (options.precision != Precision::fp32) options.precision.reset();
+  LoadedModel model(file, options);
   if (types.empty()) types = model.input_types(flags.shapes);
   for (TensorType& type : types) {
     if (flags.batch > 0 && type.rank() > 0) type.shape[0] = flags.batch;

@@ -258,3 +258,10 @@ def test_tensors_that_fold_away_or_have_no_fixed_shape(tercel):
     calibrate_on(tercel, s.feeds[x])
     assert quantize(tercel, path)["float_layers"] == []
     assert true_error(tercel, path, s.feeds) < 0.1
+
+
+def test_squeezenet_loses_at_most_three_of_200_pictures(tercel, data):
+    flags = ["--channels=bgr", "--mean=103.939,116.779,123.68", "--std=1"]
+    model = data / "models/squeezenet1.1-fp32.onnx"
+    assert quantize(tercel, model, *flags, source=data / "eval/coco100/images")["error"] < 0.05
+    assert tercel.json("eval", "int8.onnx", data / "eval/imagenet200")[0]["top1"] >= 0.605
