@@ -4,6 +4,16 @@
 #include "terminal.h"
 
 namespace tercel::cli {
+namespace {
+
+Precision parse_precision(const std::string& name) {
+  if (name == "fp32") return Precision::fp32;
+  if (name == "fp16") return Precision::fp16;
+  if (name != "int8") fail("'{}' is not fp32, fp16 or int8", name);
+  return Precision::int8;
+}
+
+}  // namespace
 
 void ModelFlags::declare(CommandLine& line) {
   declare_model(line);
@@ -22,10 +32,8 @@ void ModelFlags::declare_device(CommandLine& line) {
     if (value != "auto") Device::parse(value);  // So that a wrong name counts as wrong usage.
     options.device = value;
   });
-  line.add({"--precision", "NAME", "fp32 or fp16, on a GPU"}, [this](const std::string& value) {
-    if (value != "fp32" && value != "fp16") fail("'{}' is not fp32 or fp16", value);
-    options.precision = value == "fp16" ? Precision::fp16 : Precision::fp32;
-  });
+  line.add({"--precision", "NAME", "fp32 or fp16 on a GPU, or int8 for a quantised model"},
+           [this](const std::string& value) { options.precision = parse_precision(value); });
   line.add_number({"--threads", "N", "CPU threads (one a core)"}, options.threads, 0, 1024);
   line.add_flag("--strict", "Fail if the GPU must leave a node to the CPU", options.strict);
 }

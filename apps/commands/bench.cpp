@@ -6,6 +6,7 @@
 #include "cuda/backend.h"
 #include "engine/measure.h"
 #include "engine/throughput.h"
+#include "quantize/quantize.h"
 #include "tensor_files.h"
 #include "terminal.h"
 
@@ -52,7 +53,11 @@ double peak_megabytes() {
 
 Report bench(const BenchFlags& flags) {
   const Stopwatch loading;
-  const Engine engine = flags.load();
+  const Engine engine = flags.load([&](Model& read) {
+    const bool lacks_ranges =
+        flags.options.precision == Precision::int8 && !quantize::is_quantized(read);
+    if (lacks_ranges) quantize::with_made_up_ranges(read);
+  });
   LoadedModel& model = *LoadedModel::of(engine);
   Report report{engine.device_name(), model.is_on_gpu()};
   report.device_start = model.device_start_seconds();

@@ -17,7 +17,9 @@
 
 namespace tercel {
 
-enum class Precision : std::uint8_t { fp32, fp16 };
+/// A quantised model's layers run on integers at any precision. `int8` insists on such a model, and
+/// runs the rest of it as `fp16` does.
+enum class Precision : std::uint8_t { fp32, fp16, int8 };
 
 /// Text that travels with a model: ONNX's `metadata_props`, and tercel's own keys.
 using Metadata = std::map<std::string, std::string>;

@@ -46,7 +46,7 @@ class Assigner {
   Assigner(Plan& plan, const std::vector<Task>& tasks)
       : plan_(plan),
         backend_(*plan.backend),
-        alignment_(backend_.traits().alignment),
+        traits_(backend_.traits()),
         preferences_(find_preferences(tasks, backend_)) {
     for (const Task& task : tasks) task_ending_at_[&task.last()] = &task;
     for (Value* input : plan.graph.inputs()) {
@@ -64,7 +64,7 @@ class Assigner {
     if (task.kind == Task::Kind::kernel) {
       for (const Use& use : uses_of(task, backend_)) {
         if (!is_on_device(*use.value())) continue;
-        if (use.demand.is_met_by(preferences_.views.at(use.value()), alignment_)) continue;
+        if (use.demand.is_met_by(preferences_.views.at(use.value()), traits_)) continue;
         offer_new_buffer(*use.value(), use.demand);
       }
     } else if (preferences_.gathers.contains(&task.first())) {
@@ -114,7 +114,7 @@ class Assigner {
   }
 
   View allocate_for(const Value& value, const Demand& demand, const View& like) {
-    return allocate({demand.layout(value.shape(), like.order(), backend_.traits()), -1,
+    return allocate({demand.layout(value.shape(), like.order(), traits_), -1,
                      demand.dtype.value_or(like.dtype)});
   }
 
@@ -135,7 +135,7 @@ class Assigner {
     if (value.view || !is_on_device(value)) return false;
     const Task& task = *task_ending_at_.at(value.producer);
     if (task.kind == Task::Kind::kernel) {
-      if (!output_demand(task, value, backend_).is_met_by(place, alignment_)) return false;
+      if (!output_demand(task, value, backend_).is_met_by(place, traits_)) return false;
     } else {
       const Node& node = task.first();
       const std::vector<View> places = places_of_inputs(node, place);
@@ -163,10 +163,10 @@ class Assigner {
 
   /// `value` or a copy of it that meets `demand`. Readers with like demands share one copy.
   Value* conform(Value& value, const Demand& demand, const Node* before) {
-    if (demand.is_met_by(settle(value), alignment_)) return &value;
+    if (demand.is_met_by(settle(value), traits_)) return &value;
     std::vector<Value*>& copies = copies_[&value];
     for (Value* existing : copies) {
-      if (demand.is_met_by(*existing->view, alignment_)) return existing;
+      if (demand.is_met_by(*existing->view, traits_)) return existing;
     }
     return copies.emplace_back(copy(value, allocate_for(value, demand, *value.view), before));
   }
@@ -190,7 +190,7 @@ class Assigner {
 
   Plan& plan_;
   const Backend& backend_;
-  Index alignment_;
+  const BackendTraits& traits_;
   Preferences preferences_;
   std::unordered_map<const Node*, const Task*> task_ending_at_;
   std::unordered_map<const Value*, std::vector<Value*>> copies_;

@@ -5,6 +5,7 @@
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 #include "ops/resample.h"
 #include "ops/select_boxes.h"
 #include "runtime/conv_problem.h"
@@ -26,8 +27,11 @@ bool has_aligned_lines(const View& view, Index adjacent_axis, Index alignment) {
 /// The rule that `node` sets for its output, and for its inputs unless `input_demand` differs.
 Demand demand_of(const Node& node, const Value& value, const BackendTraits& traits) {
   if (node.as<Pointwise>() || node.as<AlongAxis>()) return {};
-  if (node.as<Conv>() || node.as<Pool>() || node.as<Resample>()) {
-    return {Form::pixels, 1, traits.dtype};
+  if (node.as<Conv>() || node.as<QuantizedConv>() || node.as<Pool>() || node.as<Resample>()) {
+    if (value.dtype() == DType::u8) return {Form::pixels, 1, DType::u8};
+    // Sums of integers can be too large or too fine for a narrow float, so their readers decide.
+    return node.as<QuantizedConv>() ? Demand{Form::pixels, 1}
+                                    : Demand{Form::pixels, 1, traits.dtype};
   }
   if (node.as<Linear>()) return {Form::pixels, value.rank() - 1, traits.dtype};
   if (node.as<MatMul>() || node.as<Attention>()) return {Form::rows, 0, traits.dtype};
@@ -41,13 +45,20 @@ Demand input_demand(const Node& node, std::size_t index, const BackendTraits& tr
 }
 
 bool is_packed_by_kernel(const Node& node, std::size_t index) {
-  return (node.as<Conv>() || node.as<Linear>()) && (index == weights_input || index == bias_input);
+  return (node.as<Conv>() || node.as<QuantizedConv>() || node.as<Linear>()) &&
+         (index == weights_input || index == bias_input);
+}
+
+/// Bytes are aligned to the same addresses as floats.
+Index alignment_of(std::optional<DType> dtype, const BackendTraits& traits) {
+  return traits.alignment * (dtype == DType::u8 ? size_of(traits.dtype) : 1);
 }
 
 }  // namespace
 
-bool Demand::is_met_by(const View& view, Index alignment) const {
+bool Demand::is_met_by(const View& view, const BackendTraits& traits) const {
   if (dtype && view.dtype != *dtype) return false;
+  const Index alignment = alignment_of(dtype, traits);
   const Index last = view.rank() - 1;
   switch (form) {
     case Form::any: return true;
@@ -71,8 +82,12 @@ Layout Demand::layout(const Shape& shape, const std::vector<Index>& preferred_or
     if (other != innermost) order.push_back(other);
   }
   order.push_back(innermost);
-  const bool spreads = form == Form::pixels && traits.spreads_pixels && shape[axis] % 256 == 0;
-  return Layout::ordered(shape, order, spreads ? shape[axis] + 16 : traits.alignment);
+  constexpr Index cache_line = 64;
+  const Index element = size_of(dtype.value_or(traits.dtype));
+  const bool spreads =
+      form == Form::pixels && traits.spreads_pixels && shape[axis] * element % 1024 == 0;
+  return Layout::ordered(
+      shape, order, spreads ? shape[axis] + cache_line / element : alignment_of(dtype, traits));
 }
 
 std::vector<Use> uses_of(const Task& task, const Backend& backend) {

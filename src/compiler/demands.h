@@ -21,7 +21,7 @@ struct Demand {
   Index axis = 0;
   std::optional<DType> dtype;  ///< Empty if the kernel converts as it goes.
 
-  bool is_met_by(const View& view, Index alignment) const;
+  bool is_met_by(const View& view, const BackendTraits& traits) const;
 
   /// A layout that meets it. With any form allowed, axes are nested as in `preferred_order`.
   Layout layout(const Shape& shape, const std::vector<Index>& preferred_order,

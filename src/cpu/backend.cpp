@@ -5,21 +5,34 @@
 #include "cpu/isa.h"
 #include "cpu/kernels.h"
 #include "cpu/layers/chains.h"
+#include "cpu/quantized/kernels.h"
 #include "ops/along_axis.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
+#include "ops/pool.h"
+#include "ops/quantized.h"
+#include "ops/resample.h"
 #include "ops/select_boxes.h"
-#include "runtime/conv_problem.h"
 
 namespace tercel::cpu {
 namespace {
 
 using Compile = std::unique_ptr<CpuKernel> (*)(const Target&, const Node&);
 
+Compile byte_layer_compiler(const Node& node) {
+  if (const auto problem = QuantizedProblem::of(node)) {
+    if (is_small_depthwise(*problem)) return compile_small_depthwise;
+    return problem->is_depthwise() ? compile_through_floats : compile_integer_conv;
+  }
+  const bool selects = (node.as<Pool>() || node.as<Resample>()) && only_selects(*node.op);
+  return selects && node.input(0)->rank() == 4 ? compile_through_floats : nullptr;
+}
+
 /// What compiles a node that is not a layer, or null if nothing does.
 Compile compiler_of(const Node& node) {
   if (node.as<Pointwise>()) return compile_pointwise;
   if (node.inputs.empty() || node.input(0) == nullptr) return nullptr;
+  if (node.input(0)->dtype() == DType::u8) return byte_layer_compiler(node);
   if (!is_kernel_float(node.input(0)->dtype())) return nullptr;
   if (SelectBoxes::suits_kernels(node)) return compile_select_boxes;
   if (node.as<AlongAxis>()) return compile_along_axis;
@@ -35,7 +48,8 @@ class CpuBackend final : public Backend {
   CpuBackend(int threads, std::shared_ptr<KernelCache> cache, const Options& options)
       : pool_(threads),
         cache_(std::move(cache)),
-        target_{chosen_instruction_set(), pool_.threads(), *cache_, options.winograd_variant} {
+        target_{chosen_instruction_set(), chosen_byte_kernels(), pool_.threads(), *cache_,
+                options.winograd_variant} {
     traits_.spreads_pixels = true;
     traits_.name = text("CPU ({}, {} thread{})", target_.micro.name, target_.threads,
                         target_.threads > 1 ? "s" : "");
@@ -47,7 +61,10 @@ class CpuBackend final : public Backend {
     return compiler_of(*chain.front()) != nullptr ? 1 : fusable_layers(target_, chain);
   }
 
-  bool reads_any_layout(Chain chain) const override { return is_first_layer(*chain.front()); }
+  bool reads_any_layout(Chain chain) const override {
+    const auto quantized = QuantizedProblem::of(*chain.front());
+    return quantized ? reads_planes(*quantized) : is_first_layer(*chain.front());
+  }
 
   std::unique_ptr<Kernel> compile(Chain chain) override {
     const Compile single = compiler_of(*chain.front());

@@ -42,6 +42,8 @@ Rows<const float> Block::read(const Microkernels& micro, float* spare) const {
   if (dtype == DType::f32) {
     micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, copy,
                {row_stride == 0 ? 1 : extent.rows, extent.columns});
+  } else if (dtype == DType::u8 && column_stride == 1) {
+    micro.widen(0, {reinterpret_cast<const Byte*>(data), row_stride}, copy, extent);
   } else {
     for_elements(*this, [&](auto element, Index row, Index column) {
       copy[row][column] = convert<float>(element);
@@ -63,6 +65,8 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
   } else if (dtype == DType::f32 && row_stride == 1) {
     micro.copy({values.data, 1, values.stride}, {floats, column_stride},
                {extent.columns, extent.rows});
+  } else if (dtype == DType::u8 && column_stride == 1) {
+    micro.narrow(values, {reinterpret_cast<Byte*>(data), row_stride}, extent);
   } else {
     for_elements(*this, [&]<class T>(T& element, Index row, Index column) {
       element = convert<T>(values[row][column]);

@@ -1,18 +1,20 @@
 #include "cpu/isa.h"
 
-#include <algorithm>
+#include <sys/auxv.h>
+
 #include <cstdlib>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
 namespace tercel::cpu {
 
 // clang-format off
-namespace portable { extern const Microkernels microkernels; }
-namespace avx2 { extern const Microkernels microkernels; }
-namespace avx512 { extern const Microkernels microkernels; }
-namespace neon { extern const Microkernels microkernels; }
+namespace portable { extern const Microkernels microkernels; extern const ByteKernels byte_kernels; }
+namespace avx2 { extern const Microkernels microkernels; extern const ByteKernels byte_kernels; }
+namespace avx512 { extern const Microkernels microkernels; extern const ByteKernels byte_kernels; }
+namespace neon { extern const Microkernels microkernels; extern const ByteKernels byte_kernels; }
 // clang-format on
 
 namespace {
@@ -20,44 +22,46 @@ namespace {
 struct InstructionSet {
   std::string_view name;
   const Microkernels* microkernels;
+  const ByteKernels* byte_kernels;
   bool is_supported;
+  bool multiplies_bytes;
 };
 
+/// From the portable one to the best.
 std::vector<InstructionSet> built_instruction_sets() {
   return {
-      {"portable", &portable::microkernels, true},
+      {"portable", &portable::microkernels, &portable::byte_kernels, true, true},
 #if defined(__x86_64__)
-      {"avx2", &avx2::microkernels,
-       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")},
-      {"avx512", &avx512::microkernels,
-       __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")},
+      {"avx2", &avx2::microkernels, &avx2::byte_kernels,
+       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"), true},
+      {"avx512", &avx512::microkernels, &avx512::byte_kernels,
+       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vl"),
+       __builtin_cpu_supports("avx512vnni") != 0},
 #elif defined(__aarch64__)
-      {"neon", &neon::microkernels, true},
+      {"neon", &neon::microkernels, &neon::byte_kernels, true,
+       (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
 #endif
   };
 }
 
-}  // namespace
-
-std::vector<const Microkernels*> supported_instruction_sets() {
-  std::vector<const Microkernels*> supported;
-  for (const InstructionSet& set : built_instruction_sets()) {
-    if (set.is_supported) supported.push_back(set.microkernels);
-  }
-  return supported;
-}
-
-const Microkernels& chosen_instruction_set() {
-  const char* cap = std::getenv("TERCEL_CPU_ISA");
-  if (cap == nullptr || *cap == '\0') return *supported_instruction_sets().back();
-  const Microkernels* best = &portable::microkernels;
+InstructionSet choose(bool for_bytes) {
+  const char* variable = std::getenv("TERCEL_CPU_ISA");
+  const std::string_view cap = variable != nullptr ? variable : "";
+  InstructionSet best{};
   std::vector<std::string_view> names;
   for (const InstructionSet& set : built_instruction_sets()) {
-    if (set.is_supported) best = set.microkernels;
-    if (set.name == cap) return *best;
+    if (set.is_supported && (set.multiplies_bytes || !for_bytes)) best = set;
+    if (set.name == cap) return best;
     names.push_back(set.name);
   }
+  if (cap.empty()) return best;
   fail("TERCEL_CPU_ISA is '{}'; unset it, or set it to one of: {}", cap, join(names));
 }
+
+}  // namespace
+
+const Microkernels& chosen_instruction_set() { return *choose(false).microkernels; }
+const ByteKernels& chosen_byte_kernels() { return *choose(true).byte_kernels; }
 
 }  // namespace tercel::cpu

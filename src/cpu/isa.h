@@ -1,15 +1,13 @@
 #pragma once
 
-#include <vector>
-
-#include "cpu/micro/microkernels.h"
+#include "cpu/micro/byte_kernels.h"
 
 namespace tercel::cpu {
 
-/// The instruction sets that this processor runs, from the portable one to the best.
-std::vector<const Microkernels*> supported_instruction_sets();
-
-/// The best of them that the environment variable TERCEL_CPU_ISA allows.
+/// The best instruction set that this processor runs and the variable TERCEL_CPU_ISA allows.
 const Microkernels& chosen_instruction_set();
+
+/// The same among those whose product of bytes it runs too, which may be an older one.
+const ByteKernels& chosen_byte_kernels();
 
 }  // namespace tercel::cpu

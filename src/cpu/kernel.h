@@ -7,7 +7,7 @@
 
 #include "base/thread_pool.h"
 #include "cpu/denormals.h"
-#include "cpu/micro/microkernels.h"
+#include "cpu/micro/byte_kernels.h"
 #include "runtime/backend.h"
 
 namespace tercel {
@@ -20,6 +20,7 @@ namespace tercel::cpu {
 /// arithmetic may not.
 struct Target {
   const Microkernels& micro;
+  const ByteKernels& bytes;
   Index threads;
   KernelCache& cache;
   std::optional<int> winograd_variant;  ///< See Options.

@@ -15,6 +15,7 @@
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 #include "ops/resample.h"
 #include "ops/select_boxes.h"
 #include "runtime/conv_problem.h"
@@ -32,7 +33,7 @@ bool hopper_is_allowed() {
 }
 
 bool is_layer(const Node& node) {
-  return node.as<Conv>() != nullptr || node.as<Linear>() != nullptr;
+  return node.as<Conv>() || node.as<QuantizedConv>() || node.as<Linear>();
 }
 
 /// Kernels count elements in 32 bits.
@@ -64,7 +65,9 @@ class GpuBackend final : public Backend {
     if (node.as<Pointwise>() != nullptr) return 1;
     if (SelectBoxes::suits_kernels(node)) return 1;
     if (is_layer(node)) return layer_accepts(chain, target_);
-    if (node.input(0) == nullptr || !is_kernel_float(node.input(0)->dtype())) return 0;
+    if (node.input(0) == nullptr) return 0;
+    const bool selects_bytes = node.input(0)->dtype() == DType::u8 && only_selects(*node.op);
+    if (!selects_bytes && !is_kernel_float(node.input(0)->dtype())) return 0;
     if (node.as<Pool>() != nullptr) return node.input(0)->rank() == 4 ? 1 : 0;
     if (node.as<MatMul>() != nullptr) {
       return node.input(0)->rank() > 1 && node.input(1)->rank() > 1 ? 1 : 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "cuda/kernels/deliver.h"
 #include "cuda/picture_upload.h"
 #include "cuda/uploader.h"
 #include "cuda/workspace.h"
@@ -25,7 +26,8 @@ std::set<int> small_outputs_of(const Plan& plan) {
   std::set<int> buffers;
   for (const Graph::Output& output : plan.graph.outputs()) {
     const std::optional<View>& view = output.value->view;
-    if (view && plan.buffers[view->buffer].bytes <= 64 << 10) buffers.insert(view->buffer);
+    if (view && plan.buffers[view->buffer].bytes <= 64 << 10 && buffers.size() < most_parcels)
+      buffers.insert(view->buffer);
   }
   return buffers;
 }
@@ -62,16 +64,13 @@ class GpuExecutor final : public StreamedExecutor {
 
   const std::byte* read(int buffer, Memory memory) override {
     constexpr const char* doing = "running the model";
-    const auto download = [&](int which) {
-      copy(mirror(which), workspace_.buffer(which), plan_.buffers[which].bytes, doing);
-    };
     const bool is_small_output = memory == Memory::host && small_outputs_.contains(buffer);
     if (is_small_output && has_small_outputs_) return mirror(buffer);
     gpu_.select();
     if (is_small_output) {
-      std::ranges::for_each(small_outputs_, download);
+      deliver_small_outputs();
     } else if (memory == Memory::host) {
-      download(buffer);
+      copy(mirror(buffer), workspace_.buffer(buffer), plan_.buffers[buffer].bytes, doing);
     }
     check(cudaStreamSynchronize(workspace_.stream()), doing);
     has_small_outputs_ = has_small_outputs_ || is_small_output;
@@ -109,6 +108,17 @@ class GpuExecutor final : public StreamedExecutor {
   void begin_work() {
     gpu_.select();
     has_small_outputs_ = false;
+  }
+
+  void deliver_small_outputs() {
+    DeliverArguments arguments{};
+    Parcel* next = arguments.parcels;
+    for (const int buffer : small_outputs_) {
+      *next++ = {workspace_.buffer(buffer), mirror(buffer),
+                 static_cast<int>(plan_.buffers[buffer].bytes)};
+    }
+    Launcher{gpu_, workspace_.stream()}.launch(
+        deliver(), {dim3(small_outputs_.size()), deliver_threads}, arguments);
   }
 
   /// A buffer's twin in pinned host memory, made when it is first needed.

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
-#include "base/cores.h"
 #include "base/error.h"
+#include "cuda/uploader.h"
 
 namespace tercel::cuda {
 namespace {
@@ -71,16 +71,14 @@ Index PictureUpload::list_rows(const PictureBatch& batch) {
 }
 
 void PictureUpload::stage(std::span<const Row> rows) {
-  // One core copies some 10 GB/s, which for a 1080p frame takes longer than a small network runs.
-  constexpr int most_threads = 6;
   constexpr Index rows_per_task = 4;
-  if (!stagers_) stagers_.emplace(std::clamp(available_cores() / 2, 1, most_threads));
-  stagers_->for_each(ceil_div(std::ssize(rows), rows_per_task), [&](Index task, int /*thread*/) {
-    const std::span<const Row> rest = rows.subspan(task * rows_per_task);
-    for (const Row& row : rest.first(std::min(std::ssize(rest), rows_per_task))) {
-      std::memcpy(staging_.get() + row.place, row.pixels.data(), row.pixels.size());
-    }
-  });
+  staging_threads().for_each(
+      ceil_div(std::ssize(rows), rows_per_task), [&](Index task, int /*thread*/) {
+        const std::span<const Row> rest = rows.subspan(task * rows_per_task);
+        for (const Row& row : rest.first(std::min(std::ssize(rest), rows_per_task))) {
+          std::memcpy(staging_.get() + row.place, row.pixels.data(), row.pixels.size());
+        }
+      });
 }
 
 void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, float* input) {

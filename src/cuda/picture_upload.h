@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "base/thread_pool.h"
 #include "cuda/kernels/pictures.h"
 #include "cuda/launcher.h"
 #include "runtime/pictures.h"
@@ -33,7 +31,6 @@ class PictureUpload {
   /// Copies rows into pinned memory.
   void stage(std::span<const Row> rows);
 
-  std::optional<ThreadPool> stagers_;
   std::vector<Row> rows_;
   std::vector<Tap> taps_;
   std::vector<RowLayout> layouts_;

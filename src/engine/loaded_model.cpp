@@ -14,18 +14,34 @@ namespace {
 const char* const precision_key = "tercel.precision";
 std::string shape_key(const std::string& input) { return "tercel.shape." + input; }
 
+/// Sums of 8-bit products overflow FP16.
+bool multiplies_integers(const Node& node) {
+  const std::string& kind = node.source.op_type;
+  return kind == "ConvInteger" || kind == "MatMulInteger" || kind.starts_with("QLinear");
+}
+
+bool is_quantized(const Node& node) {
+  return node.source.op_type == "DequantizeLinear" || multiplies_integers(node);
+}
+
 ModelFile read_prepared(const std::string& path, const Options& options,
                         const LoadedModel::Change& change) {
   ModelFile file = in_context(path, [&] {
     ModelFile read = read_model_file(path);
     prepare(read.model);
     if (change) change(read.model);
+    if (options.precision == Precision::int8 &&
+        std::ranges::none_of(read.model.graph.nodes(), is_quantized)) {
+      fail(
+          "INT8 needs a calibrated model, and this one is in floating point; make one with "
+          "`tercel quantize MODEL PICTURES -o model.int8.onnx`");
+    }
     return read;
   });
   Metadata& metadata = file.model.metadata;
   for (const auto& [key, value] : options.metadata) metadata[key] = value;
   if (options.precision) {
-    metadata[precision_key] = options.precision == Precision::fp16 ? "fp16" : "fp32";
+    metadata[precision_key] = options.precision == Precision::fp32 ? "fp32" : "fp16";
   }
   return file;
 }
@@ -50,12 +66,6 @@ bool is_fp16_model(const Graph& graph) {
     }
   }
   return balance > 0;
-}
-
-/// Sums of 8-bit products overflow FP16.
-bool multiplies_integers(const Node& node) {
-  const std::string& kind = node.source.op_type;
-  return kind == "ConvInteger" || kind == "MatMulInteger" || kind.starts_with("QLinear");
 }
 
 Shape default_shape(const TensorInfo& input, const std::optional<Shape>& built) {

@@ -6,6 +6,7 @@
 #include "base/stopwatch.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
+#include "ops/quantized.h"
 
 namespace tercel {
 namespace {
@@ -40,7 +41,7 @@ double flops_of(const Node& node) {
   const auto twice = [](Index a, Index b) {
     return 2 * static_cast<double>(a) * static_cast<double>(b);
   };
-  if (node.as<Conv>() != nullptr || node.as<Linear>() != nullptr) {
+  if (node.as<Conv>() || node.as<QuantizedConv>() || node.as<Linear>()) {
     const auto filter = std::span(node.input(weights_input)->shape()).subspan(1);
     return twice(node.output()->size(), element_count(filter));
   }

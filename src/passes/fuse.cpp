@@ -1,4 +1,5 @@
 #include "passes/fusion/rules.h"
+#include "passes/keep_bytes.h"
 #include "passes/pipeline.h"
 #include "passes/rewrite.h"
 
@@ -15,6 +16,13 @@ void fuse(Graph& graph) {
           {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
            fuse_residual_into_layer, combine_before_transpose, rearrange_rows_before_linear});
   rewrite(graph, {flatten_patches, split_before_transpose, merge_views});
+
+  // Layers have their epilogues now, so the conversions around them are in plain sight.
+  keep_bytes(graph);
+  rewrite(graph, {fuse_layer_between_bytes});
+  rewrite(graph, {fuse_layer_after_bytes, add_bytes});
+  rewrite(graph, {spell_out_quantize, spell_out_dequantize});
+
   rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
 }

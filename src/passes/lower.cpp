@@ -9,10 +9,12 @@
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 #include "ops/reference.h"
 #include "ops/resample.h"
 #include "ops/views.h"
 #include "passes/folding.h"
+#include "passes/keep_bytes.h"
 #include "passes/pipeline.h"
 #include "passes/rewrite.h"
 
@@ -165,7 +167,7 @@ bool lift_window_to_two_axes(Graph& graph, Node& node) {
   return replace_node(graph, node, b.merge_axes(b.add_node(op, inputs).front(), 2, 4));
 }
 
-/// Kernels compute on FP32 and FP16. They also read UINT8, but only to convert it.
+/// Kernels compute on FP32 and FP16. They also convert bytes, and select among them.
 bool keep_other_types_on_host(Graph& /*graph*/, Node& node) {
   const auto* chain = node.as<Pointwise>();
   if (chain == nullptr && !node.as<AlongAxis>() && !node.as<Conv>() && !node.as<Linear>() &&
@@ -175,6 +177,7 @@ bool keep_other_types_on_host(Graph& /*graph*/, Node& node) {
   if (!node.has_fixed_types()) return false;
   const DType dtype = node.output()->dtype();
   if (dtype == DType::f32 || dtype == DType::f16) return false;
+  if (dtype == DType::u8 && only_selects(*node.op)) return false;
   node.op = std::make_shared<OnHost>(node.op);
   return true;
 }
@@ -189,6 +192,7 @@ void expand_to_primitives(Graph& graph) {
 
 void lower(Graph& graph) {
   expand_to_primitives(graph);
+  keep_bytes(graph);
   rewrite(graph, {keep_other_types_on_host});
 }
 

@@ -6,6 +6,7 @@
 
 #include "ops/onnx/attributes.h"
 #include "ops/reference.h"
+#include "passes/quantized_extensions.h"
 
 namespace tercel {
 namespace {
@@ -85,6 +86,10 @@ class Repairer {
     if (sort_nodes(graph)) note("sorted the nodes");
     for (Node& node : graph.nodes()) {
       change_subgraphs(node, [&](Graph& subgraph) { repair(subgraph); });
+      if (node.source.domain.empty()) opset_ = node.source.opset;
+      if (restate_quantized_extension(graph, node, opset_)) {
+        note("restated ONNX Runtime's quantised operators as standard ones");
+      }
       if (!node.source.domain.empty() || node.input(0) == nullptr) continue;
       in_context(node.describe(), [&] {
         restate_arguments(graph, node);
@@ -207,6 +212,7 @@ class Repairer {
   }
 
   Model& model_;
+  Index opset_ = 13;  ///< That of the standard nodes so far.
 };
 
 }  // namespace

@@ -72,6 +72,8 @@ struct BackendTraits {
 ///
 /// Kernels are handed views that meet these rules (compiler/demands.h enforces them):
 /// - Conv, Pool, Resample: rank 4, channels adjacent, pixels evenly spaced, in `traits().dtype`.
+/// - QuantizedConv, and pools and resampling that only select: the same, with bytes aligned to the
+///   same addresses. A QuantizedConv's floats are f32 or `traits().dtype`.
 /// - Linear: the last axis adjacent, rows evenly spaced, in `traits().dtype`.
 /// - MatMul, Attention: the last axis adjacent, rows aligned, in `traits().dtype`. MatMul's second
 ///   input may instead have its last axis but one adjacent. Attention's mask may have any strides.

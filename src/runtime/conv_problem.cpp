@@ -3,6 +3,19 @@
 #include "ops/conv.h"
 
 namespace tercel {
+namespace {
+
+ConvProblem with_constants(const Node& node) {
+  const Value* bias = node.input(bias_input);
+  ConvProblem problem;
+  problem.weights = node.input(weights_input)->constant;
+  problem.out_channels = problem.weights.shape()[0];
+  problem.bias = bias != nullptr ? bias->constant.cast(DType::f32)
+                                 : Tensor({DType::f32, {problem.out_channels}});
+  return problem;
+}
+
+}  // namespace
 
 std::optional<ConvProblem> ConvProblem::of(const Node& node) {
   const auto* conv = node.as<Conv>();
@@ -15,26 +28,25 @@ std::optional<ConvProblem> ConvProblem::of(const Node& node) {
     return std::nullopt;
   }
 
-  ConvProblem problem;
-  problem.out_channels = weights.shape()[0];
-  problem.bias = bias != nullptr ? bias->constant.cast(DType::f32)
-                                 : Tensor({DType::f32, {problem.out_channels}});
-  if (linear != nullptr) {
-    problem.in_channels = x.shape().back();
-    problem.batch = element_count(std::span(x.shape()).first(x.shape().size() - 1));
-    problem.epilogue = linear->epilogue;
-    problem.weights = weights.reshaped({problem.out_channels, problem.in_channels, 1, 1});
-    return problem;
-  }
-  if (x.rank() != 4) return std::nullopt;
-  const std::vector<WindowAxis> axes = conv->window.resolve(x.shape(), weights.shape());
-  problem.batch = x.shape()[0];
-  problem.in_channels = x.shape()[1];
-  problem.groups = conv->groups;
+  if (conv != nullptr) return x.rank() == 4 ? std::optional(of(*conv, node)) : std::nullopt;
+  ConvProblem problem = with_constants(node);
+  problem.in_channels = x.shape().back();
+  problem.batch = element_count(std::span(x.shape()).first(x.shape().size() - 1));
+  problem.epilogue = linear->epilogue;
+  problem.weights = weights.reshaped({problem.out_channels, problem.in_channels, 1, 1});
+  return problem;
+}
+
+ConvProblem ConvProblem::of(const Conv& conv, const Node& node) {
+  const Shape& input = node.input(data_input)->shape();
+  ConvProblem problem = with_constants(node);
+  const std::vector<WindowAxis> axes = conv.window.resolve(input, problem.weights.shape());
+  problem.batch = input[0];
+  problem.in_channels = input[1];
+  problem.groups = conv.groups;
   problem.rows = axes[0];
   problem.columns = axes[1];
-  problem.epilogue = conv->epilogue;
-  problem.weights = weights;
+  problem.epilogue = conv.epilogue;
   return problem;
 }
 

@@ -6,6 +6,8 @@
 
 namespace tercel {
 
+struct Conv;
+
 /// A Conv or Linear node as kernels see it. A Linear is a 1x1 convolution over `batch` images of
 /// one pixel.
 struct ConvProblem {
@@ -22,6 +24,9 @@ struct ConvProblem {
   /// Nothing unless `node` is a two-dimensional Conv or a Linear, on f32 or f16, with constant
   /// weights and bias.
   static std::optional<ConvProblem> of(const Node& node);
+
+  /// For a node with the inputs of such a Conv.
+  static ConvProblem of(const Conv& conv, const Node& node);
 
   Index taps() const { return rows.kernel * columns.kernel; }
   Index output_pixels() const { return batch * rows.output * columns.output; }

@@ -29,7 +29,7 @@ TEST(GpuIndexing, DivisorsAreExactForEveryInt) {
 TEST(GpuIndexing, PackingHoldsEachWeightOnce) {
   // Five groups of 12 inputs and 20 outputs, two to a bundle, in chunks of 16 channels.
   const PlainWeights plain{.out_channels = 100, .group_outputs = 20, .group_inputs = 12, .taps = 9};
-  const WeightLayout layout{4, 2, Divisor(3), 3, 24, 40, 64};
+  const WeightLayout layout{4, 2, Divisor(3), column_group, 3, 24, 40, 64};
   std::vector<int> copies(100 * 12 * 9);
   for (int index = 0; index < layout.blocks() * layout.columns() * block_depth; ++index) {
     const std::int64_t source = packed_source(plain, layout, index);

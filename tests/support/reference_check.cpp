@@ -7,6 +7,7 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "ops/interpreter.h"
+#include "ops/quantized.h"
 #include "runtime/session.h"
 
 namespace tercel::test {
@@ -29,10 +30,32 @@ void expect_close(const Tensor& got, const Tensor& expected, double tolerance) {
 
 namespace {
 
+/// A sum that falls on the border between two bytes may round either way, but few do.
+void expect_same_bytes(const Tensor& got, const Tensor& expected, double share_rounded_apart) {
+  ASSERT_EQ(to_string(got.type()), to_string(expected.type()));
+  double differing = 0;
+  for (Index i = 0; i < got.size(); ++i) {
+    const int apart = std::abs(got.values<std::uint8_t>()[i] - expected.values<std::uint8_t>()[i]);
+    if (apart > 1)
+      FAIL() << "byte " << i << " of " << to_string(got.shape()) << " is off by " << apart;
+    differing += apart;
+  }
+  EXPECT_LE(differing, 2 + share_rounded_apart * static_cast<double>(got.size()));
+}
+
+bool rounds_to_bytes(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(),
+                             [](const Node& node) { return node.as<QuantizedConv>(); });
+}
+
 std::shared_ptr<const Plan> expect_outputs(const GraphBuilder& builder,
                                            std::shared_ptr<Backend> backend,
                                            const std::vector<Tensor>& expected) {
-  const double tolerance = backend->traits().dtype == DType::f16 ? 8e-3 : 2e-4;
+  // On a GPU, layers on bytes have the activations of FP16 layers.
+  const bool is_quantized = rounds_to_bytes(builder.graph);
+  const bool is_rough =
+      backend->traits().dtype == DType::f16 || (is_quantized && backend->traits().lanes > 1);
+  const double tolerance = is_rough ? 8e-3 : 2e-4;
   auto plan = compile(builder.graph.clone(), std::move(backend));
 
   std::string description = to_string(builder.graph);
@@ -56,7 +79,11 @@ std::shared_ptr<const Plan> expect_outputs(const GraphBuilder& builder,
     const std::vector<TensorView>& outputs = session.fetch_outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const Tensor got({outputs[i].dtype, outputs[i].shape}, outputs[i].data, nullptr);
-      expect_close(got, expected[i], got.dtype() == DType::f16 ? 8e-3 : tolerance);
+      if (is_quantized && got.dtype() == DType::u8) {
+        expect_same_bytes(got, expected[i], 5 * tolerance);
+      } else {
+        expect_close(got, expected[i], got.dtype() == DType::f16 ? 8e-3 : tolerance);
+      }
     }
   }
   return plan;

@@ -43,4 +43,21 @@ inline void store(float* to, Vector v, FirstLanes part) {
 inline Vector zip_low(Vector a, Vector b) { return Vector{a[0], b[0], a[1], b[1]}; }
 inline Vector zip_high(Vector a, Vector b) { return Vector{a[2], b[2], a[3], b[3]}; }
 
+using Integers = int __attribute__((vector_size(16)));
+using FourBytes = unsigned char __attribute__((vector_size(4)));
+
+inline Integers load_bytes(const unsigned char* from, FirstLanes part) {
+  FourBytes bytes{};
+  part.count == lanes ? std::memcpy(&bytes, from, lanes) : std::memcpy(&bytes, from, part.count);
+  return __builtin_convertvector(bytes, Integers);
+}
+inline void store_bytes(unsigned char* to, Integers v, FirstLanes part) {
+  const FourBytes bytes = __builtin_convertvector(v, FourBytes);
+  part.count == lanes ? std::memcpy(to, &bytes, lanes) : std::memcpy(to, &bytes, part.count);
+}
+inline void store_four_rows(unsigned char* to, long stride, const Integers (&rows)[4]) {
+  for (int i = 0; i < 4; ++i)
+    store_bytes(to + i * stride, rows[i] > 0 ? rows[i] : 0, FirstLanes(lanes));
+}
+
 }  // namespace tercel::cpu::TERCEL_ISA

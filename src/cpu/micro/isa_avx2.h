@@ -4,6 +4,8 @@
 
 #include <immintrin.h>
 
+#include <cstring>
+
 namespace tercel::cpu::avx2 {
 
 inline constexpr const char* isa_name = "AVX2";
@@ -50,6 +52,43 @@ inline Vector zip_low(Vector a, Vector b) {
 }
 inline Vector zip_high(Vector a, Vector b) {
   return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
+}
+
+// bytes.h says what the rest is for. The instruction that multiplies bytes, `vpmaddubsw`, saturates
+// at 16 bits without a sign of it, so elements are widened beforehand.
+
+inline constexpr const char* dot_name = "16-bit";
+inline constexpr int word_elements = 2;
+inline constexpr int input_bias = 0;
+using Integers = int __attribute__((vector_size(32)));
+
+inline Integers load_bytes(const unsigned char* from, FirstLanes part) {
+  long long word = 0;
+  part.count == lanes ? std::memcpy(&word, from, lanes) : std::memcpy(&word, from, part.count);
+  return Integers(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(word)));
+}
+inline void store_bytes(unsigned char* to, Integers v, FirstLanes part) {
+  const __m128i shorts =
+      _mm_packus_epi32(_mm256_castsi256_si128(__m256i(v)), _mm256_extracti128_si256(__m256i(v), 1));
+  const long long word = _mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts));
+  part.count == lanes ? std::memcpy(to, &word, lanes) : std::memcpy(to, &word, part.count);
+}
+inline void store_four_rows(unsigned char* to, long stride, const Integers (&rows)[4]) {
+  const __m256i mixed = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(rows[0]), __m256i(rows[1])),
+                                            _mm256_packs_epi32(__m256i(rows[2]), __m256i(rows[3])));
+  const __m256i bytes =
+      _mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  if (stride == lanes) return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), bytes);
+  for (int i = 0; i < 4; ++i) {
+    const long long word = bytes[i];
+    std::memcpy(to + i * stride, &word, lanes);
+  }
+}
+inline Integers nearest_integers(Vector v) { return Integers(_mm256_cvtps_epi32(v)); }
+
+inline void dot(Integers& sums, Integers inputs, Integers weights) {
+  sums += Integers(_mm256_madd_epi16(__m256i(inputs), __m256i(weights)));
+  asm("" : "+x"(sums));  // Or g++ puts the additions off, and spills.
 }
 
 }  // namespace tercel::cpu::avx2

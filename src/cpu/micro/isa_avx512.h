@@ -42,4 +42,34 @@ inline Vector zip_high(Vector a, Vector b) {
   return _mm512_permutex2var_ps(a, picks, b);
 }
 
+// bytes.h says what the rest is for. Only `dot` needs VNNI.
+
+inline constexpr const char* dot_name = "VNNI";
+inline constexpr int word_elements = 4;
+inline constexpr int input_bias = 0;
+using Integers = int __attribute__((vector_size(64)));
+
+inline Integers load_bytes(const unsigned char* from, FirstLanes part) {
+  return Integers(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part.mask, from)));
+}
+inline void store_bytes(unsigned char* to, Integers v, FirstLanes part) {
+  _mm_mask_storeu_epi8(to, part.mask, _mm512_cvtepi32_epi8(__m512i(v)));
+}
+inline void store_four_rows(unsigned char* to, long stride, const Integers (&rows)[4]) {
+  const __m512i mixed = _mm512_packus_epi16(_mm512_packs_epi32(__m512i(rows[0]), __m512i(rows[1])),
+                                            _mm512_packs_epi32(__m512i(rows[2]), __m512i(rows[3])));
+  const __m512i picks = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  const __m512i bytes = _mm512_permutexvar_epi32(picks, mixed);
+  if (stride == lanes) return _mm512_storeu_si512(to, bytes);
+  _mm_storeu_epi8(to, _mm512_castsi512_si128(bytes));
+  _mm_storeu_epi8(to + stride, _mm512_extracti32x4_epi32(bytes, 1));
+  _mm_storeu_epi8(to + 2 * stride, _mm512_extracti32x4_epi32(bytes, 2));
+  _mm_storeu_epi8(to + 3 * stride, _mm512_extracti32x4_epi32(bytes, 3));
+}
+inline Integers nearest_integers(Vector v) { return Integers(_mm512_cvtps_epi32(v)); }
+
+inline void dot(Integers& sums, Integers inputs, Integers weights) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+}
+
 }  // namespace tercel::cpu::avx512

@@ -1,5 +1,7 @@
 #include "cpu/micro/kernels.h"
 
+#include "cpu/micro/bytes.h"
+
 namespace tercel::cpu::TERCEL_ISA {
 
 // Constant, so that no wide instruction runs before the processor has been asked.
@@ -15,12 +17,27 @@ extern constinit const Microkernels microkernels = {
     .copy = copy,
     .unary = unary,
     .binary = binary,
+    .widen = widen,
+    .narrow = narrow,
     .blend = blend,
     .resample = resample,
     .picture_row = picture_row,
     .reduce = reduce,
     .softmax = softmax,
     .layer_norm = layer_norm,
+};
+
+extern constinit const ByteKernels byte_kernels = {
+    .name = dot_name,
+    .lanes = lanes,
+    .panel_width = Index{panel_vectors} * lanes,
+    .word_elements = word_elements,
+    .input_bias = input_bias,
+    .spell = spell,
+    .interleave = interleave_planes,
+    .multiply = multiply_bytes,
+    .depthwise = depthwise_bytes,
+    .requantize = requantize,
 };
 
 }  // namespace tercel::cpu::TERCEL_ISA

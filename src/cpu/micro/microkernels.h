@@ -13,6 +13,8 @@
 
 namespace tercel::cpu {
 
+using Byte = std::uint8_t;
+
 /// Rows of adjacent elements. A stride of zero repeats one row.
 template <class T>
 struct Rows {
@@ -176,6 +178,9 @@ struct Microkernels {
   void (*copy)(Strided from, Rows<float> to, Extent);  ///< Between separate blocks of memory.
   void (*unary)(const Unary&, Rows<const float> x, Rows<float> y, Extent);
   void (*binary)(BinaryKind, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);
+
+  void (*widen)(int zero, Rows<const Byte> from, Rows<float> to, Extent);  ///< Less `zero`.
+  void (*narrow)(Rows<const float> from, Rows<Byte> to, Extent);  ///< Rounds and saturates.
 
   /// y = (1 - fraction) a + fraction b.
   void (*blend)(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);

@@ -50,12 +50,12 @@ __device__ inline std::uint32_t in_block(int rank, std::uint32_t address) {
   return address;
 }
 
-/// Stores four floats in another block, and counts their bytes on a barrier there.
-__device__ inline void send(std::uint32_t to, const float* values, std::uint32_t barrier) {
+/// Stores four words in another block, and counts their bytes on a barrier there.
+__device__ inline void send(std::uint32_t to, const std::uint32_t* values, std::uint32_t barrier) {
   asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, "
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%1, %2, %3, %4}, "
       "[%5];" ::"r"(to),
-      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(barrier)
+      "r"(values[0]), "r"(values[1]), "r"(values[2]), "r"(values[3]), "r"(barrier)
       : "memory");
 }
 

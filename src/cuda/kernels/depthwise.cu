@@ -90,6 +90,7 @@ class Tile {
       activate_for_half(values_, epilogue.activation);
     }
     if (epilogue.residual == Residual::after_activation) add_residual();
+    if constexpr (on_bytes) count_steps(values_, arguments_.grids.output);
     for_each_output([&](Channels& values, int pixel) {
       store_up_to(arguments_.channels - channel_, channel_at<T>(arguments_.output, pixel, channel_),
                   values);
@@ -97,6 +98,7 @@ class Tile {
   }
 
  private:
+  static constexpr bool on_bytes = sizeof(T) == 1;
   static constexpr int count = Height * Width * depthwise_channels;
 
   __device__ Channels& sums(int y, int x) {
@@ -114,8 +116,13 @@ class Tile {
     const int y = rows.start(corner_.y) + dy;
     const int x = columns.start(corner_.x) + dx;
     const int pixel = (corner_.image * rows.input + y) * columns.input + x;
-    load_or_zeros(to, channel_at<T>(arguments_.input, pixel, channel_),
-                  rows.contains(y) && columns.contains(x));
+    const T* const from = channel_at<T>(arguments_.input, pixel, channel_);
+    const bool inside = rows.contains(y) && columns.contains(x);
+    if constexpr (on_bytes) {
+      load_or_zeros(to, from, inside, arguments_.grids.input.zero);
+    } else {
+      load_or_zeros(to, from, inside);
+    }
   }
 
   template <class Visitor>
@@ -134,8 +141,14 @@ class Tile {
   __device__ void add_residual() {
     for_each_output([&](Channels& values, int pixel) {
       Channels residual;
-      load_vector(residual, channel_at<T>(arguments_.residual, pixel, channel_));
-      multiply_add(values, residual, {1, 1, 1, 1});
+      const T* const from = channel_at<T>(arguments_.residual, pixel, channel_);
+      if constexpr (on_bytes) {
+        load_vector(residual, from, arguments_.grids.residual.zero);
+      } else {
+        load_vector(residual, from);
+      }
+      const float scale = on_bytes ? arguments_.grids.residual.scale : 1;
+      multiply_add(values, residual, {scale, scale, scale, scale});
     });
   }
 
@@ -160,10 +173,10 @@ __global__ void __launch_bounds__(depthwise_threads)
   tile.finish();
 }
 
-template <std::size_t... Each>
+template <class T, std::size_t... Each>
 Entry<DepthwiseArguments> conv_for_tile(int tile, std::index_sequence<Each...> /*all tiles*/) {
   const Entry<DepthwiseArguments> entries[] = {
-      conv<__half, depthwise_tiles[Each].kernel, depthwise_tiles[Each].stride,
+      conv<T, depthwise_tiles[Each].kernel, depthwise_tiles[Each].stride,
            depthwise_tiles[Each].height, depthwise_tiles[Each].width>...};
   return entries[tile];
 }
@@ -172,8 +185,12 @@ Entry<DepthwiseArguments> conv_for_tile(int tile, std::index_sequence<Each...> /
 
 Entry<DepthwiseArguments> depthwise_conv(int tile, Element element) {
   if (element == Element::f32) return conv<float, 0, 0, 1, 1>;
-  constexpr std::size_t count = sizeof(depthwise_tiles) / sizeof(DepthwiseTile);
-  return conv_for_tile(tile, std::make_index_sequence<count>());
+  if (element == Element::u8) {
+    return conv_for_tile<std::uint8_t>(
+        tile, std::make_index_sequence<depthwise_tile_count(Element::u8)>());
+  }
+  return conv_for_tile<__half>(tile,
+                               std::make_index_sequence<depthwise_tile_count(Element::f16)>());
 }
 
 }  // namespace tercel::cuda

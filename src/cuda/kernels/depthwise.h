@@ -5,6 +5,7 @@
 
 #include "cuda/kernels/arguments.h"
 #include "ops/functions.h"
+#include "ops/grid.h"
 
 namespace tercel::cuda {
 
@@ -19,11 +20,16 @@ struct DepthwiseTile {
   int width;
 };
 
-/// FP32 has only the first.
 inline constexpr DepthwiseTile depthwise_tiles[] = {
     {0, 0, 1, 1}, {3, 1, 1, 1}, {3, 1, 2, 2}, {3, 1, 2, 4}, {3, 2, 1, 1}, {3, 2, 2, 2},
     {5, 1, 1, 1}, {5, 1, 2, 4}, {5, 2, 1, 2}, {7, 1, 1, 2}, {7, 1, 2, 7},
 };
+
+/// How many of the first tiles exist for tensors of this type.
+constexpr int depthwise_tile_count(Element element) {
+  if (element == Element::f16) return sizeof(depthwise_tiles) / sizeof(DepthwiseTile);
+  return element == Element::u8 ? 7 : 1;
+}
 
 struct DepthwiseArguments {
   Sliding rows;
@@ -36,6 +42,7 @@ struct DepthwiseArguments {
 
   const float* weights;  ///< [taps + 1][vectors][4]: the bias is the last row.
   Epilogue epilogue;
+  Grids grids;  ///< The weights include the input's scale.
   Pixels input;
   Pixels residual;
   Pixels output;

@@ -12,6 +12,12 @@ namespace {
 struct Quad {
   float values[first_conv_channels][4];
 
+  /// From steps on a grid.
+  __device__ void scale(float factor) {
+    transform(reinterpret_cast<float(&)[first_conv_channels * 4]>(values),
+              [=](float x) { return x * factor; });
+  }
+
   __device__ void store(int index) const {
     const auto pair = [&](int channel, int x) {
       return pack_halves(values[channel][x], values[channel + 1][x]);
@@ -23,6 +29,7 @@ struct Quad {
 };
 
 /// `corner.x` is a multiple of four.
+template <class T>
 __device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pixel& corner) {
   const Images& input = arguments.input;
   const int count = arguments.box_height * arguments.box_quads.value();
@@ -36,15 +43,21 @@ __device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pix
       const Pixel at{corner.image, corner.y + y, corner.x + 4 * quad};
       const bool inside =
           index < count && arguments.rows.contains(at.y) && arguments.columns.contains(at.x);
-      const float* from = static_cast<const float*>(input.data) + input.offset(at);
+      const T* from = static_cast<const T*>(input.data) + input.offset(at);
 #pragma unroll
       for (int channel = 0; channel < first_conv_channels; ++channel) {
-        load_or_zeros(quads[i].values[channel], from + channel * input.channel_stride,
-                      inside && channel < arguments.in_channels);
+        const T* const four = from + channel * input.channel_stride;
+        const bool exists = inside && channel < arguments.in_channels;
+        if constexpr (sizeof(T) == 1) {
+          load_or_zeros(quads[i].values[channel], four, exists, arguments.grids.input.zero);
+        } else {
+          load_or_zeros(quads[i].values[channel], four, exists);
+        }
       }
     }
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
+      if constexpr (sizeof(T) == 1) quads[i].scale(arguments.grids.input.scale);
       if (const int index = first + i * blockDim.x; index < count) quads[i].store(index);
     }
   }
@@ -56,9 +69,11 @@ __device__ void load_box(const FirstConvArguments& arguments, const T* data, con
   const int count = arguments.box_height * arguments.box_quads.value();
   for (int index = threadIdx.x; index < count; index += blockDim.x) {
     const auto [y, across] = arguments.box_quads.divide(index);
-    T values[first_conv_channels][4] = {};
+    const int zero = sizeof(T) == 1 ? arguments.grids.input.zero : 0;
+    T values[first_conv_channels][4];
 #pragma unroll
     for (int i = 0; i < first_conv_channels * 4; ++i) {
+      values[i / 4][i % 4] = static_cast<T>(zero);
       const Pixel at{corner.image, corner.y + y, corner.x + 4 * across + i % 4};
       if (i / 4 < arguments.in_channels && arguments.rows.contains(at.y) &&
           arguments.columns.contains(at.x)) {
@@ -69,8 +84,9 @@ __device__ void load_box(const FirstConvArguments& arguments, const T* data, con
 #pragma unroll
     for (int i = 0; i < first_conv_channels * 4; ++i) {
       const T value = values[i / 4][i % 4];
-      quad.values[i / 4][i % 4] = value;
+      quad.values[i / 4][i % 4] = static_cast<float>(value) - static_cast<float>(zero);
     }
+    if constexpr (sizeof(T) == 1) quad.scale(arguments.grids.input.scale);
     quad.store(index);
   }
 }
@@ -274,8 +290,13 @@ class Strip {
 #pragma unroll
       for (int i = 0; i < Weights::adjacent; ++i) values[i] = value_of(first + i);
       const int channel = Weights::channel(first);
-      store_up_to(arguments_.out_channels - channel,
-                  channel_at<__half>(arguments_.output, pixel, channel), values);
+      const int count = arguments_.out_channels - channel;
+      if (arguments_.grids.output.has_bytes()) {
+        count_steps(values, arguments_.grids.output);
+        store_up_to(count, channel_at<std::uint8_t>(arguments_.output, pixel, channel), values);
+      } else {
+        store_up_to(count, channel_at<__half>(arguments_.output, pixel, channel), values);
+      }
     }
   }
 
@@ -299,8 +320,10 @@ __global__ void __launch_bounds__(first_conv_max_warps* warp_size, Columns == 64
                   arguments.columns.start(scale * left - arguments.pool_pad_x) & ~3};
 
   await_earlier_kernels();
-  if (arguments.input_in_quads) {
-    load_box_in_quads(arguments, box);
+  if (arguments.input_in_quads && arguments.input.element == Element::f32) {
+    load_box_in_quads<float>(arguments, box);
+  } else if (arguments.input_in_quads) {
+    load_box_in_quads<std::uint8_t>(arguments, box);
   } else {
     visit_elements(arguments.input.data, arguments.input.element,
                    [&](const auto* data) { load_box(arguments, data, box); });

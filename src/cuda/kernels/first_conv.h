@@ -8,6 +8,7 @@
 
 #include "cuda/kernels/arguments.h"
 #include "ops/functions.h"
+#include "ops/grid.h"
 
 namespace tercel::cuda {
 
@@ -31,7 +32,7 @@ TERCEL_HOST_DEVICE constexpr int first_conv_group(int channels) { return channel
 
 struct FirstConvArguments {
   Images input;
-  bool input_in_quads;  ///< Floats, with each four of a row adjacent and aligned.
+  bool input_in_quads;  ///< Floats or bytes, with each four of a row adjacent and aligned.
   int in_channels;
   Sliding rows;
   Sliding columns;
@@ -40,6 +41,7 @@ struct FirstConvArguments {
   const void* weights;
   const float* bias;
   Unary activation;
+  Grids grids;  ///< Bytes are dequantised as they are loaded, since so little depth gains nothing.
 
   /// 2 or 3 for a square max pool with a stride of 2, else 0. It is taken before the activation.
   int pool;

@@ -78,7 +78,6 @@ inline __device__ __noinline__ float apply_rare(UnaryKind kind, float alpha, flo
     case UnaryKind::reciprocal: return 1 / x;
     case UnaryKind::abs: return fabsf(x);
     case UnaryKind::floor: return floorf(x);
-    case UnaryKind::round: return rintf(x);
     case UnaryKind::sin: return sinf(x);
     case UnaryKind::cos: return cosf(x);
     default: return x;
@@ -102,6 +101,7 @@ __device__ void apply(float (&values)[N], const Unary& function) {
     case UnaryKind::silu: return transform(values, [](float x) { return x * sigmoid(x); });
     case UnaryKind::hard_sigmoid: return transform(values, gate);
     case UnaryKind::hard_swish: return transform(values, [=](float x) { return x * gate(x); });
+    case UnaryKind::round: return transform(values, [](float x) { return rintf(x); });
     case UnaryKind::square: return transform(values, [](float x) { return x * x; });
     default: return transform(values, [=](float x) { return apply_rare(kind, alpha, x); });
   }

@@ -5,7 +5,7 @@
 // send theirs. They are added in a fixed order, so results are repeatable.
 
 #include "cuda/kernels/barrier.cuh"
-#include "cuda/kernels/sums.cuh"
+#include "cuda/kernels/byte_sums.cuh"
 
 namespace tercel::cuda {
 
@@ -38,14 +38,16 @@ class Handover {
   }
 
   /// Whether this warp now has the whole sums. If not, its work is done.
-  __device__ bool gather(float (&sums)[Count]) const {
+  template <class Sum>
+  __device__ bool gather(Sum (&sums)[Count]) const {
     const int rank = static_cast<int>(blockIdx.x);
     if (rank != owner_) {
       const std::uint32_t to =
           in_block(owner_, shared_address(slot(rank - (rank > owner_ ? 1 : 0))));
       const std::uint32_t barrier = in_block(owner_, barrier_.address);
 #pragma unroll
-      for (int i = 0; i < Count; i += 4) send(to + i * warp_size * 4, &sums[i], barrier);
+      for (int i = 0; i < Count; i += 4)
+        send(to + i * warp_size * 4, reinterpret_cast<const std::uint32_t*>(&sums[i]), barrier);
       return false;
     }
     barrier_.await(0);
@@ -55,13 +57,13 @@ class Handover {
   }
 
   /// Adds sums that lie as [Count / 4][lane][4], from this lane's first.
-  __device__ static void add_from(const float* first, float (&sums)[Count]) {
+  template <class Sum>
+  __device__ static void add_from(const float* first, Sum (&sums)[Count]) {
 #pragma unroll
     for (int i = 0; i < Count; i += 4) {
-      float part[4];
-      load_vector(part, first + i * warp_size);
+      const auto part = *reinterpret_cast<const Vector<Sum, 4>*>(first + i * warp_size);
 #pragma unroll
-      for (int j = 0; j < 4; ++j) sums[i + j] += part[j];
+      for (int j = 0; j < 4; ++j) sums[i + j] += part.at[j];
     }
   }
 

@@ -2,9 +2,13 @@
 
 // What the kernels for Conv and Linear share. They treat a layer as a matrix product with a row for
 // each output pixel and a column for each output channel, summed over a depth of taps x channels.
+//
+// A layer on bytes moves its inputs and weights as if each pair of channels were one half, which is
+// also how the tensor cores lay them out. Only the instruction and the epilogue differ.
 
 #include "cuda/kernels/arguments.h"
 #include "ops/functions.h"
+#include "ops/grid.h"
 
 namespace tercel::cuda {
 
@@ -12,8 +16,9 @@ namespace tercel::cuda {
 inline constexpr int block_depth = 64;
 inline constexpr int line_bytes = 128;
 
-/// Columns come in groups of 32, of which a thread holds 8.
+/// Columns come in groups, of which a thread holds a quarter: 16 bytes of output.
 inline constexpr int column_group = 32;
+inline constexpr int byte_column_group = 64;
 
 /// Where 16-byte piece `piece` of line `line` lies. Shuffling the pieces puts those of eight
 /// successive lines in different banks.
@@ -33,6 +38,7 @@ struct WeightLayout {
   int chunk_shift;  ///< A chunk has 1 << chunk_shift channels: 64, 32 or 16.
   int chunks;
   Divisor chunk_blocks;
+  int group_columns;
   int bundles;
   int bundle_inputs;
   int bundle_outputs;
@@ -47,9 +53,9 @@ struct WeightLayout {
   }
 };
 
-/// Which of 32 channels the tensor cores compute as column `column` of a group. A thread's sums are
-/// pairs of columns, 8 apart; in this order they are 8 adjacent channels, stored in one access.
-TERCEL_HOST_DEVICE constexpr int channel_of_column(int column, int group = column_group) {
+/// Which of a group's channels the tensor cores compute as its column `column`. A thread's sums are
+/// pairs of columns, 8 apart; in this order they are adjacent channels, stored in one access.
+TERCEL_HOST_DEVICE constexpr int channel_of_column(int column, int group) {
   return column % 8 / 2 * (group / 4) + column / 8 * 2 + column % 2;
 }
 
@@ -59,12 +65,35 @@ struct LayerOutput {
   Divisor width;
   int channels;
   bool evenly_spaced;  ///< Pixel p is at p times `images.column_stride`.
-  bool in_vectors;     ///< Halves, with channels adjacent and pixels 16 bytes aligned.
+  bool in_vectors;     ///< Channels are adjacent, and pixels 16 bytes aligned.
 
   TERCEL_HOST_DEVICE int offset(int pixel) const {
     if (evenly_spaced) return pixel * images.column_stride;
     return images.offset(pixel_at(pixel, height, width));
   }
+};
+
+/// Sorts the outputs along one axis by which of their taps read padding. Each near an edge is a
+/// kind of its own, and those between are one more.
+struct Margins {
+  int inner_begin;
+  int inner_end;
+  int kinds;
+
+  TERCEL_HOST_DEVICE int kind(int output) const {
+    if (output < inner_end) return output < inner_begin ? output : inner_begin;
+    const int late = inner_begin + 1 + output - inner_end;
+    return late < kinds ? late : kinds - 1;
+  }
+};
+
+/// Padding reads as the byte 0, and not as the byte that stands for zero. Near the edges, sums of
+/// bytes start from what that leaves out.
+struct EdgeCorrections {
+  const int*
+      sums;  ///< [kind of row][kind of column][column], in the order of channels. May be null.
+  Margins rows;
+  Margins columns;
 };
 
 struct Layer {
@@ -84,6 +113,11 @@ struct Layer {
   LayerOutput output;
 
   bool backwards;  ///< Take the pixels last to first.
+
+  // For a layer on bytes.
+  Grids grids;
+  const float* scales;  ///< Laid out as `bias` is.
+  EdgeCorrections edges;
 };
 
 /// The bytes through which the blocks of a cluster hand over the sums of a split layer, when each

@@ -71,9 +71,25 @@ __device__ void copy_weights(std::uint32_t to, const Layer& layer, int column, i
   }
 }
 
+/// sums += a b for one step of 32 bytes along the depth. `lines` are the warp's columns in a block
+/// of weights in shared memory.
+template <int Columns, class WarpSums, int Bands>
+__device__ void multiply_step(WarpSums& sums, const Fragment (&a)[Bands], std::uint32_t lines,
+                              int step) {
+  const int lane = lane_id();
+  const std::uint32_t first = lines + swizzled(lane / 16 * 8 + lane % 8, step * 2 + lane / 8 % 2);
+#pragma unroll
+  for (int column = 0; column < Columns; column += 16) {
+    Fragment b;
+    load_fragment(b, first + column * line_bytes);
+#pragma unroll
+    for (int band = 0; band < Bands; ++band) mma(&sums.band(band)[column / 2], a[band], b);
+  }
+}
+
 /// Adds the sums of warps that took different steps of the depth, into the first of them.
-template <int Count>
-__device__ void add_across_warps(float (&sums)[Count], int warp, int storing_warps, int all_warps) {
+template <class Sum, int Count>
+__device__ void add_across_warps(Sum (&sums)[Count], int warp, int storing_warps, int all_warps) {
   const auto slot = [&](int of) {
     return reinterpret_cast<float*>(shared_memory()) + (of - storing_warps) * Count * warp_size +
            lane_id() * 4;
@@ -82,7 +98,8 @@ __device__ void add_across_warps(float (&sums)[Count], int warp, int storing_war
   if (warp >= storing_warps) {
 #pragma unroll
     for (int i = 0; i < Count; i += 4) {
-      store_vector(slot(warp) + i * warp_size, reinterpret_cast<float(&)[4]>(sums[i]));
+      *reinterpret_cast<Vector<Sum, 4>*>(slot(warp) + i * warp_size) = {
+          {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]}};
     }
   }
   __syncthreads();
@@ -126,8 +143,11 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
                                                  block_range.column, share.begin + i);
   }
   const InputCopier<tile.rows(), tile.threads()> inputs(arguments, first_pixel, range.in_channel);
-  Sums<bands, tile.warp_columns> sums;
-  sums.start(layer, range, blockIdx.x == 0 && first_step == 0);
+  SumsOf<tile.on_bytes, bands, tile.warp_columns> sums;
+  sums.start(layer, range, blockIdx.x == 0 && first_step == 0, [&](int band, int row) {
+    return pixel_at(first_pixel + first_row + band * 16 + row, layer.rows.output,
+                    layer.columns.output);
+  });
   const Rows<bands> rows([&](int band, int row) {
     const int pixel = first_pixel + first_row + band * 16 + row;
     return pixel < layer.pixels && first_step == 0 ? pixel : no_pixel;
@@ -150,7 +170,7 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
     if (i < blocks) inputs.copy(pipeline + i * stage_bytes, share.begin + i);
     commit_copies();
   }
-  SlicedEpilogue<bands, tile.warp_columns> epilogue(layer, rows, range);
+  typename decltype(sums)::Finisher epilogue(layer, rows, range);
   epilogue.prepare();
 
   std::uint32_t stage = pipeline;
@@ -173,7 +193,8 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
       Fragment a[bands];
 #pragma unroll
       for (int band = 0; band < bands; ++band) load_fragment(a[band], row + band * 16 * line_bytes);
-      multiply_step(sums, a, stage + input_bytes + first_column * line_bytes, step);
+      multiply_step<tile.warp_columns>(sums, a, stage + input_bytes + first_column * line_bytes,
+                                       step);
     }
     spare_stage = stage;
     stage = stage + stage_bytes == pipeline + stages * stage_bytes ? pipeline : stage + stage_bytes;

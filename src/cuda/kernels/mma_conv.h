@@ -15,6 +15,7 @@ struct MmaTile {
   int bands;
   int warp_columns;
   int stages;
+  bool on_bytes = false;
 
   TERCEL_HOST_DEVICE constexpr int rows() const { return warps_down * bands * 16; }
   TERCEL_HOST_DEVICE constexpr int columns() const { return warps_across * warp_columns; }
@@ -29,8 +30,10 @@ struct MmaTile {
 
 /// None needs more than the 99 KB of shared memory that the smallest of these GPUs gives a block.
 inline constexpr MmaTile mma_tiles[] = {
-    {1, 1, 4, 1, 32, 12}, {2, 1, 4, 1, 32, 10}, {2, 1, 2, 2, 32, 6}, {2, 2, 2, 2, 32, 5},
-    {4, 1, 1, 2, 32, 3},  {4, 2, 1, 2, 32, 4},  {4, 2, 1, 2, 64, 3},
+    {1, 1, 4, 1, 32, 12},      {2, 1, 4, 1, 32, 10},      {2, 1, 2, 2, 32, 6},
+    {2, 2, 2, 2, 32, 5},       {4, 1, 1, 2, 32, 3},       {4, 2, 1, 2, 32, 4},
+    {4, 2, 1, 2, 64, 3},       {1, 1, 4, 1, 64, 8, true}, {2, 1, 2, 2, 64, 5, true},
+    {4, 1, 1, 2, 64, 3, true}, {4, 2, 1, 2, 64, 3, true},
 };
 
 struct MmaConvArguments {

@@ -28,8 +28,8 @@ TERCEL_HOST_DEVICE inline std::int64_t packed_source(const PlainWeights& plain,
   const int chunk = block / layout.chunk_blocks.value();
   const int bundle = column / layout.bundle_columns;
   const int within = column % layout.bundle_columns;
-  const int output =
-      within / column_group * column_group + channel_of_column(within % column_group);
+  const int group = layout.group_columns;
+  const int output = within / group * group + channel_of_column(within % group, group);
   const int channel = bundle * layout.bundle_outputs + output;
   const int input = (chunk << layout.chunk_shift) + depth % layout.chunk_channels() -
                     output / plain.group_outputs * plain.group_inputs;
@@ -55,10 +55,12 @@ struct PackArguments {
   WeightLayout layout;
   void* to;
   int count;
+  int byte_inputs;  ///< For signed bytes: `plain.group_inputs` counts pairs of these.
   int* overflowed;  ///< Set if a finite weight is too large for a half.
 };
 
 Entry<PackArguments> pack_for_tensor_cores();
+Entry<PackArguments> pack_pairs_of_bytes();
 Entry<PackArguments> pack_for_fp32();
 
 /// Keeps their order.

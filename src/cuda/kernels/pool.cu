@@ -15,10 +15,13 @@ struct Maximum {
   uint4 bits;
 
   __device__ static Maximum filled(std::uint32_t word) { return {{word, word, word, word}}; }
-  __device__ static Maximum least() { return filled(is_half ? 0xfc00fc00 : 0xff800000); }
+  __device__ static Maximum least() {
+    return filled(sizeof(T) == 1 ? 0 : is_half ? 0xfc00fc00 : 0xff800000);
+  }
 
   __device__ void include(const uint4& other) {
     const auto larger = [](std::uint32_t a, std::uint32_t b) {
+      if (sizeof(T) == 1) return __vmaxu4(a, b);
       return is_half ? max_halves(a, b)
                      : __float_as_uint(fmaxf(__uint_as_float(a), __uint_as_float(b)));
     };
@@ -104,14 +107,16 @@ __global__ void __launch_bounds__(pool_threads)
 }
 
 /// The maximum over one axis of a window, whose elements are `step` apart.
-__device__ Maximum<__half> pool_line(const uint4* line, int step, const Sliding& axis, int output) {
-  auto most = Maximum<__half>::least();
+template <class T>
+__device__ Maximum<T> pool_line(const uint4* line, int step, const Sliding& axis, int output) {
+  auto most = Maximum<T>::least();
   const int end = min(axis.start(output) + axis.kernel.value(), axis.input);
 #pragma unroll 4
   for (int i = max(axis.start(output), 0); i < end; ++i) most.include(line[i * step]);
   return most;
 }
 
+template <class T>
 __global__ void __launch_bounds__(plane_pool_threads)
     pool_plane(const __grid_constant__ PoolArguments arguments) {
   let_next_kernel_start();
@@ -126,22 +131,22 @@ __global__ void __launch_bounds__(plane_pool_threads)
   await_earlier_kernels();
   for (int i = threadIdx.x; i < area; i += blockDim.x) {
     copy_async(shared_address(plane + i),
-               channel_at<__half>(arguments.input, image * area + i, vector * 8));
+               channel_at<T>(arguments.input, image * area + i, vector * vector_length<T>));
   }
   commit_copies();
   await_copies<0>();
   __syncthreads();
   for (int i = threadIdx.x; i < rows.input * width; i += blockDim.x) {
     const auto [y, x] = columns.output.divide(i);
-    across[i] = pool_line(plane + y * columns.input, 1, columns, x).bits;
+    across[i] = pool_line<T>(plane + y * columns.input, 1, columns, x).bits;
   }
   __syncthreads();
   const int outputs = rows.output.value() * width;
   for (int i = threadIdx.x; i < outputs; i += blockDim.x) {
     const auto [y, x] = columns.output.divide(i);
-    pool_line(across + x, width, rows, y)
-        .store(channel_at<__half>(arguments.output, image * outputs + i, vector * 8),
-               arguments.channels - vector * 8);
+    pool_line<T>(across + x, width, rows, y)
+        .store(channel_at<T>(arguments.output, image * outputs + i, vector * vector_length<T>),
+               arguments.channels - vector * vector_length<T>);
   }
 }
 
@@ -186,6 +191,7 @@ __global__ void __launch_bounds__(pool_threads)
 }  // namespace
 
 Entry<PoolArguments> max_pool(Element element) {
+  if (element == Element::u8) return pool<std::uint8_t, true>;
   return element == Element::f16 ? pool<__half, true> : pool<float, true>;
 }
 
@@ -193,9 +199,12 @@ Entry<PoolArguments> average_pool(Element element) {
   return element == Element::f16 ? pool<__half, false> : pool<float, false>;
 }
 
-Entry<PoolArguments> max_pool_by_plane() { return pool_plane; }
+Entry<PoolArguments> max_pool_by_plane(Element element) {
+  return element == Element::f16 ? pool_plane<__half> : pool_plane<std::uint8_t>;
+}
 
 Entry<ResampleArguments> resample(Element element) {
+  if (element == Element::u8) return resample_pixels<std::uint8_t>;
   return element == Element::f16 ? resample_pixels<__half> : resample_pixels<float>;
 }
 

@@ -27,10 +27,10 @@ struct PoolArguments {
 Entry<PoolArguments> max_pool(Element element);
 Entry<PoolArguments> average_pool(Element element);
 
-/// For large windows over small FP16 images. A block takes one vector of every pixel of an image
-/// into shared memory, and pools along its rows and then its columns. It needs room for the input
-/// and for the input's height times the output's width.
-Entry<PoolArguments> max_pool_by_plane();
+/// For large windows over small images of halves or bytes. A block takes one vector of every pixel
+/// of an image into shared memory, and pools along its rows and then its columns. It needs room for
+/// the input and for the input's height times the output's width.
+Entry<PoolArguments> max_pool_by_plane(Element element);
 
 struct ResampleArguments {
   const ResampleTap* taps;  ///< For each row, then for each column.

@@ -90,10 +90,38 @@ __device__ inline void mma(float* sums, const Fragment& a, std::uint32_t b0, std
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-/// The same for 16 columns, whose halves are the first and the last two matrices of `b`.
-__device__ inline void mma(float* sums, const Fragment& a, const Fragment& b) {
+/// The same over a depth of 32, with unsigned bytes in `a` and signed ones in b.
+__device__ inline void mma(int* sums, const Fragment& a, std::uint32_t b0, std::uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+/// Either for 16 columns, whose halves are the first and the last two matrices of `b`.
+template <class Sum>
+__device__ void mma(Sum* sums, const Fragment& a, const Fragment& b) {
   mma(sums, a, b[0], b[1]);
   mma(sums + 4, a, b[2], b[3]);
+}
+
+/// Rounds and saturates. On Hopper these six instructions become two.
+__device__ inline std::uint32_t pack_bytes(float first, float second, float third, float fourth) {
+  std::uint32_t word = 0;
+  asm("{ .reg .s32 a, b, c, d;\n"
+      "cvt.rni.s32.f32 a, %1; cvt.rni.s32.f32 b, %2; cvt.rni.s32.f32 c, %3; cvt.rni.s32.f32 d, "
+      "%4;\n"
+      "cvt.pack.sat.u8.s32.b32 %0, d, c, 0; cvt.pack.sat.u8.s32.b32 %0, b, a, %0; }"
+      : "=r"(word)
+      : "f"(first), "f"(second), "f"(third), "f"(fourth));
+  return word;
+}
+
+/// A byte of `word`, less `zero`. Splicing it into the float 2^23 is quicker than converting it.
+__device__ inline float byte_less(std::uint32_t word, int index, int zero) {
+  constexpr std::uint32_t two_to_the_23 = 0x4b000000;
+  return __uint_as_float(__byte_perm(word, two_to_the_23, 0x7440 + index)) -
+         __uint_as_float(two_to_the_23 + zero);
 }
 
 __device__ inline std::uint32_t pack_halves(float low, float high) {

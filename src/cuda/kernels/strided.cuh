@@ -42,11 +42,9 @@ using Run = float[run_length];
 
 /// Elements from `count` on are zeros.
 __device__ inline void load_run(Run& to, const Strided& tensor, int offset, int count) {
-  const bool whole = tensor.in_vectors && count >= run_length;
-  if (whole && tensor.element == Element::f16) {
-    load_vector(to, static_cast<const __half*>(tensor.data) + offset);
-  } else if (whole) {
-    load_vector(to, static_cast<const float*>(tensor.data) + offset);
+  if (tensor.in_vectors && count >= run_length) {
+    visit_elements(tensor.data, tensor.element,
+                   [&](const auto* data) { load_vector(to, data + offset); });
   } else {
     visit_elements(tensor.data, tensor.element, [&](auto* data) {
       std::remove_reference_t<decltype(*data)> elements[run_length] = {};
@@ -60,18 +58,10 @@ __device__ inline void load_run(Run& to, const Strided& tensor, int offset, int 
   }
 }
 
-__device__ inline void convert(float& to, float value) { to = value; }
-__device__ inline void convert(__half& to, float value) { to = __float2half(value); }
-__device__ inline void convert(std::uint8_t& to, float value) {
-  to = static_cast<std::uint8_t>(min(__float2uint_rz(value), 255U));
-}
-
 __device__ inline void store_run(const Strided& tensor, int offset, int count, const Run& from) {
-  const bool whole = tensor.in_vectors && count >= run_length;
-  if (whole && tensor.element == Element::f16) {
-    store_vector(static_cast<__half*>(tensor.data) + offset, from);
-  } else if (whole) {
-    store_vector(static_cast<float*>(tensor.data) + offset, from);
+  if (tensor.in_vectors && count >= run_length) {
+    visit_elements(tensor.data, tensor.element,
+                   [&](auto* data) { store_vector(data + offset, from); });
   } else {
     visit_elements(tensor.data, tensor.element, [&](auto* data) {
 #pragma unroll

@@ -27,7 +27,7 @@ struct Strided {
   Strides strides;
   int run_stride;  ///< Between the elements of a run.
   Element element;
-  bool in_vectors;  ///< Runs are adjacent halves or floats, 16 bytes aligned.
+  bool in_vectors;  ///< Runs are adjacent, and aligned to their size or to 16 bytes.
 };
 
 }  // namespace tercel::cuda

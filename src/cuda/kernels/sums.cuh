@@ -1,7 +1,7 @@
 #pragma once
 
 // A warp's share of a layer's output, from the bias to the store. `mma.sync` and `wgmma` leave
-// their sums in the same registers, so this is the epilogue of every tensor-core convolution. It
+// their sums in the same registers, so this is the epilogue of every convolution of halves. It
 // needs no shared memory and no barrier.
 
 #include "cuda/kernels/functions.cuh"
@@ -89,7 +89,12 @@ struct Residuals {
 };
 
 template <int Bands, int Columns>
+class SlicedEpilogue;
+
+template <int Bands, int Columns>
 struct Sums {
+  using Finisher = SlicedEpilogue<Bands, Columns>;
+
   static constexpr int groups = Columns / column_group;
   static constexpr int count = Bands * Columns / 2;
 
@@ -106,7 +111,9 @@ struct Sums {
   }
 
   /// Where several warps share a sum, only one starts from the bias.
-  __device__ void start(const Layer& layer, const ColumnRange& range, bool from_bias = true) {
+  template <class PlaceOf>
+  __device__ void start(const Layer& layer, const ColumnRange& range, bool from_bias,
+                        PlaceOf /*place_of*/) {
 #pragma unroll
     for (int group = 0; group < groups; ++group) {
       float bias[8] = {};
@@ -241,21 +248,5 @@ class SlicedEpilogue {
   const ColumnRange& range_;
   Residuals<Bands, width> residuals_[slices];
 };
-
-/// sums += a b for one step of 16 along the depth, with `mma.sync`. `lines` are the warp's columns
-/// in a block of weights in shared memory.
-template <int Bands, int Columns>
-__device__ void multiply_step(Sums<Bands, Columns>& sums, const Fragment (&a)[Bands],
-                              std::uint32_t lines, int step) {
-  const int lane = lane_id();
-  const std::uint32_t first = lines + swizzled(lane / 16 * 8 + lane % 8, step * 2 + lane / 8 % 2);
-#pragma unroll
-  for (int column = 0; column < Columns; column += 16) {
-    Fragment b;
-    load_fragment(b, first + column * line_bytes);
-#pragma unroll
-    for (int band = 0; band < Bands; ++band) mma(&sums.band(band)[column / 2], a[band], b);
-  }
-}
 
 }  // namespace tercel::cuda

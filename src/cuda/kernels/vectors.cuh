@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/arguments.h"
 #include "cuda/kernels/ptx.cuh"
+#include "ops/grid.h"
 
 namespace tercel::cuda {
 
@@ -35,6 +36,22 @@ __device__ void load_vector(float (&to)[N], const __half* from) {
   unpack(to, pairs);
 }
 
+template <int N>
+using Bytes = Vector<std::uint32_t, N / 4>;
+
+/// Counts from `zero`.
+template <int N>
+__device__ void unpack_bytes(float (&to)[N], const Bytes<N>& bytes, int zero) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) to[i] = byte_less(bytes.at[i / 4], i % 4, zero);
+}
+
+template <int N>
+__device__ void load_vector(float (&to)[N], const std::uint8_t* from, int zero = 0) {
+  const auto bytes = *reinterpret_cast<const Bytes<N>*>(from);
+  unpack_bytes(to, bytes, zero);
+}
+
 /// Only the load is conditional, so that the compiler can start many before it converts any.
 template <int N>
 __device__ void load_or_zeros(float (&to)[N], const __half* from, bool exists) {
@@ -48,6 +65,15 @@ __device__ void load_or_zeros(float (&to)[N], const float* from, bool exists) {
 #pragma unroll
   for (float& value : to) value = 0;
   if (exists) load_vector(to, from);
+}
+
+template <int N>
+__device__ void load_or_zeros(float (&to)[N], const std::uint8_t* from, bool exists, int zero) {
+  Bytes<N> bytes;
+#pragma unroll
+  for (std::uint32_t& word : bytes.at) word = zero * 0x01010101U;
+  if (exists) bytes = *reinterpret_cast<const Bytes<N>*>(from);
+  unpack_bytes(to, bytes, zero);
 }
 
 template <int N>
@@ -66,13 +92,35 @@ __device__ void store_vector(__half* to, const float (&from)[N]) {
   *reinterpret_cast<Vector<std::uint32_t, N / 2>*>(to) = pairs;
 }
 
+template <int N>
+__device__ void store_vector(std::uint8_t* to, const float (&from)[N]) {
+  Bytes<N> bytes;
+#pragma unroll
+  for (int i = 0; i < N; i += 4) {
+    bytes.at[i / 4] = pack_bytes(from[i], from[i + 1], from[i + 2], from[i + 3]);
+  }
+  *reinterpret_cast<Bytes<N>*>(to) = bytes;
+}
+
+/// Turns values into the bytes that stand for them on `grid`, but for rounding.
+template <int N>
+__device__ void count_steps(float (&values)[N], const Grid& grid) {
+  const float per_unit = quick_reciprocal(grid.scale);
+#pragma unroll
+  for (float& value : values) value = fmaf(value, per_unit, static_cast<float>(grid.zero));
+}
+
+__device__ inline void convert(float& to, float value) { to = value; }
+__device__ inline void convert(__half& to, float value) { to = __float2half(value); }
+__device__ inline void convert(std::uint8_t& to, float value) { to = pack_bytes(value, 0, 0, 0); }
+
 /// Stores no more than `count` elements: what follows the last channel may be another tensor's.
 template <int N, class T>
 __device__ void store_up_to(int count, T* to, const float (&from)[N]) {
   if (count >= N) return store_vector(to, from);
 #pragma unroll
   for (int i = 0; i < N - 1; ++i) {
-    if (i < count) to[i] = static_cast<T>(from[i]);
+    if (i < count) convert(to[i], from[i]);
   }
 }
 

@@ -8,14 +8,14 @@
 namespace tercel::cuda {
 namespace {
 
-Tensor pack_weights(const ConvProblem& problem) {
+Tensor pack_weights(const ConvProblem& problem, float input_scale) {
   const Index stride = round_up(problem.out_channels, depthwise_channels);
   const std::vector<float> plain = problem.weights.to_vector<float>();
   Tensor packed({DType::f32, {problem.taps() + 1, stride}});
   const std::span values = packed.mutable_values<float>();
   for (Index channel = 0; channel < problem.out_channels; ++channel) {
     for (Index tap = 0; tap < problem.taps(); ++tap) {
-      values[tap * stride + channel] = plain[channel * problem.taps() + tap];
+      values[tap * stride + channel] = plain[channel * problem.taps() + tap] * input_scale;
     }
     values[problem.taps() * stride + channel] = problem.bias.values<float>()[channel];
   }
@@ -28,16 +28,20 @@ bool suits(const DepthwiseTile& tile, const WindowAxis& axis) {
 
 }  // namespace
 
-Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target& target) {
+Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, Target& target) {
+  const Grid& input_grid = problem.grids.input;
+  const Element element = element_of(node.output()->view->dtype);
   DepthwiseArguments planned{.rows = sliding(problem.rows),
                              .columns = sliding(problem.columns),
                              .channels = narrow(problem.out_channels),
                              .vectors = Divisor(ceil_div(problem.out_channels, depthwise_channels)),
                              .epilogue = problem.epilogue,
+                             .grids = problem.grids,
                              .input = pixels_of(node, node.input(data_input)),
                              .residual = pixels_of(node, node.input(residual_input)),
                              .output = pixels_of(node, node.output())};
-  const Constant weights = target.constants.request(pack_weights(problem));
+  const Constant weights = target.constants.request(
+      pack_weights(problem.in_floats(), input_grid.has_bytes() ? input_grid.scale : 1));
 
   const auto variant = [&](int index) {
     const DepthwiseTile& tile = depthwise_tiles[index];
@@ -45,7 +49,7 @@ Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target
     planned.across = Divisor(ceil_div(problem.columns.output, tile.width));
     planned.threads = narrow(problem.batch * planned.down.value() * planned.across.value() *
                              planned.vectors.value());
-    const auto entry = depthwise_conv(index, element_of(target.dtype));
+    const auto entry = depthwise_conv(index, element);
     return Variant{text("depthwise {}x{}", tile.height, tile.width),
                    [&node, planned, weights, entry](const Launcher& launcher) {
                      DepthwiseArguments arguments = planned;
@@ -61,7 +65,7 @@ Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target
   };
 
   Variants variants;
-  for (int index = 1; target.dtype == DType::f16 && index < std::ssize(depthwise_tiles); ++index) {
+  for (int index = 1; index < depthwise_tile_count(element); ++index) {
     const DepthwiseTile& tile = depthwise_tiles[index];
     if (suits(tile, problem.rows) && suits(tile, problem.columns))
       variants.push_back(variant(index));

@@ -87,9 +87,10 @@ Strided Loops::strided(std::size_t layout, DType dtype) const {
 
 Strided Loops::strided(std::size_t layout, DType dtype, Index run_stride, Index step) const {
   Strided result{nullptr, strides(layout), narrow(run_stride), element_of(dtype)};
-  const auto is_aligned = [&](Index elements) { return elements * size_of(dtype) % 16 == 0; };
-  result.in_vectors = run_stride == 1 && dtype != DType::u8 &&
-                      is_aligned(layouts_[layout].offset) && is_aligned(step);
+  const auto is_aligned = [&](Index elements) {
+    return elements % std::min<Index>(run_length, 16 / size_of(dtype)) == 0;
+  };
+  result.in_vectors = run_stride == 1 && is_aligned(layouts_[layout].offset) && is_aligned(step);
   for (Index i = 0; i < rank(); ++i) {
     if (size(order_[i]) > 1 && !is_aligned(result.strides.along[i])) result.in_vectors = false;
   }

@@ -34,11 +34,11 @@ bool lies_in_quads(const View& view) {
   const auto is_aligned = [&](Index axis) {
     return view.shape[axis] == 1 || view.strides[axis] % 4 == 0;
   };
-  return view.dtype == DType::f32 && view.strides[3] == 1 && view.shape[3] % 4 == 0 &&
+  return view.dtype != DType::f16 && view.strides[3] == 1 && view.shape[3] % 4 == 0 &&
          view.offset % 4 == 0 && is_aligned(0) && is_aligned(1) && is_aligned(2);
 }
 
-FirstConvArguments describe(Chain chain, const ConvProblem& problem) {
+FirstConvArguments describe(Chain chain, const QuantizedProblem& problem) {
   const View& input = *chain.front()->input(0)->view;
   const Value& output = *chain.back()->output();
   FirstConvArguments arguments{.input = images_of(input),
@@ -48,6 +48,7 @@ FirstConvArguments describe(Chain chain, const ConvProblem& problem) {
                                .columns = sliding(problem.columns),
                                .steps = first_conv_steps(narrow(problem.taps())),
                                .activation = problem.epilogue.activation,
+                               .grids = problem.grids,
                                .output = pixels_of(*chain.back(), &output),
                                .out_channels = narrow(problem.out_channels),
                                .height = narrow(output.shape()[2]),
@@ -100,20 +101,23 @@ bool reads_an_image(const ConvProblem& problem) {
          problem.rows.input * problem.columns.input > 1;
 }
 
-bool is_first_layer(const ConvProblem& problem, const Target& target) {
+bool is_first_layer(const QuantizedProblem& problem, const Target& target) {
   // These keep the smallest box within shared memory.
   const auto is_compact = [](const WindowAxis& axis) {
     return axis.stride <= 4 && (axis.kernel - 1) * axis.dilation < 16;
   };
-  return target.dtype == DType::f16 && reads_an_image(problem) &&
-         problem.taps() <= first_conv_max_taps && problem.epilogue.residual == Residual::none &&
-         is_compact(problem.rows) && is_compact(problem.columns);
+  return target.dtype == DType::f16 &&
+         problem.grids.input.has_bytes() == problem.grids.output.has_bytes() &&
+         reads_an_image(problem) && problem.taps() <= first_conv_max_taps &&
+         problem.epilogue.residual == Residual::none && is_compact(problem.rows) &&
+         is_compact(problem.columns);
 }
 
-Variants first_conv_variants(Chain chain, const ConvProblem& problem, Target& target) {
+Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Target& target) {
   const FirstConvArguments layer = describe(chain, problem);
   const Index all_columns = round_up(problem.out_channels, 64);
-  const Constant weights = request_halves(pack_weights(problem, layer.steps, all_columns), target);
+  const Constant weights =
+      request_halves(pack_weights(problem.in_floats(), layer.steps, all_columns), target);
   const Constant bias = target.constants.request(problem.bias);
   const Value* input = chain.front()->input(0);
   const Value* output = chain.back()->output();

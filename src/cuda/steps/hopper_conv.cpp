@@ -81,7 +81,7 @@ double estimate_cycles(const Config& config, const InputPlan& input, const Work&
   const double arithmetic = 4.0 * work.blocks * bands * std::max(columns / 2, 20 + columns / 4);
   const double weight_bytes = weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
   const double loading = (work.units * input.stage_bytes + weight_bytes) / bytes_a_cycle;
-  const double storing = config.rows() * columns * 2 / bytes_a_cycle;
+  const double storing = config.rows() * columns * (config.tile().on_bytes ? 1 : 2) / bytes_a_cycle;
   const int sharing = ceil_div(work.slots * column_tiles * config.split, gpu.multiprocessors);
   const double overlapped = sharing > 1 ? 0.5 : 1;
   const double each = std::max(arithmetic, loading) + overlapped * (storing + 300);
@@ -147,20 +147,19 @@ class Enumerator {
                             std::max(used, input_bytes + spare_rows), config.split};
     if (geometry.shared_bytes > budget) return;
 
-    std::string name =
-        text("wgmma {} {}x{}x{}{}, stages {}+{}, {} blocks", input.name(), config.warpgroups,
-             config.rows() / config.warpgroups, config.tile().columns,
-             config.split > 1 ? text(", split {}", config.split) : "", stages->inputs,
-             stages->weights, config.split * column_tiles * work->slots);
+    std::string name = text(
+        "wgmma {}{} {}x{}x{}{}, stages {}+{}, {} blocks", config.tile().on_bytes ? "int8 " : "",
+        input.name(), config.warpgroups, config.rows() / config.warpgroups, config.tile().columns,
+        config.split > 1 ? text(", split {}", config.split) : "", stages->inputs, stages->weights,
+        config.split * column_tiles * work->slots);
     if (!names_.insert(name).second) return;
     const auto entry =
         input.has_halo() ? halo_conv(config.tile_index) : streaming_conv(config.tile_index);
     const auto launch = [=, packed = packed_](const Launcher& launcher) {
-      Pixels pixels = pixels_of(packed->node, packed->node.input(0));
-      pixels.data = launcher.address(packed->node.input(0));
       ConvArguments arguments = planned;
       arguments.layer = packed->bound(launcher, config.tile().columns);
-      arguments.input = encode_map(input, packed->problem, packed->layer.layout, pixels);
+      arguments.input =
+          encode_map(input, packed->problem, packed->layer.layout, packed->input(launcher));
       launcher.launch(entry, geometry, arguments);
     };
     candidates.push_back(
@@ -175,9 +174,10 @@ class Enumerator {
 
 }  // namespace
 
-bool hopper_conv_pools(const ConvProblem& problem, const Gpu& gpu) {
+bool hopper_conv_pools(const QuantizedProblem& layer, const Gpu& gpu) {
+  const ConvProblem problem = in_halves(layer);
   constexpr int rows = 2 * warpgroup_rows;
-  const std::optional<InputPlan> plan = plan_halo(problem, weight_layout(problem), rows, true);
+  const std::optional<InputPlan> plan = plan_halo(problem, weight_layout(layer), rows, true);
   if (!plan || plan->stage_bytes > 32 << 10) return false;
   // Squares waste rows at the edges. That matters only if the arithmetic outweighs a pool's
   // traffic.
@@ -194,7 +194,9 @@ Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
   const bool pools = packed->pool != nullptr;
   Enumerator enumerator(packed, gpu);
   for (int index = 0; index < std::ssize(tiles); ++index) {
-    if (tiles[index].columns >= 2 * layout.bundle_columns) continue;
+    if (tiles[index].on_bytes != packed->on_bytes() ||
+        tiles[index].columns >= 2 * layout.bundle_columns)
+      continue;
     for (int warpgroups = tiles[index].is_large() ? 2 : 1; warpgroups <= 2; ++warpgroups) {
       const Config config{index, warpgroups};
       const auto add = [&](const std::optional<InputPlan>& input) {

@@ -1,4 +1,4 @@
-// Which kernels run a Conv or a Linear, and what they can take with it.
+// Which kernels run a Conv, a QuantizedConv or a Linear, and what they can take with it.
 
 #include <algorithm>
 
@@ -10,16 +10,26 @@
 namespace tercel::cuda {
 namespace {
 
+/// A layer on floats is one with no grids.
+std::optional<QuantizedProblem> problem_of(const Node& node) {
+  const std::optional<ConvProblem> floats = ConvProblem::of(node);
+  return floats ? QuantizedProblem{*floats} : QuantizedProblem::of(node);
+}
+
+bool suits_tensor_cores(const QuantizedProblem& problem, const Target& target) {
+  return !problem.is_depthwise() && (problem.grids.input.has_bytes() || target.dtype == DType::f16);
+}
+
 bool keeps_order(const Unary& activation) {
   using enum UnaryKind;
   return activation.kind == identity || activation.kind == clip || activation.kind == sigmoid ||
          (activation.kind == leaky_relu && activation.alpha >= 0);
 }
 
-bool takes_pool(const ConvProblem& problem, const Node& next, const Target& target) {
+bool takes_pool(const QuantizedProblem& problem, const Node& next, const Target& target) {
   const auto* pool = next.as<Pool>();
   if (pool == nullptr || pool->kind != PoolKind::max || pool->pads_are_zeros) return false;
-  if (target.dtype != DType::f16 || problem.is_depthwise()) return false;
+  if (!suits_tensor_cores(problem, target)) return false;
   const std::vector<WindowAxis> axes = pool->window.resolve(next.input(0)->shape());
   if (problem.epilogue.residual != Residual::none || !keeps_order(problem.epilogue.activation))
     return false;
@@ -39,32 +49,32 @@ bool takes_pool(const ConvProblem& problem, const Node& next, const Target& targ
 }  // namespace
 
 std::size_t layer_accepts(Chain chain, const Target& target) {
-  const std::optional<ConvProblem> problem = ConvProblem::of(*chain.front());
+  const std::optional<QuantizedProblem> problem = problem_of(*chain.front());
   if (!problem) return 0;
-  const bool is_conv = chain.front()->as<Conv>() != nullptr;
+  const bool is_conv = chain.front()->as<Linear>() == nullptr;
   return is_conv && chain.size() > 1 && takes_pool(*problem, *chain[1], target) ? 2 : 1;
 }
 
 bool layer_reads_any_layout(Chain chain, const Target& target) {
-  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
-  if (target.dtype == DType::f16) return is_first_layer(problem, target);
+  const QuantizedProblem problem = problem_of(*chain.front()).value();
+  if (suits_tensor_cores(problem, target)) return is_first_layer(problem, target);
   // The FP32 kernel gathers each element alone, so an image's planes cost it nothing more.
   return reads_an_image(problem) && !problem.is_depthwise() &&
          chain.front()->input(0)->dtype() == DType::f32;
 }
 
 bool layer_writes_any_layout(Chain chain, const Target& target) {
-  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
+  const QuantizedProblem problem = problem_of(*chain.front()).value();
   return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !problem.is_depthwise() &&
          !is_first_layer(problem, target);
 }
 
 Variants layer_variants(Chain chain, Target& target) {
-  const ConvProblem problem = ConvProblem::of(*chain.front()).value();
+  const QuantizedProblem problem = problem_of(*chain.front()).value();
   if (problem.is_depthwise()) return depthwise_variants(*chain.front(), problem, target);
   if (is_first_layer(problem, target)) return first_conv_variants(chain, problem, target);
   const auto packed = std::make_shared<const PackedLayer>(chain, problem, target);
-  if (target.dtype == DType::f32) return fp32_conv_variants(packed);
+  if (!suits_tensor_cores(problem, target)) return fp32_conv_variants(packed);
 
   Variants variants = target.use_hopper ? hopper_conv_variants(packed, target.gpu) : Variants();
   if (packed->pool != nullptr) return variants;

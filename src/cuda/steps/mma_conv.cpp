@@ -22,6 +22,7 @@ double estimate_cycles(const MmaTile& tile, int split, int blocks, Index tiles, 
 void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu& gpu, int index,
                    int split) {
   const MmaTile& tile = mma_tiles[index];
+  if (tile.on_bytes != packed->on_bytes()) return;
   const int blocks = ceil_div(packed->layer.layout.blocks(), split);
   const int column_tiles = packed->column_tiles(tile.columns());
   const int pixel_tiles = ceil_div(packed->layer.pixels, tile.rows());
@@ -36,7 +37,6 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
   const int adding_bytes =
       (tile.warps_deep - 1) * tile.storing_warps() * tile.sums() * warp_size * 4;
   const MmaConvArguments planned{
-      .input = pixels_of(packed->node, packed->node.input(0)),
       .column_tiles = Divisor(column_tiles),
       .pixel_tiles = pixel_tiles,
       .pipeline_bytes = std::max(std::min(tile.stages, blocks) * tile.stage_bytes(), adding_bytes)};
@@ -49,12 +49,12 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
   const Geometry geometry{dim3(split, ceil_div(tiles, layers), layers), tile.threads(),
                           shared_bytes, split};
   candidates.push_back({estimate_cycles(tile, split, blocks, tiles, gpu),
-                        {text("mma {}x{}{}", tile.rows(), tile.columns(),
-                              split > 1 ? text(", split {}", split) : ""),
+                        {text("mma {}{}x{}{}", tile.on_bytes ? "int8 " : "", tile.rows(),
+                              tile.columns(), split > 1 ? text(", split {}", split) : ""),
                          [=, columns = tile.columns()](const Launcher& launcher) {
                            MmaConvArguments arguments = planned;
                            arguments.layer = packed->bound(launcher, columns);
-                           arguments.input.data = launcher.address(packed->node.input(0));
+                           arguments.input = packed->input(launcher);
                            launcher.launch(mma_conv(index), geometry, arguments);
                          }}});
 }

@@ -6,22 +6,25 @@
 #include "base/error.h"
 #include "cuda/kernels/pack_weights.h"
 #include "cuda/steps/describe.h"
+#include "cuda/steps/edges.h"
 #include "ops/conv.h"
 
 namespace tercel::cuda {
 namespace {
 
 /// The fewest groups that fill a group of columns, or failing that start on aligned channels.
-Index groups_in_bundle(const ConvProblem& problem) {
+Index groups_in_bundle(const ConvProblem& problem, Index columns) {
   const Index inputs = problem.in_channels / problem.groups;
   const Index outputs = problem.out_channels / problem.groups;
+  const Index vector = columns / 4;
   Index aligned = problem.groups;
-  for (Index count = std::min<Index>(problem.groups, column_group); count > 0; --count) {
-    if (count * inputs % 8 == 0 && count * outputs % 8 == 0 && count * outputs >= 24)
+  for (Index count = std::min(problem.groups, columns); count > 0; --count) {
+    if (count * inputs % 8 == 0 && count * outputs % vector == 0 && count * outputs >= 3 * vector)
       aligned = count;
   }
-  for (Index count = aligned; count <= problem.groups && count * outputs <= 96; count += aligned) {
-    if (count * outputs % column_group == 0) return count;
+  for (Index count = aligned; count <= problem.groups && count * outputs <= 3 * columns;
+       count += aligned) {
+    if (count * outputs % columns == 0) return count;
   }
   return aligned;
 }
@@ -42,9 +45,10 @@ LayerOutput describe_output(const Value& value, bool is_conv) {
                      .width = Divisor(layout.shape[2]),
                      .channels = narrow(channels),
                      .evenly_spaced = matrix.has_value()};
-  output.in_vectors = view.dtype == DType::f16 && layout.strides[3] == 1 && layout.offset % 8 == 0;
+  const Index vector = 16 / size_of(view.dtype);
+  output.in_vectors = layout.strides[3] == 1 && layout.offset % vector == 0;
   for (const Index axis : {0, 1, 2}) {
-    if (layout.shape[axis] > 1 && layout.strides[axis] % 8 != 0) output.in_vectors = false;
+    if (layout.shape[axis] > 1 && layout.strides[axis] % vector != 0) output.in_vectors = false;
   }
   return output;
 }
@@ -63,29 +67,38 @@ Packing packing(std::string name, Entry<PackArguments> entry, const PackArgument
 
 Constant request_weights(const ConvProblem& problem, const WeightLayout& layout, Target& target) {
   const Tensor& given = problem.weights;
-  const Tensor weights = is_kernel_float(given.dtype()) ? given : given.cast(DType::f32);
-  const bool is_half = target.dtype == DType::f16;
-  const Index count = is_half ? layout.blocks() * layout.block_bytes() / 2 : weights.size();
+  const bool on_bytes = given.dtype() == DType::i8;
+  const Tensor weights =
+      on_bytes || is_kernel_float(given.dtype()) ? given : given.cast(DType::f32);
+  const DType unit = on_bytes ? DType::f16 : target.dtype;
+  const Index count =
+      unit == DType::f16 ? layout.blocks() * layout.block_bytes() / 2 : weights.size();
   if (count > std::numeric_limits<int>::max()) {
     fail("weights of {} are too many for the GPU; use --device cpu", to_string(weights.shape()));
   }
   const PackArguments planned{
-      .element = element_of(weights.dtype()),
+      .element = on_bytes ? Element::u8 : element_of(weights.dtype()),
       .plain = {narrow(problem.out_channels), narrow(problem.out_channels / problem.groups),
                 narrow(problem.in_channels / problem.groups), narrow(problem.taps())},
       .layout = layout,
-      .count = narrow(count)};
+      .count = narrow(count),
+      .byte_inputs = narrow(weights.shape()[1])};
   std::string name = text("{} in {} groups", to_string(weights.type()), problem.groups);
-  const auto entry = is_half ? pack_for_tensor_cores() : pack_for_fp32();
-  return target.constants.request(weights, packing(std::move(name), entry, planned, target.dtype));
+  const auto entry = on_bytes             ? pack_pairs_of_bytes()
+                     : unit == DType::f16 ? pack_for_tensor_cores()
+                                          : pack_for_fp32();
+  return target.constants.request(weights, packing(std::move(name), entry, planned, unit));
 }
 
-Tensor bias_by_column(const Tensor& bias, const WeightLayout& layout) {
-  Tensor padded({DType::f32, {layout.columns()}});
-  for (Index channel = 0; channel < bias.size(); ++channel) {
+/// Spreads rows that have an element for each channel over the layout's columns.
+template <class T>
+Tensor by_column(const std::vector<T>& rows, Index channels, const WeightLayout& layout) {
+  Tensor padded({dtype_of<T>(), {std::ssize(rows) / channels, layout.columns()}});
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    const Index channel = i % channels;
     const Index column =
         channel / layout.bundle_outputs * layout.bundle_columns + channel % layout.bundle_outputs;
-    padded.mutable_values<float>()[column] = bias.values<float>()[channel];
+    padded.mutable_values<T>()[i / channels * layout.columns() + column] = rows[i];
   }
   return padded;
 }
@@ -98,46 +111,78 @@ Constant request_halves(const Tensor& weights, Target& target) {
                                   packing("halves", narrow_weights(), planned, DType::f16));
 }
 
-WeightLayout weight_layout(const ConvProblem& problem) {
-  const Index groups = groups_in_bundle(problem);
+ConvProblem in_halves(const QuantizedProblem& problem) {
+  ConvProblem result = problem;  // NOLINT(*-slicing)
+  if (problem.grids.input.has_bytes()) result.in_channels = ceil_div(problem.in_channels, 2);
+  return result;
+}
+
+WeightLayout weight_layout(const QuantizedProblem& given) {
+  const ConvProblem problem = in_halves(given);
+  const int columns = given.grids.input.has_bytes() ? byte_column_group : column_group;
+  const Index groups = groups_in_bundle(problem, columns);
   const Index inputs = problem.in_channels / problem.groups * groups;
   const Index outputs = problem.out_channels / problem.groups * groups;
   const auto with_chunks_of = [&](int shift) {
     return WeightLayout{.chunk_shift = shift,
                         .chunks = narrow(ceil_div(inputs, 1 << shift)),
                         .chunk_blocks = Divisor(ceil_div(problem.taps() << shift, block_depth)),
+                        .group_columns = columns,
                         .bundles = narrow(ceil_div(problem.groups, groups)),
                         .bundle_inputs = narrow(inputs),
                         .bundle_outputs = narrow(outputs),
-                        .bundle_columns = narrow(round_up(outputs, column_group))};
+                        .bundle_columns = narrow(round_up(outputs, columns))};
   };
   return std::ranges::min({with_chunks_of(6), with_chunks_of(5), with_chunks_of(4)}, {},
                           &WeightLayout::blocks);
 }
 
-PackedLayer::PackedLayer(Chain chain, const ConvProblem& of, Target& target)
+PackedLayer::PackedLayer(Chain chain, const QuantizedProblem& of, Target& target)
     : node(*chain.front()),
       pool(chain.size() > 1 ? chain[1] : nullptr),
       output(*chain.back()->output()),
-      problem(of) {
+      problem(in_halves(of)) {
   layer.rows = sliding(problem.rows);
   layer.columns = sliding(problem.columns);
   layer.pixels = narrow(problem.output_pixels());
   layer.taps = narrow(problem.taps());
   layer.in_channels = narrow(problem.in_channels);
-  layer.layout = weight_layout(problem);
+  layer.layout = weight_layout(of);
   layer.epilogue = problem.epilogue;
   layer.residual = pixels_of(node, node.input(residual_input));
-  layer.output = describe_output(output, node.as<Conv>() != nullptr);
+  layer.output = describe_output(output, node.as<Linear>() == nullptr);
   weights = request_weights(problem, layer.layout, target);
-  bias = target.constants.request(
-      target.dtype == DType::f16 ? bias_by_column(problem.bias, layer.layout) : problem.bias);
+  layer.grids = of.grids;
+  // The epilogue of halves stores vectors of halves alone.
+  if (!on_bytes() && output.view->dtype == DType::f32) layer.output.in_vectors = false;
+  const auto request_by_column = [&](const auto& rows) {
+    return target.constants.request(by_column(rows, problem.out_channels, layer.layout));
+  };
+  if (!on_bytes()) {
+    bias = target.dtype == DType::f16 ? request_by_column(problem.bias.to_vector<float>())
+                                      : target.constants.request(problem.bias);
+    return;
+  }
+  const QuantizedProblem::Calibration calibration = of.calibration();
+  bias = request_by_column(calibration.shifts);
+  scales = request_by_column(calibration.scales);
+  layer.edges = {nullptr, margins_of(problem.rows), margins_of(problem.columns)};
+  if (of.grids.input.zero != 0 && layer.edges.rows.kinds * layer.edges.columns.kinds > 1) {
+    edge_corrections = request_by_column(sums_over_padding(of));
+  }
+}
+
+Pixels PackedLayer::input(const Launcher& launcher) const {
+  const Value* value = node.input(data_input);
+  return {launcher.address(value), pixels_of(node, value).stride / (on_bytes() ? 2 : 1)};
 }
 
 Layer PackedLayer::bound(const Launcher& launcher, int tile_columns) const {
   Layer result = layer;
   result.weights = weights->data;
   result.bias = reinterpret_cast<const float*>(bias->data);
+  if (scales) result.scales = reinterpret_cast<const float*>(scales->data);
+  if (edge_corrections) result.edges.sums = reinterpret_cast<const int*>(edge_corrections->data);
   result.bundle_tiles = Divisor(ceil_div(layer.layout.bundle_columns, tile_columns));
   result.residual.data = launcher.address(node.input(residual_input));
   result.output.images.data = launcher.address(&output);

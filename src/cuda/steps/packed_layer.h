@@ -4,7 +4,7 @@
 
 #include "cuda/kernel.h"
 #include "cuda/kernels/layer.h"
-#include "runtime/conv_problem.h"
+#include "runtime/quantized_problem.h"
 
 namespace tercel::cuda {
 
@@ -12,19 +12,26 @@ namespace tercel::cuda {
 bool reads_an_image(const ConvProblem& problem);
 
 /// Whether the first-layer kernel runs it.
-bool is_first_layer(const ConvProblem& problem, const Target& target);
+bool is_first_layer(const QuantizedProblem& problem, const Target& target);
 
 /// Weights that the host has packed, as FP16.
 Constant request_halves(const Tensor& weights, Target& target);
 
-/// The order of a layer's FP16 weights. It does not depend on the batch or the image's size, so the
-/// plans of an engine share one copy.
-WeightLayout weight_layout(const ConvProblem& problem);
+/// The layer as the tensor cores' kernels move it, in halves or in pairs of bytes.
+ConvProblem in_halves(const QuantizedProblem& problem);
 
-/// A Conv or a Linear, perhaps with a pool behind it, and its weights on the GPU. Its variants
-/// share it.
+/// The order of its weights there. It does not depend on the batch or the image's size, so the
+/// plans of an engine share one copy.
+WeightLayout weight_layout(const QuantizedProblem& problem);
+
+/// A layer, perhaps with a pool behind it, and its weights on the GPU. Its variants share it.
 struct PackedLayer {
-  PackedLayer(Chain chain, const ConvProblem& of, Target& target);
+  PackedLayer(Chain chain, const QuantizedProblem& of, Target& target);
+
+  bool on_bytes() const { return layer.grids.input.has_bytes(); }
+
+  /// With its stride in halves.
+  Pixels input(const Launcher& launcher) const;
 
   /// `layer` with its addresses, for blocks of `tile_columns`.
   Layer bound(const Launcher& launcher, int tile_columns) const;
@@ -35,10 +42,12 @@ struct PackedLayer {
   const Node& node;
   const Node* pool = nullptr;
   const Value& output;
-  ConvProblem problem;
+  ConvProblem problem;  ///< See `in_halves`.
   Layer layer{};
   Constant weights;
   Constant bias;
+  Constant scales;
+  Constant edge_corrections;
 };
 
 using SharedLayer = std::shared_ptr<const PackedLayer>;
@@ -55,13 +64,13 @@ using Candidates = std::vector<Candidate>;
 Variants shortlist(Candidates candidates, std::size_t most);
 
 // One for each kernel, in the file of that name.
-Variants first_conv_variants(Chain chain, const ConvProblem& problem, Target& target);
+Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Target& target);
 Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants fp32_conv_variants(const SharedLayer& packed);
-Variants depthwise_variants(const Node& node, const ConvProblem& problem, Target& target);
+Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, Target& target);
 
 /// Whether the halo kernel should pool 2 x 2 itself.
-bool hopper_conv_pools(const ConvProblem& problem, const Gpu& gpu);
+bool hopper_conv_pools(const QuantizedProblem& problem, const Gpu& gpu);
 
 }  // namespace tercel::cuda

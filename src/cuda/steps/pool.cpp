@@ -12,8 +12,9 @@ namespace {
 
 /// The fields that pools and resampling have in common.
 template <class Arguments>
-void describe_pixels(Arguments& arguments, const Node& node, DType dtype) {
+void describe_pixels(Arguments& arguments, const Node& node) {
   const Value& output = *node.output();
+  const DType dtype = output.view->dtype;
   const Index channels = output.shape()[1];
   arguments.channels = narrow(channels);
   arguments.vectors = Divisor(ceil_div(channels * size_of(dtype), 16));
@@ -42,7 +43,7 @@ Variants pool_variants(const Node& node, const Target& target) {
                           .bottom_pad = narrow(rows.pad_end),
                           .right_pad = narrow(columns.pad_end),
                           .pads_are_zeros = op.pads_are_zeros};
-  describe_pixels(arguments, node, target.dtype);
+  describe_pixels(arguments, node);
   const auto variant = [&](const char* name, Entry<PoolArguments> entry, Geometry geometry) {
     return Variant{name, [&node, arguments, entry, geometry](const Launcher& launcher) {
                      launcher.launch(entry, geometry, bound(arguments, node, launcher));
@@ -50,14 +51,14 @@ Variants pool_variants(const Node& node, const Target& target) {
   };
 
   const bool is_max = op.kind == PoolKind::max;
-  const Element element = element_of(target.dtype);
+  const Element element = element_of(node.output()->view->dtype);
   Variants variants = {variant("pool", is_max ? max_pool(element) : average_pool(element),
                                Geometry::covering(arguments.threads, pool_threads))};
   const Index plane_bytes = rows.input * (columns.input + columns.output) * 16;
-  if (is_max && element == Element::f16 && !op.pads_are_zeros && tap_count(axes) > 9 &&
+  if (is_max && element != Element::f32 && !op.pads_are_zeros && tap_count(axes) > 9 &&
       rows.dilation * columns.dilation == 1 && plane_bytes <= target.gpu.block_shared_bytes) {
     const dim3 grid(node.input(0)->shape()[0] * arguments.vectors.value());
-    variants.push_back(variant("pool by plane", max_pool_by_plane(),
+    variants.push_back(variant("pool by plane", max_pool_by_plane(element),
                                {grid, plane_pool_threads, narrow(plane_bytes)}));
   }
   return variants;
@@ -75,8 +76,8 @@ Variants resample_variants(const Node& node, Target& target) {
                             .input_width = narrow(input[3]),
                             .height = Divisor(std::ssize(op.rows)),
                             .width = Divisor(std::ssize(op.columns))};
-  describe_pixels(planned, node, target.dtype);
-  return {{"resample", [&node, planned, entry = resample(element_of(target.dtype)),
+  describe_pixels(planned, node);
+  return {{"resample", [&node, planned, entry = resample(element_of(node.output()->view->dtype)),
                         constant = target.constants.request(table)](const Launcher& launcher) {
              ResampleArguments arguments = bound(planned, node, launcher);
              arguments.taps = reinterpret_cast<const ResampleTap*>(constant->data);

@@ -7,7 +7,7 @@
 
 namespace tercel::cuda {
 
-// layer.cpp: a chain that starts with a Conv or a Linear.
+// layer.cpp: a chain that starts with a Conv, a QuantizedConv or a Linear.
 std::size_t layer_accepts(Chain chain, const Target& target);
 bool layer_reads_any_layout(Chain chain, const Target& target);
 bool layer_writes_any_layout(Chain chain, const Target& target);

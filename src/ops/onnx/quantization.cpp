@@ -1,11 +1,15 @@
-// Quantised operators. They compute in floating point the values that integers would give.
+// Quantised operators. The forms that real models use expand to Quantize and Dequantize around
+// floating-point layers, which fusion then runs on integers. The other forms compute in floating
+// point the values that integers would give.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/exact.h"
 #include "ops/onnx/composite.h"
 #include "ops/onnx/layers.h"
 #include "ops/onnx/table.h"
+#include "ops/quantized.h"
 #include "ops/reference.h"
 
 namespace tercel::onnx {
@@ -25,6 +29,53 @@ Value* to_integers(Builder& b, Value* steps, Value* zero_point, DType dtype) {
 Value* to_steps(Builder& b, Value* x, Value* zero_point, DType dtype) {
   x = b.cast(x, dtype);
   return zero_point != nullptr ? b.minus(x, b.cast(zero_point, dtype)) : x;
+}
+
+bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }
+bool is_known(const Value* optional) { return optional == nullptr || optional->constant; }
+
+/// The bytes of an 8-bit type, taken as whole numbers.
+Grid whole_numbers(DType dtype) { return {1, dtype == DType::i8 ? 128 : 0}; }
+
+/// Nothing unless one known scale and zero point serve a whole tensor of 8 bits.
+std::optional<Grid> grid_of(const Value* scale, const Value* zero_point, DType dtype) {
+  const auto is_single = [](const Value* x) { return x->constant && x->size() == 1; };
+  if (!is_byte(dtype) || !is_single(scale) || scale->dtype() != DType::f32) return std::nullopt;
+  if (zero_point != nullptr && (!is_single(zero_point) || zero_point->dtype() != dtype)) {
+    return std::nullopt;
+  }
+  Grid grid = whole_numbers(dtype);
+  grid.scale = static_cast<float>(real_scalar(scale->constant));
+  if (zero_point != nullptr) grid.zero += static_cast<int>(integer_scalar(zero_point->constant));
+  return std::isnormal(grid.scale) && grid.scale > 0 ? std::optional(grid) : std::nullopt;
+}
+
+// Between signed and unsigned bytes. Lowering cancels each such step against the next.
+
+Value* as_unsigned(Builder& b, Value* x) {
+  if (x->dtype() == DType::u8) return x;
+  return b.add(Quantize(whole_numbers(DType::i8)), {b.cast(x, DType::f32)});
+}
+
+Value* from_unsigned(Builder& b, Value* x, DType dtype) {
+  if (dtype == DType::u8) return x;
+  return b.add(Convert(dtype, true), {b.add(Dequantize(whole_numbers(dtype)), {x})});
+}
+
+/// Dequantises a constant in one pass. Step by step, a large layer's weights would take seconds.
+Tensor dequantize_weights(const Tensor& x, const Tensor& scale, const Tensor& zero_point,
+                          Index axis) {
+  Tensor y = x.cast(DType::f32);
+  const std::vector<float> scales = scale.to_vector<float>();
+  const std::vector<float> zeros = zero_point.to_vector<float>();
+  const Index run = scale.size() == 1 ? x.size() : Lines(x.shape(), axis).inner;
+  float* const values = y.mutable_values<float>().data();
+  for (Index start = 0; start < y.size(); start += run) {
+    const Index which = start / run % scale.size();
+    for (Index i = start; i < start + run; ++i)
+      values[i] = (values[i] - zeros[which]) * scales[which];
+  }
+  return y;
 }
 
 /// How scales and zero points are laid over a tensor: one for all, a list along an axis, or one
@@ -59,11 +110,14 @@ struct QuantizeLinear final : Composite {
 
   Values expand(Builder& b, const Inputs& in) const override {
     const DType work = precision.value_or(DType::f32);
+    const DType dtype = in.has(2) ? in[2]->dtype() : target.value_or(DType::u8);
+    if (const auto grid = grid_of(in[1], in.optional(2), dtype); grid && work == DType::f32) {
+      return {from_unsigned(b, b.add(Quantize(*grid), {b.cast(in[0], work)}), dtype)};
+    }
     Value* scale = granularity.lay_over(b, b.cast(in[1], work), *in[0]);
     Value* steps = b.exact_binary(BinaryKind::divide, b.cast(in[0], work), scale);
-    Value* y =
-        to_integers(b, b.cast(steps, DType::f32), granularity.lay_over(b, in.optional(2), *in[0]),
-                    in.has(2) ? in[2]->dtype() : target.value_or(DType::u8));
+    Value* zero_point = granularity.lay_over(b, in.optional(2), *in[0]);
+    Value* y = to_integers(b, b.cast(steps, DType::f32), zero_point, dtype);
     return {b.broadcast(y, in[0]->shape())};
   }
 };
@@ -74,10 +128,22 @@ struct DequantizeLinear final : Composite {
 
   explicit DequantizeLinear(Attributes& a) : granularity(a), target(a.dtype("output_dtype")) {}
 
+  Value* in_floats(Builder& b, Value* x, Value* scale, Value* zero_point) const {
+    if (x->constant && is_byte(x->dtype()) && scale->constant && granularity.block <= 0 &&
+        (zero_point == nullptr || (zero_point->constant && zero_point->size() == scale->size()))) {
+      const Tensor zeros = zero_point != nullptr ? zero_point->constant : Tensor(*scale->type);
+      return b.constant(dequantize_weights(x->constant, scale->constant, zeros, granularity.axis));
+    }
+    if (const auto grid = grid_of(scale, zero_point, x->dtype())) {
+      return b.add(Dequantize(*grid), {as_unsigned(b, x)});
+    }
+    Value* steps = to_steps(b, x, granularity.lay_over(b, zero_point, *x), DType::f32);
+    return b.broadcast(b.times(steps, granularity.lay_over(b, b.cast(scale, DType::f32), *x)),
+                       x->shape());
+  }
+
   Values expand(Builder& b, const Inputs& in) const override {
-    Value* steps = to_steps(b, in[0], granularity.lay_over(b, in.optional(2), *in[0]), DType::f32);
-    Value* y = b.times(steps, granularity.lay_over(b, b.cast(in[1], DType::f32), *in[0]));
-    return {b.cast(b.broadcast(y, in[0]->shape()), target.value_or(in[1]->dtype()))};
+    return {b.cast(in_floats(b, in[0], in[1], in.optional(2)), target.value_or(in[1]->dtype()))};
   }
 };
 
@@ -124,7 +190,61 @@ struct IntegerProduct final : Composite {
                             std::ranges::all_of(node.output()->readers, takes_floats)));
   }
 
+  Value* multiply(Builder& b, Value* x, Value* weights) const {
+    return conv ? b.add(*conv, {x, weights}) : b.matmul(x, weights);
+  }
+
+  /// Whether it multiplies a tensor, quantised as a whole, by known filters.
+  bool is_layer(const Builder& b, const Inputs& in) const {
+    for (std::size_t i = 1; i < in.size(); ++i) {
+      if (!is_known(in.optional(i)) && (requantizes || i != 2)) return false;
+    }
+    const Value* weights = in[requantizes ? 3 : 1];
+    return may_round(b.origin()) && !in[0]->constant && is_byte(in[0]->dtype()) &&
+           weights->rank() == (conv ? 4 : 2) && (!in.has(2) || in[2]->size() == 1) &&
+           (!requantizes || (in[1]->dtype() == DType::f32 && in[6]->size() == 1));
+  }
+
+  Value* requantizing_layer(Builder& b, const Inputs& in) const {
+    Value* x = call(b, "DequantizeLinear", {in[0], in[1], in[2]});
+    Value* weights = call(b, "DequantizeLinear", {in[3], in[4], in[5]}, {{"axis", conv ? 0 : 1}});
+    Value* y = multiply(b, x, weights);
+    if (in.has(8)) {
+      Value* bias = b.times(b.cast(in[8], DType::f32), b.times(in[4], in[1]));
+      y = b.plus(y, b.spread(bias, 1, y->rank()));
+    }
+    return call(b, "QuantizeLinear", {y, in[6], in[7]});
+  }
+
+  /// The input's zero point may be known only while running. So the layer multiplies the bytes as
+  /// they are, padded with it, and its share is taken off afterwards.
+  Value* summing_layer(Builder& b, const Inputs& in) const {
+    Value* x = b.cast(in[0], DType::f32);
+    Value* weights = b.cast(in[1], DType::f32);
+    if (in.has(3)) {
+      weights =
+          b.minus(weights, b.spread(b.cast(in[3], DType::f32), conv ? 0 : 1, weights->rank()));
+    }
+    Value* zero = in.has(2) ? b.reshape(b.cast(in[2], DType::f32), {}) : b.filled(0, DType::f32);
+    IntegerProduct unpadded = *this;
+    if (conv) {
+      const std::vector<WindowAxis> axes = conv->window.resolve(x->shape(), weights->shape());
+      for (const Index i : {0, 1}) x = b.pad(x, 2 + i, axes[i].pad_begin, axes[i].pad_end, zero);
+      unpadded.conv->window.pads.clear();
+      unpadded.conv->window.auto_pad = AutoPad::none;
+    }
+    const Grid grid = whole_numbers(in[0]->dtype());
+    x = b.add(Dequantize(grid), {b.add(Quantize(grid), {x})});
+    Value* sums = unpadded.multiply(b, x, weights);
+
+    Value* filters = conv ? b.merge_axes(weights, 1, 4) : b.transpose(weights, {1, 0});
+    Value* totals = b.reshape(b.along(filters, AxisFunction::sum, 1), {filters->shape()[0]});
+    sums = b.minus(sums, b.times(b.spread(totals, conv ? 1 : -1, sums->rank()), zero));
+    return b.add(Convert(DType::i32, true), {b.unary(sums, {UnaryKind::round})});
+  }
+
   Values expand(Builder& b, const Inputs& in) const override {
+    if (is_layer(b, in)) return {requantizes ? requantizing_layer(b, in) : summing_layer(b, in)};
     const DType work = may_round(b.origin()) ? DType::f32 : DType::f64;
     Value* x = in.ranked(0, 1);
     Value* weights = in.ranked(requantizes ? 3 : 1, 1);
@@ -140,7 +260,7 @@ struct IntegerProduct final : Composite {
     };
     Value* left = steps(x, 2, -2);
     Value* right = steps(weights, requantizes ? 5 : 3, conv ? 0 : -1);
-    Value* sums = conv ? b.add(*conv, {left, right}) : b.matmul(left, right);
+    Value* sums = multiply(b, left, right);
     // A division, since fusion would fold a product back into the weights.
     sums = b.exact_binary(BinaryKind::divide, sums, b.filled(1 / (unit * unit), work));
     sums = b.unary(sums, {UnaryKind::round});
@@ -157,16 +277,16 @@ struct IntegerProduct final : Composite {
 }  // namespace
 
 Definitions quantization_operators() {
-  constexpr std::string_view in_floats = "in floating point, between other quantised operators";
-  constexpr std::string_view then_cast = "in floating point, if the result is cast to that";
+  constexpr std::string_view between = "between other quantised operators";
+  constexpr std::string_view then_cast = "if the result is cast to floating point";
   return {
       {"ConvInteger", bind<IntegerProduct>, then_cast},
-      {"DequantizeLinear", bind<DequantizeLinear>, in_floats},
-      {"DynamicQuantizeLinear", bind<DynamicQuantizeLinear>, in_floats},
+      {"DequantizeLinear", bind<DequantizeLinear>, between},
+      {"DynamicQuantizeLinear", bind<DynamicQuantizeLinear>, between},
       {"MatMulInteger", bind<IntegerProduct>, then_cast},
-      {"QLinearConv", bind<IntegerProduct>, in_floats},
-      {"QLinearMatMul", bind<IntegerProduct>, in_floats},
-      {"QuantizeLinear", bind<QuantizeLinear>, in_floats},
+      {"QLinearConv", bind<IntegerProduct>, between},
+      {"QLinearMatMul", bind<IntegerProduct>, between},
+      {"QuantizeLinear", bind<QuantizeLinear>, between},
   };
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/conv.h"
+#include "ops/quantized.h"
 #include "ops/views.h"
 #include "passes/fusion/patterns.h"
 #include "passes/fusion/rules.h"
@@ -187,6 +188,10 @@ bool fuse_residual_into_layer(Graph& graph, Node& node) {
   for (const auto [output, residual] : {*sum, BinaryMatch{sum->right, sum->left}}) {
     auto layer = Layer::of(private_producer(output));
     if (!layer || layer->has_residual() || residual->constant) continue;
+    // A residual in floats would keep a layer from running on bytes.
+    if (producer_as<Dequantize>(layer->inputs[data_input]) && !producer_as<Dequantize>(residual)) {
+      continue;
+    }
     layer->epilogue.residual =
         layer->has_activation() ? Residual::after_activation : Residual::before_activation;
     layer->inputs[residual_input] = residual;

@@ -35,6 +35,15 @@ bool combine_before_transpose(Graph& graph, Node& node);
 bool rearrange_rows_before_linear(Graph& graph, Node& node);
 bool flatten_patches(Graph& graph, Node& node);
 
+// integer_layers.cpp
+bool fuse_layer_between_bytes(Graph& graph, Node& node);
+bool fuse_layer_after_bytes(Graph& graph, Node& node);
+
+// conversions.cpp
+bool add_bytes(Graph& graph, Node& node);
+bool spell_out_quantize(Graph& graph, Node& node);
+bool spell_out_dequantize(Graph& graph, Node& node);
+
 // chains.cpp
 bool slice_before_pointwise(Graph& graph, Node& node);
 bool chain_pointwise(Graph& graph, Node& node);

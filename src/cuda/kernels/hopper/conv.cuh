@@ -10,6 +10,7 @@
 //   static void load(arguments, ring, tile, tile_rows, share, in_channel)
 //   Reader(arguments, first_row)
 //   void multiply(sums, inputs, weights, units)
+//   Pixel place(tile, tile_rows, band, row)
 //   Rows rows(tile, tile_rows)
 //   void reduce(sums)
 
@@ -21,11 +22,15 @@
 
 namespace tercel::cuda::hopper {
 
+/// The tile that comes `order`th in the whole layer.
+__device__ inline int tile_at(const ConvArguments& arguments, int order) {
+  return arguments.layer.backwards ? arguments.pixel_tiles - 1 - order : order;
+}
+
+/// Calls `visitor` with the order of each of the block's tiles.
 template <class Visitor>
 __device__ void for_each_tile(const ConvArguments& arguments, Visitor visitor) {
-  for (int i = blockIdx.z; i < arguments.pixel_tiles; i += gridDim.z) {
-    visitor(arguments.layer.backwards ? arguments.pixel_tiles - 1 - i : i);
-  }
+  for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) visitor(order);
 }
 
 template <int Columns>
@@ -58,7 +63,7 @@ __device__ void load_weights(const ConvArguments& arguments, Ring ring, int colu
   for (int i = blockIdx.z + gridDim.z; i < arguments.pixel_tiles; i += gridDim.z) load(begin, end);
 }
 
-template <template <int, int> class ReaderFor, int Bands, int Columns>
+template <template <int, int> class ReaderFor, int Bands, int Columns, bool OnBytes>
 __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copying_threads(),
                                   Tile{Bands, Columns}.resident_blocks())
     conv(const __grid_constant__ ConvArguments arguments) {
@@ -99,19 +104,39 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
                             share.end * blocks);
     } else if (warp == multiplying_warps + 1 && lane_id() == 0) {
       prefetch_map(arguments.input);
-      for_each_tile(arguments, [&](int tile) {
-        Reader::load(arguments, inputs, tile, tile_rows, share, range.in_channel);
+      for_each_tile(arguments, [&](int order) {
+        Reader::load(arguments, inputs, tile_at(arguments, order), tile_rows, share,
+                     range.in_channel);
       });
     }
   } else {
     if constexpr (is_large) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     const Reader reader(arguments, warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
-    for_each_tile(arguments, [&](int tile) {
-      Sums<Bands, Columns> sums;
-      sums.start(layer, range, blockIdx.x == 0);
-      SlicedEpilogue<Bands, Columns> epilogue(layer, reader.rows(tile, tile_rows), range);
+
+    // A small tile of bytes is multiplied sooner than its residual arrives, so that comes a turn
+    // early.
+    constexpr bool fetches_ahead = OnBytes && !is_large;
+    ByteResiduals<Bands, fetches_ahead ? Columns : byte_column_group> upcoming{};
+    const auto fetch_residual = [&](int order) {
+      if (layer.epilogue.residual == Residual::none || order >= arguments.pixel_tiles) return;
       await_earlier_kernels();
-      epilogue.prepare();
+      upcoming.load(layer, reader.rows(tile_at(arguments, order), tile_rows), range);
+    };
+    if constexpr (fetches_ahead) fetch_residual(blockIdx.z);
+
+    for_each_tile(arguments, [&](int order) {
+      const int tile = tile_at(arguments, order);
+      SumsOf<OnBytes, Bands, Columns> sums;
+      sums.start(layer, range, blockIdx.x == 0,
+                 [&](int band, int row) { return reader.place(tile, tile_rows, band, row); });
+      typename decltype(sums)::Finisher epilogue(layer, reader.rows(tile, tile_rows), range);
+      await_earlier_kernels();
+      if constexpr (fetches_ahead) {
+        epilogue.prepare(upcoming);
+        fetch_residual(order + gridDim.z);
+      } else {
+        epilogue.prepare();
+      }
 
       pin(sums.values);
       reader.multiply(sums, inputs, weights, share.end - share.begin);
@@ -127,7 +152,7 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
 template <template <int, int> class ReaderFor, std::size_t... Each>
 Entry<ConvArguments> conv_for_tile(int tile, std::index_sequence<Each...> /*all tiles*/) {
   const Entry<ConvArguments> entries[] = {
-      conv<ReaderFor, tiles[Each].bands, tiles[Each].columns>...};
+      conv<ReaderFor, tiles[Each].bands, tiles[Each].columns, tiles[Each].on_bytes>...};
   return entries[tile];
 }
 

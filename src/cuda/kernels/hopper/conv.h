@@ -24,6 +24,7 @@ inline constexpr int barrier_bytes = (4 * max_stages + 2) * 8;
 struct Tile {
   int bands;
   int columns;
+  bool on_bytes = false;
 
   TERCEL_HOST_DEVICE constexpr int sums() const { return bands * columns / 2; }
 
@@ -36,8 +37,9 @@ struct Tile {
   TERCEL_HOST_DEVICE constexpr int resident_blocks() const { return sums() <= 32 ? 2 : 1; }
 };
 
-inline constexpr Tile tiles[] = {{1, 32},  {1, 64}, {1, 96}, {1, 128},
-                                 {1, 256}, {2, 32}, {2, 64}, {2, 128}};
+inline constexpr Tile tiles[] = {
+    {1, 32},  {1, 64},       {1, 96},        {1, 128},       {1, 256},      {2, 32},       {2, 64},
+    {2, 128}, {1, 64, true}, {1, 128, true}, {1, 256, true}, {2, 64, true}, {2, 128, true}};
 
 inline constexpr int square_side = 8;
 

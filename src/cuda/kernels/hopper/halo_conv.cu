@@ -45,8 +45,8 @@ class HaloReader {
   __device__ HaloReader(const ConvArguments& arguments, int first_row)
       : layer_(arguments.layer), squares_(arguments.squares), first_row_(first_row) {}
 
-  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights,
-                           int chunks) const {
+  template <class WarpSums>
+  __device__ void multiply(WarpSums& sums, Ring& inputs, Ring& weights, int chunks) const {
     const int square_bytes = squares_.bytes();
     int chunk = 0;
     do {
@@ -81,34 +81,44 @@ class HaloReader {
   }
 
   /// A thread's two rows of a band are a pixel and the one below it.
+  __device__ Pixel place(int tile, int tile_rows, int band, int row) const {
+    const Pixel at = pixel_at(square_of(tile, tile_rows, band), squares_.down, squares_.across);
+    return {at.image, at.y * square_side + (first_row_ % warpgroup_rows + row) / square_side,
+            at.x * square_side + row % square_side};
+  }
+
   __device__ Rows<Bands> rows(int tile, int tile_rows) const {
     const int shift = squares_.pools ? 1 : 0;
     const int height = layer_.rows.output.value() >> shift;
     const int width = layer_.columns.output.value() >> shift;
     return Rows<Bands>([&](int band, int row) {
-      const int square = (tile * tile_rows + first_row_) / warpgroup_rows + band;
-      const Pixel at = pixel_at(square, squares_.down, squares_.across);
-      const int y =
-          (at.y * square_side + (first_row_ % warpgroup_rows + row) / square_side) >> shift;
-      const int x = (at.x * square_side + row % square_side) >> shift;
-      const bool exists = square < squares_.count && y < height && x < width;
+      const Pixel at = place(tile, tile_rows, band, row);
+      const int y = at.y >> shift;
+      const int x = at.x >> shift;
+      const bool exists =
+          square_of(tile, tile_rows, band) < squares_.count && y < height && x < width;
       const bool stores = !squares_.pools || (row < square_side && row % 2 == 0);
       return exists && stores ? (at.image * height + y) * width + x : no_pixel;
     });
   }
 
   /// Pools before the activation, which the host allows only if that keeps the order of values.
-  __device__ void reduce(Sums<Bands, Columns>& sums) const {
+  template <class WarpSums>
+  __device__ void reduce(WarpSums& sums) const {
     if (!squares_.pools) return;
 #pragma unroll
     for (int i = 0; i < sums.count; ++i) {
       if (i % 4 >= 2) continue;
-      const float in_column = fmaxf(sums.values[i], sums.values[i + 2]);
-      sums.values[i] = fmaxf(in_column, __shfl_xor_sync(~0U, in_column, 4));
+      const auto in_column = max(sums.values[i], sums.values[i + 2]);
+      sums.values[i] = max(in_column, __shfl_xor_sync(~0U, in_column, 4));
     }
   }
 
  private:
+  __device__ int square_of(int tile, int tile_rows, int band) const {
+    return (tile * tile_rows + first_row_) / warpgroup_rows + band;
+  }
+
   const Layer& layer_;
   const Squares& squares_;
   int first_row_;

@@ -38,8 +38,8 @@ class StreamingReader {
   __device__ StreamingReader(const ConvArguments& arguments, int first_row)
       : layer_(arguments.layer), first_row_(first_row) {}
 
-  __device__ void multiply(Sums<Bands, Columns>& sums, Ring& inputs, Ring& weights,
-                           int blocks) const {
+  template <class WarpSums>
+  __device__ void multiply(WarpSums& sums, Ring& inputs, Ring& weights, int blocks) const {
     constexpr int band_bytes = warpgroup_rows * line_bytes;
     int block = 0;
 #pragma unroll 1
@@ -70,6 +70,11 @@ class StreamingReader {
     weights.release_previous();
   }
 
+  __device__ Pixel place(int tile, int tile_rows, int band, int row) const {
+    return pixel_at(tile * tile_rows + first_row_ + band * warpgroup_rows + row, layer_.rows.output,
+                    layer_.columns.output);
+  }
+
   __device__ Rows<Bands> rows(int tile, int tile_rows) const {
     return Rows<Bands>([&](int band, int row) {
       const int pixel = tile * tile_rows + first_row_ + band * warpgroup_rows + row;
@@ -77,7 +82,8 @@ class StreamingReader {
     });
   }
 
-  __device__ void reduce(Sums<Bands, Columns>& /*sums*/) const {}
+  template <class WarpSums>
+  __device__ void reduce(WarpSums& /*sums*/) const {}
 
  private:
   const Layer& layer_;

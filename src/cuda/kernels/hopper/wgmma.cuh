@@ -1,7 +1,7 @@
 #pragma once
 
 // The warpgroup matrix instruction: four warps add a (64 x 16) b (16 x N) to their sums, without
-// waiting. Both operands are in shared memory.
+// waiting; on bytes the depth is 32. Both operands are in shared memory.
 
 #include "cuda/kernels/ptx.cuh"
 
@@ -50,6 +50,12 @@ __device__ void pin(float (&sums)[N]) {
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
 
+template <int N>
+__device__ void pin(int (&sums)[N]) {
+#pragma unroll
+  for (int& sum : sums) asm volatile("" : "+r"(sum)::"memory");
+}
+
 // The instruction names every register, so each width must be spelled out.
 // clang-format off
 #define TERCEL_NAMES_16 \
@@ -68,20 +74,25 @@ __device__ void pin(float (&sums)[N]) {
   ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
 #define TERCEL_NAMES_128 TERCEL_NAMES_112 \
   ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
-#define TERCEL_FOUR(i) "+f"(sums[i]), "+f"(sums[(i) + 1]), "+f"(sums[(i) + 2]), "+f"(sums[(i) + 3])
-#define TERCEL_SUMS_16(i) \
-  TERCEL_FOUR(i), TERCEL_FOUR((i) + 4), TERCEL_FOUR((i) + 8), TERCEL_FOUR((i) + 12)
-#define TERCEL_SUMS_32(i) TERCEL_SUMS_16(i), TERCEL_SUMS_16((i) + 16)
-#define TERCEL_SUMS_48(i) TERCEL_SUMS_32(i), TERCEL_SUMS_16((i) + 32)
-#define TERCEL_SUMS_64(i) TERCEL_SUMS_32(i), TERCEL_SUMS_32((i) + 32)
-#define TERCEL_SUMS_128(i) TERCEL_SUMS_64(i), TERCEL_SUMS_64((i) + 64)
+#define TERCEL_FOUR(AS, i) AS(sums[i]), AS(sums[(i) + 1]), AS(sums[(i) + 2]), AS(sums[(i) + 3])
+#define TERCEL_SUMS_16(AS, i) \
+  TERCEL_FOUR(AS, i), TERCEL_FOUR(AS, (i) + 4), TERCEL_FOUR(AS, (i) + 8), TERCEL_FOUR(AS, (i) + 12)
+#define TERCEL_SUMS_32(AS, i) TERCEL_SUMS_16(AS, i), TERCEL_SUMS_16(AS, (i) + 16)
+#define TERCEL_SUMS_48(AS, i) TERCEL_SUMS_32(AS, i), TERCEL_SUMS_16(AS, (i) + 32)
+#define TERCEL_SUMS_64(AS, i) TERCEL_SUMS_32(AS, i), TERCEL_SUMS_32(AS, (i) + 32)
+#define TERCEL_SUMS_128(AS, i) TERCEL_SUMS_64(AS, i), TERCEL_SUMS_64(AS, (i) + 64)
 
 // COUNT is COLUMNS / 2, and so also the number of the first operand after the sums.
-#define TERCEL_WGMMA(COLUMNS, COUNT, NEXT)                                               \
-  __device__ inline void wgmma(float (&sums)[COUNT], Operand a, Operand b) {             \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"        \
-                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #NEXT ", 1, 1, 1, 0, 0;"       \
-                 : TERCEL_SUMS_##COUNT(0) : "l"(a.descriptor()), "l"(b.descriptor()));   \
+#define TERCEL_WGMMA(COLUMNS, COUNT, NEXT)                                                   \
+  __device__ inline void wgmma(float (&sums)[COUNT], Operand a, Operand b) {                 \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"            \
+                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #NEXT ", 1, 1, 1, 0, 0;"           \
+                 : TERCEL_SUMS_##COUNT("+f", 0) : "l"(a.descriptor()), "l"(b.descriptor())); \
+  }                                                                                          \
+  __device__ inline void wgmma(int (&sums)[COUNT], Operand a, Operand b) {                   \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k32.s32.u8.s8 {"              \
+                 TERCEL_NAMES_##COUNT "}, %" #COUNT ", %" #NEXT ", 1;"                       \
+                 : TERCEL_SUMS_##COUNT("+r", 0) : "l"(a.descriptor()), "l"(b.descriptor())); \
   }
 
 TERCEL_WGMMA(32, 16, 17)

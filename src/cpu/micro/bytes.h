@@ -1,0 +1,33 @@
+#pragma once
+
+// Between bytes in memory and lanes of floats. For 8-bit models, an instruction set also provides:
+//
+//   Integers                       a Vector's worth of 32-bit integers
+//   load_bytes, store_bytes        a byte for each lane; stored lanes are already within 0 to 255
+//   store_four_rows                the same for four whole vectors; lanes below 0 become 0
+//   nearest_integers               ties to even; for lanes below 0, any number that is not above
+//   dot(sums, a, b)                adds to each lane the products of the elements in its two words
+//   word_elements, input_bias      as in ByteKernels
+
+#include "cpu/micro/byte_kernels.h"
+#include "cpu/micro/kernels.h"
+#include "cpu/micro/math.h"
+
+namespace tercel::cpu::TERCEL_ISA {
+
+inline Vector to_floats(Integers v) { return __builtin_convertvector(v, Vector); }
+
+/// NaN becomes 0.
+inline void store_saturated(Byte* to, Vector v, FirstLanes part) {
+  store_bytes(to, nearest_integers(min(max(v, splat(0)), splat(255))), part);
+}
+
+void spell(Rows<const Byte> from, Rows<Byte> to, Extent extent);
+void interleave_planes(Rows<const Byte> planes, Byte* pixels, Extent extent);
+void multiply_bytes(const ByteProduct& product);
+void depthwise_bytes(const ByteDepthwiseRow& row);
+void widen(int zero, Rows<const Byte> from, Rows<float> to, Extent extent);
+void requantize(Rows<float> sums, const Requantization& to, Extent extent);
+void narrow(Rows<const float> from, Rows<Byte> to, Extent extent);
+
+}  // namespace tercel::cpu::TERCEL_ISA

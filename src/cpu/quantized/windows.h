@@ -1,0 +1,141 @@
+#pragma once
+
+#include "cpu/layers/layer.h"
+#include "runtime/quantized_problem.h"
+
+namespace tercel::cpu {
+
+inline constexpr Index word_bytes = 4;
+
+/// The windows of a block of output pixels, as a product reads them.
+class Windows {
+ public:
+  Windows(const ByteKernels& bytes, const QuantizedProblem& problem, const View& input, bool planar,
+          Index block, ScratchPlan& plan)
+      : bytes_(bytes),
+        rows_(problem.rows),
+        columns_(problem.columns),
+        channels_(problem.in_channels),
+        element_bytes_(word_bytes / bytes.word_elements),
+        zero_(static_cast<Byte>(problem.grids.input.zero)),
+        input_(input),
+        planar_(planar),
+        offsets_(plan.reserve<Index>(block)) {
+    if (!planar) {
+      input_.strides[3] = pixel_stride(input, 1).value();
+      input_.strides[2] = columns_.input * input_.strides[3];
+    }
+    const auto is_inside = [](const WindowAxis& axis) {
+      return axis.pad_begin == 0 && reach(axis, {0, axis.output}).end <= axis.input;
+    };
+    in_place_ = bytes.reads_plain_bytes() && !planar && is_inside(rows_) && is_inside(columns_) &&
+                channels_ / problem.groups % word_bytes == 0;
+    width_ = reach(columns_, {0, columns_.output}).size();
+    // Pixels that are a multiple of 1 KB apart would share a few sets of the cache.
+    const Index pixel_bytes = round_up(channels_, word_bytes) * element_bytes_;
+    pixel_stride_ =
+        in_place_ ? input_.strides[3] : pixel_bytes + (pixel_bytes % 1024 == 0 ? 64 : 0);
+    row_stride_ = in_place_ ? input_.strides[2] : width_ * pixel_stride_;
+    if (!in_place_) {
+      const Index height = reach(rows_, {0, ceil_div(block - 1, columns_.output) + 1}).size();
+      band_ = plan.reserve<Byte>(height * row_stride_ + word_bytes);
+      pixels_ = plan.reserve<Byte>(planar ? columns_.input * word_bytes : 0);
+    }
+
+    const Index words = ceil_div(channels_ / problem.groups, bytes.word_elements);
+    for (Index i = 0; i < problem.taps() * words; ++i) {
+      depth_offsets.push_back(i / words / columns_.kernel * rows_.dilation * row_stride_ +
+                              i / words % columns_.kernel * columns_.dilation * pixel_stride_ +
+                              i % words * word_bytes);
+    }
+    group_bytes = channels_ / problem.groups * element_bytes_;
+  }
+
+  /// Sets the product's `a` and rows, for some pixels of one image.
+  void locate(const Frame& frame, Index image, Range pixels, Scratch scratch,
+              ByteProduct& product) const {
+    const Byte* const source = frame.at<Byte>(input_) + image * input_.strides[0];
+    const Index width = columns_.output;
+    const Range rows = reach(rows_, {pixels.begin / width, (pixels.end - 1) / width + 1});
+    if (in_place_) {
+      product.a = source + rows.begin * row_stride_;
+    } else {
+      product.a = band_.in(scratch);
+      fill_band(source, rows, scratch);
+    }
+    Index* const offsets = offsets_.in(scratch);
+    const Index step = columns_.stride * pixel_stride_;
+    Index start = 0;
+    for (Index first = -(pixels.begin % width); first < pixels.size(); first += width) {
+      const Index end = std::min(first + width, pixels.size());
+      for (Index i = std::max<Index>(first, 0); i < end; ++i)
+        offsets[i] = start + (i - first) * step;
+      start += rows_.stride * row_stride_;
+    }
+    product.row_offsets = offsets;
+    product.rows = pixels.size();
+  }
+
+  std::vector<Index> depth_offsets;
+  Index group_bytes;
+
+ private:
+  void fill_band(const Byte* image, Range rows, Scratch scratch) const {
+    const Index left = std::min(columns_.pad_begin, width_);
+    Byte* to = band_.in(scratch);
+    for (Index y = rows.begin; y < rows.end; ++y, to += row_stride_) {
+      const Index count = y >= 0 && y < rows_.input ? std::min(columns_.input, width_ - left) : 0;
+      pad(to, left);
+      pad(to + (left + count) * pixel_stride_, width_ - left - count);
+      if (count == 0) continue;
+      const Byte* const row = image + y * input_.strides[2];
+      const Rows<Byte> inside{to + left * pixel_stride_, pixel_stride_};
+      if (planar_ && bytes_.reads_plain_bytes()) {
+        interleave(row, count, inside.data);
+      } else if (planar_) {
+        interleave(row, count, pixels_.in(scratch));
+        bytes_.spell({pixels_.in(scratch), word_bytes}, inside, {count, word_bytes});
+      } else {
+        bytes_.spell({row, input_.strides[3]}, inside, {count, channels_});
+      }
+    }
+  }
+
+  /// With the byte that stands for zero.
+  void pad(Byte* to, Index pixels) const {
+    const auto element = static_cast<std::int16_t>(zero_ - bytes_.input_bias);
+    if (element_bytes_ == 1) {
+      std::fill_n(to, pixels * pixel_stride_, static_cast<Byte>(element));
+    } else {
+      std::fill_n(reinterpret_cast<std::int16_t*>(to), pixels * pixel_stride_ / 2, element);
+    }
+  }
+
+  void interleave(const Byte* row, Index count, Byte* pixels) const {
+    if (input_.strides[3] == 1)
+      return bytes_.interleave({row, input_.strides[1]}, pixels, {channels_, count});
+    for (Index x = 0; x < count; ++x) {
+      for (Index c = 0; c < channels_; ++c) {
+        pixels[x * word_bytes + c] = row[x * input_.strides[3] + c * input_.strides[1]];
+      }
+    }
+  }
+
+  const ByteKernels& bytes_;
+  WindowAxis rows_;
+  WindowAxis columns_;
+  Index channels_;
+  Index element_bytes_;
+  Byte zero_;
+  View input_;
+  bool planar_;
+  bool in_place_;
+  Index width_;  ///< Of the band.
+  Index pixel_stride_;
+  Index row_stride_;
+  Slot<Index> offsets_;
+  Slot<Byte> band_;
+  Slot<Byte> pixels_;
+};
+
+}  // namespace tercel::cpu

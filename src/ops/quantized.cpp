@@ -1,0 +1,86 @@
+#include "ops/quantized.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/pool.h"
+#include "ops/reference.h"
+#include "ops/resample.h"
+#include "ops/views.h"
+
+namespace tercel {
+namespace {
+
+Tensor quantized(const Tensor& x, const Grid& grid) {
+  Tensor y({DType::u8, x.shape()});
+  std::ranges::transform(x.values<float>(), y.mutable_values<std::uint8_t>().begin(),
+                         [&](float value) { return nearest_byte(grid, value); });
+  return y;
+}
+
+Tensor dequantized(const Tensor& x, const Grid& grid) {
+  Tensor y({DType::f32, x.shape()});
+  std::ranges::transform(
+      x.values<std::uint8_t>(), y.mutable_values<float>().begin(),
+      [&](int byte) { return static_cast<float>(byte - grid.zero) * grid.scale; });
+  return y;
+}
+
+}  // namespace
+
+std::uint8_t nearest_byte(const Grid& grid, float x) {
+  const float byte = std::nearbyint(x / grid.scale) + static_cast<float>(grid.zero);
+  return byte > 0 ? static_cast<std::uint8_t>(std::min(byte, 255.0F)) : 0;
+}
+
+std::optional<TensorTypes> Quantize::infer(const Operands& inputs) const {
+  return TensorTypes{{DType::u8, inputs.shape(0)}};
+}
+
+void Quantize::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  outputs[0] = quantized(inputs.value(0), grid);
+}
+
+std::optional<TensorTypes> Dequantize::infer(const Operands& inputs) const {
+  return TensorTypes{{DType::f32, inputs.shape(0)}};
+}
+
+void Dequantize::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  outputs[0] = dequantized(inputs.value(0), grid);
+}
+
+std::optional<TensorTypes> QuantizedConv::infer(const Operands& inputs) const {
+  return TensorTypes{
+      {grids.output.has_bytes() ? DType::u8 : DType::f32, conv.infer(inputs)->front().shape}};
+}
+
+void QuantizedConv::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  Reals weights = reals(inputs.value(weights_input));
+  const std::size_t depth = weights.size() / filter_scales.size();
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= filter_scales[i / depth];
+
+  std::vector<Tensor> floats(residual_input + 1);
+  floats[data_input] = dequantized(inputs.value(data_input), grids.input);
+  floats[weights_input] = Tensor::from(inputs.shape(weights_input), weights);
+  if (inputs.has(bias_input)) floats[bias_input] = inputs.value(bias_input);
+  if (inputs.has(residual_input)) {
+    floats[residual_input] = dequantized(inputs.value(residual_input), grids.residual);
+  }
+  const Tensor result = tercel::evaluate(conv, std::move(floats)).front();
+  outputs[0] = grids.output.has_bytes() ? quantized(result, grids.output) : result;
+}
+
+bool only_selects(const Operator& op) {
+  if (const auto* pool = dynamic_cast<const Pool*>(&op)) {
+    return pool->kind == PoolKind::max && !pool->pads_are_zeros;
+  }
+  if (const auto* resample = dynamic_cast<const Resample*>(&op)) {
+    const auto copies = [](const ResampleTap& tap) { return tap.fraction == 0; };
+    return std::ranges::all_of(resample->rows, copies) &&
+           std::ranges::all_of(resample->columns, copies);
+  }
+  return dynamic_cast<const ViewOperator*>(&op) != nullptr ||
+         dynamic_cast<const Concat*>(&op) != nullptr;
+}
+
+}  // namespace tercel

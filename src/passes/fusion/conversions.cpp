@@ -1,0 +1,64 @@
+// Spells the conversions that no layer took as Pointwise steps, which then join their neighbours.
+
+#include "ops/builder.h"
+#include "ops/pointwise.h"
+#include "ops/quantized.h"
+#include "passes/fusion/patterns.h"
+#include "passes/fusion/rules.h"
+#include "passes/rewrite.h"
+
+namespace tercel::fusion {
+namespace {
+
+PointwiseStep affine_step(float scale, float shift) {
+  return {.unary = {UnaryKind::affine, scale, shift}};
+}
+
+}  // namespace
+
+/// dequantize(a) + dequantize(b) -> one chain that reads both as bytes.
+bool add_bytes(Graph& graph, Node& node) {
+  const auto sum = as_binary(&node, BinaryKind::add);
+  const auto* left = sum ? producer_as<Dequantize>(sum->left) : nullptr;
+  const auto* right = sum ? producer_as<Dequantize>(sum->right) : nullptr;
+  if (left == nullptr || right == nullptr) return false;
+  // It counts in the right one's steps.
+  const float ratio = left->grid.scale / right->grid.scale;
+  const float zero =
+      static_cast<float>(left->grid.zero) * ratio + static_cast<float>(right->grid.zero);
+  Pointwise chain;
+  chain.steps = {affine_step(ratio, -zero), {.operand = 1}, affine_step(right->grid.scale, 0)};
+  const Values bytes{sum->left->producer->input(0), sum->right->producer->input(0)};
+  return replace_node(graph, node, Builder(graph, node).add(chain, bytes));
+}
+
+bool spell_out_quantize(Graph& graph, Node& node) {
+  const auto* quantize = node.as<Quantize>();
+  if (quantize == nullptr) return false;
+  const auto [scale, zero] = quantize->grid;
+  Builder b(graph, node);
+  Values inputs{node.input(0)};
+  Pointwise chain;
+  chain.result = DType::u8;
+  if (scale != 1) {
+    // Not a product with the reciprocal: a picture's values often fall exactly between two steps.
+    inputs.push_back(b.filled(scale, DType::f32));
+    chain.steps.push_back({.operand = 1, .binary = BinaryKind::divide});
+  }
+  chain.steps.push_back({.unary = {UnaryKind::round}});
+  if (zero != 0) chain.steps.push_back(affine_step(1, static_cast<float>(zero)));
+  chain.steps.push_back({.unary = {UnaryKind::clip, 0, 255}});
+  return replace_node(graph, node, b.add(chain, inputs));
+}
+
+bool spell_out_dequantize(Graph& graph, Node& node) {
+  const auto* dequantize = node.as<Dequantize>();
+  if (dequantize == nullptr) return false;
+  const auto [scale, zero] = dequantize->grid;
+  Pointwise chain;
+  if (zero != 0) chain.steps.push_back(affine_step(1, static_cast<float>(-zero)));
+  if (scale != 1) chain.steps.push_back(affine_step(scale, 0));
+  return replace_node(graph, node, Builder(graph, node).add(chain, node.inputs));
+}
+
+}  // namespace tercel::fusion

@@ -1,0 +1,147 @@
+// Makes a QuantizedConv of each layer that reads dequantised bytes and has 8-bit weights.
+
+#include <algorithm>
+
+#include "ops/builder.h"
+#include "ops/quantized.h"
+#include "passes/fusion/integer_filters.h"
+#include "passes/fusion/patterns.h"
+#include "passes/fusion/rules.h"
+#include "passes/rewrite.h"
+
+namespace tercel::fusion {
+namespace {
+
+/// A Conv or a Linear on dequantised bytes. A Linear is taken as a 1x1 Conv over lone pixels.
+class ByteLayer {
+ public:
+  static std::optional<ByteLayer> of(const Node* node) {
+    if (node == nullptr || !node->has_fixed_types() || node->output()->size() == 0 ||
+        !(node->as<Linear>() || (node->as<Conv>() && node->output()->rank() == 4))) {
+      return std::nullopt;
+    }
+    const Value* weights = node->input(weights_input);
+    const Value* bias = node->input(bias_input);
+    const Value* residual = node->input(residual_input);
+    if (!producer_as<Dequantize>(node->input(data_input)) || !weights->constant ||
+        weights->dtype() != DType::f32 || weights->size() == 0 ||
+        (bias != nullptr && !bias->constant) ||
+        (residual != nullptr && !producer_as<Dequantize>(residual))) {
+      return std::nullopt;
+    }
+    return ByteLayer(*node);
+  }
+
+  /// Adds the layer ahead of `before`, with its output on `output` or else in floats. Null if
+  /// integer kernels cannot run it.
+  Value* add(Graph& graph, const Node& before, const Grid& output) {
+    const Tensor& weights = node_.input(weights_input)->constant;
+    Builder b(graph, node_, &before);
+    const Index groups = op_.conv.groups;
+    if (groups > 1 && groups == shape_[0] && shape_[1] == 1) {
+      op_.filter_scales.assign(groups, 1);
+      return output.has_bytes() ? add_whole(b, weights, output) : nullptr;
+    }
+    if ((groups > 1 && shape_[1] % 2 != 0) || depth() > QuantizedConv::max_depth) return nullptr;
+    std::optional<IntegerFilters> filters = find_integer_filters(weights);
+    if (!filters) return nullptr;
+    op_.filter_scales = filters->scales;
+    if (std::ranges::all_of(filters->offsets, [](float offset) { return offset == 0; })) {
+      return add_whole(b, Tensor::from(shape_, filters->steps), output);
+    }
+    if (groups > 1) return nullptr;
+    Value* floats = add_epilogue(b, add_with_offsets(b, std::move(*filters)));
+    return output.has_bytes() ? b.add(Quantize(output), {floats}) : floats;
+  }
+
+ private:
+  explicit ByteLayer(const Node& node) : node_(node), shape_(node.input(weights_input)->shape()) {
+    if (const auto* conv = node.as<Conv>()) {
+      op_.conv = *conv;
+    } else {
+      op_.conv.epilogue = node.as<Linear>()->epilogue;
+      shape_.resize(4, 1);
+    }
+    op_.grids.input = producer_as<Dequantize>(node.input(data_input))->grid;
+  }
+
+  Index depth() const { return element_count(shape_) / shape_[0]; }
+
+  /// The bytes behind an input, as images.
+  Value* bytes(Builder& b, LayerInput input) const {
+    Value* x = node_.input(input)->producer->input(0);
+    if (node_.as<Conv>()) return x;
+    return b.reshape(x, {x->size() / x->shape().back(), x->shape().back(), 1, 1});
+  }
+
+  Value* add_whole(Builder& b, const Tensor& weights, const Grid& output) {
+    Values inputs{bytes(b, data_input), b.constant(weights), node_.input(bias_input)};
+    if (const auto* residual = producer_as<Dequantize>(node_.input(residual_input))) {
+      op_.grids.residual = residual->grid;
+      inputs.push_back(bytes(b, residual_input));
+    }
+    op_.grids.output = output;
+    drop_idle_clip();
+    return b.reshape(b.add(op_, inputs), node_.output()->shape());
+  }
+
+  /// Bytes saturate, which is all that a ReLU does if their zero is their least.
+  void drop_idle_clip() {
+    Epilogue& epilogue = op_.conv.epilogue;
+    const Grid& grid = op_.grids.output;
+    if (epilogue.activation.kind == UnaryKind::clip && grid.has_bytes() &&
+        epilogue.residual != Residual::after_activation &&
+        nearest_byte(grid, epilogue.activation.alpha) == 0 &&
+        nearest_byte(grid, epilogue.activation.beta) == 255) {
+      epilogue.activation = {};
+    }
+  }
+
+  /// An offset adds a multiple of the window's sum, which one more filter, of ones, supplies.
+  Value* add_with_offsets(Builder& b, IntegerFilters filters) const {
+    const Index count = shape_[0];
+    QuantizedConv wider = op_;
+    wider.conv.epilogue = {};
+    wider.filter_scales.push_back(1);
+    filters.steps.insert(filters.steps.end(), depth(), 1);
+    const Tensor weights =
+        Tensor::from({count + 1, shape_[1], shape_[2], shape_[3]}, filters.steps);
+    Value* sums = b.add(wider, {bytes(b, data_input), b.constant(weights)});
+
+    for (Index k = 0; k < count; ++k) filters.offsets[k] *= filters.scales[k];
+    Value* factors = b.constant(Tensor::from({count, 1, 1}, filters.offsets));
+    Value* y = b.plus(b.times(b.slice(sums, 1, count, 1), factors), b.slice(sums, 1, 0, count));
+    if (Value* bias = node_.input(bias_input)) y = b.plus(y, b.spread(bias, 1, 4));
+    return b.reshape(y, node_.output()->shape());
+  }
+
+  Value* add_epilogue(Builder& b, Value* y) const {
+    const auto& [residual, activation] = op_.conv.epilogue;
+    if (residual == Residual::before_activation) y = b.plus(y, node_.input(residual_input));
+    if (activation.kind != UnaryKind::identity) y = b.unary(y, activation);
+    return residual == Residual::after_activation ? b.plus(y, node_.input(residual_input)) : y;
+  }
+
+  const Node& node_;
+  Shape shape_;  ///< Of the weights.
+  QuantizedConv op_;
+};
+
+}  // namespace
+
+/// quantize(layer(dequantize(x))) -> a layer from bytes to bytes.
+bool fuse_layer_between_bytes(Graph& graph, Node& node) {
+  const auto* quantize = node.as<Quantize>();
+  auto layer = ByteLayer::of(quantize != nullptr ? private_producer(node.input(0)) : nullptr);
+  Value* bytes = layer ? layer->add(graph, node, quantize->grid) : nullptr;
+  return bytes != nullptr && replace_node(graph, node, bytes);
+}
+
+/// layer(dequantize(x)) -> a layer from bytes to floats.
+bool fuse_layer_after_bytes(Graph& graph, Node& node) {
+  auto layer = ByteLayer::of(&node);
+  Value* floats = layer ? layer->add(graph, node, {}) : nullptr;
+  return floats != nullptr && replace_node(graph, node, floats);
+}
+
+}  // namespace tercel::fusion

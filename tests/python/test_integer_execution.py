@@ -1,0 +1,95 @@
+"""Models from ONNX Runtime's quantiser, in each of its forms, run on integer kernels."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx_models import Sketch, onnx_runtime
+from onnxruntime import quantization
+from onnxruntime.quantization import QuantFormat, QuantType
+
+SIGNED, UNSIGNED = QuantType.QInt8, QuantType.QUInt8
+
+
+def network(path):
+    """A residual block, a depthwise layer, pools, a concatenation and a classifier."""
+    s = Sketch()
+
+    def conv(x, inputs, outputs, kernel=3, groups=1):
+        depth = inputs // groups
+        weights = (s.values(outputs, depth, kernel, kernel) + 0.1) / (kernel * depth**0.5)
+        return s.Conv(x, weights, s.values(outputs) / 4, pads=[kernel // 2] * 4, group=groups)
+
+    x = s.Relu(conv(s.input(s.values(1, 3, 20, 20), ["n", 3, 20, 20]), 3, 16))
+    x = s.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])
+    x = s.Relu(s.Add(conv(s.LeakyRelu(conv(x, 16, 16), alpha=0.1), 16, 16), x))
+    x = s.Concat(conv(x, 16, 16, groups=16), conv(x, 16, 16, kernel=1), axis=1)
+    features = conv(x, 32, 24)
+    scores = s.Gemm(
+        s.Flatten(s.GlobalAveragePool(features)), s.values(10, 24), s.values(10), transB=1
+    )
+    s.save(path, features, scores)
+    model = onnx.load(path)
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    onnx.save(model, path)
+    return s
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, feeds):
+        self.left = [feeds]
+
+    def get_next(self):
+        return self.left.pop() if self.left else None
+
+
+def assert_runs_on_integers(tercel, path, feeds):
+    got = tercel.run(path, feeds, "--strict")
+    for name, wanted in onnx_runtime(path, feeds).items():
+        # A sum on the border between two steps may round either way.
+        assert np.linalg.norm(got[name] - wanted) <= 0.01 * np.linalg.norm(wanted), name
+    [report] = tercel.json("bench", path, "--profile", "--duration", 0)
+    assert report["host_steps"] == 0
+    layers = [step["kernel"] for step in report["profile"] if step["gflop"] > 0]
+    assert len(layers) == 7
+    assert sum("integers" in kernel or "int8" in kernel for kernel in layers) == 6, layers
+
+
+@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator], ids=str)
+@pytest.mark.parametrize(
+    ("activations", "weights", "per_channel", "options"),
+    [
+        (UNSIGNED, SIGNED, True, {}),
+        (UNSIGNED, UNSIGNED, False, {}),
+        (SIGNED, SIGNED, False, {}),
+        (SIGNED, SIGNED, True, {"ActivationSymmetric": True, "DedicatedQDQPair": True}),
+    ],
+)
+def test_static(tercel, form, activations, weights, per_channel, options):
+    feeds = network(tercel.folder / "float.onnx").feeds
+    path = tercel.folder / "quantized.onnx"
+    quantization.quantize_static(
+        tercel.folder / "float.onnx",
+        path,
+        Samples(feeds),
+        quant_format=form,
+        activation_type=activations,
+        weight_type=weights,
+        per_channel=per_channel,
+        extra_options=options,
+    )
+    assert_runs_on_integers(tercel, path, feeds)
+
+
+def test_dynamic(tercel):
+    feeds = network(tercel.folder / "float.onnx").feeds
+    path = tercel.folder / "quantized.onnx"
+    quantization.quantize_dynamic(tercel.folder / "float.onnx", path, weight_type=UNSIGNED)
+    assert_runs_on_integers(tercel, path, feeds)
+
+
+def test_int8_needs_a_calibrated_model(tercel):
+    network(tercel.folder / "float.onnx")
+    message = tercel.error("build", "float.onnx", "-o", "float.tercel", "--precision", "int8")
+    assert "tercel quantize" in message
+    assert "made up" in tercel("bench", "float.onnx", "--precision", "int8", "--duration", 0).stderr
