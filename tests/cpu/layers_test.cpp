@@ -52,7 +52,7 @@ Epilogue any_epilogue(GraphBuilder& b) {
 }
 
 TEST(CpuLayers, EveryWinogradVariant) {
-  for (int seed = 0; seed < 8 * cpu::winograd_variant_count; ++seed) {
+  for (unsigned seed = 0; seed < seeds(8 * cpu::winograd_variant_count); ++seed) {
     GraphBuilder b(seed);
     const int variant = seed % cpu::winograd_variant_count;
     const Index stride = cpu::winograd_variants[variant].stride;
@@ -82,7 +82,7 @@ Value* large_layer(GraphBuilder& b, Index depth, Index kernel) {
 }
 
 TEST(CpuLayers, InvertedResidualsRunInBands) {
-  for (unsigned seed = 0; seed < 10; ++seed) {
+  for (unsigned seed = 0; seed < seeds(10); ++seed) {
     GraphBuilder b(seed);
     Value* wide = seed % 3 == 0 ? large_layer(b, 3, 3) : large_layer(b, 10, 1);
     const Index channels = wide->shape()[1];
@@ -100,7 +100,7 @@ TEST(CpuLayers, InvertedResidualsRunInBands) {
 }
 
 TEST(CpuLayers, PoolsFollowInBands) {
-  for (unsigned seed = 0; seed < 10; ++seed) {
+  for (unsigned seed = 0; seed < seeds(10); ++seed) {
     GraphBuilder b(seed);
     const Index kernel = b.pick(2, 5);
     const Window window{.kernel = {kernel, kernel},
@@ -144,7 +144,7 @@ TEST(CpuLayers, PixelsWhoseSizeIsAPowerOfTwo) {
 }
 
 TEST(CpuLayers, WidelyDilatedWindows) {
-  for (unsigned seed = 0; seed < 6; ++seed) {
+  for (unsigned seed = 0; seed < seeds(6); ++seed) {
     GraphBuilder b(seed);
     const Index dilation = b.pick(6, 18);
     check(b, b.conv(b.input({2, 300, b.pick(5, 14), b.pick(5, 14)}),

@@ -57,7 +57,7 @@ void finish(GraphBuilder& b, Value* y) {
 }
 
 TEST_P(ConvKernels, AnyGeometry) {
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < seeds(80); ++seed) {
     GraphBuilder b(seed);
     ConvOptions options = any_window(b);
     options.channels = b.pick(1, 70);
@@ -67,7 +67,7 @@ TEST_P(ConvKernels, AnyGeometry) {
 }
 
 TEST_P(ConvKernels, OneByOne) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     finish(b, b.conv(image(b, b.pick(5, 400), 1, 15), square(b, b.pick(1, 300), 1, b.pick(1, 2))));
     check(b);
@@ -75,7 +75,7 @@ TEST_P(ConvKernels, OneByOne) {
 }
 
 TEST_P(ConvKernels, ThreeByThree) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     const Index depth = b.pick<Index>({8, 16, 24, 32, 48, 64, 80, 131});
     const Index channels = b.pick<Index>({16, 27, 32, 64, 80, 144});
@@ -86,7 +86,7 @@ TEST_P(ConvKernels, ThreeByThree) {
 }
 
 TEST_P(ConvKernels, MoreTilesThanTheHardwareRunsAtOnce) {
-  for (unsigned seed = 0; seed < 8; ++seed) {
+  for (unsigned seed = 0; seed < seeds(8); ++seed) {
     GraphBuilder b(seed);
     const Index kernel = 1 + 2 * (seed % 2);
     finish(b, b.conv(b.input({3, kernel == 1 ? 72 : 16, 131, 157}), square(b, 24, kernel, 1)));
@@ -95,7 +95,7 @@ TEST_P(ConvKernels, MoreTilesThanTheHardwareRunsAtOnce) {
 }
 
 TEST_P(ConvKernels, Grouped) {
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
     GraphBuilder b(seed);
     ConvOptions options = seed % 2 == 0 ? any_window(b) : square(b, 0, 3, b.pick(1, 2));
     options.groups = b.pick(2, 9);
@@ -107,7 +107,7 @@ TEST_P(ConvKernels, Grouped) {
 }
 
 TEST_P(ConvKernels, Depthwise) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     ConvOptions options =
         seed % 3 == 0 ? any_window(b) : square(b, 0, b.pick<Index>({3, 3, 5, 7}), b.pick(1, 2));
@@ -118,7 +118,7 @@ TEST_P(ConvKernels, Depthwise) {
 }
 
 TEST_P(ConvKernels, FirstLayers) {
-  for (unsigned seed = 0; seed < 50; ++seed) {
+  for (unsigned seed = 0; seed < seeds(50); ++seed) {
     GraphBuilder b(seed);
     const Shape size = {b.pick(1, 2), b.pick(16, 70), b.pick(16, 70),
                         b.pick<Index>({1, 3, 3, 3, 4})};
@@ -132,7 +132,7 @@ TEST_P(ConvKernels, FirstLayers) {
 }
 
 TEST_P(ConvKernels, FollowedByMaxPool) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     const Index depth = b.pick<Index>({3, 3, 16, 32, 64, 72});
     const Index kernel = depth == 3 ? b.pick<Index>({3, 7}) : 3;
@@ -147,7 +147,7 @@ TEST_P(ConvKernels, FollowedByMaxPool) {
 }
 
 TEST_P(ConvKernels, InvertedResidualBlocks) {
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
     GraphBuilder b(seed);
     const Index narrow = b.pick<Index>({8, 16, 24, 30, 64});
     const Index wide = narrow * b.pick(1, 6);
@@ -164,7 +164,7 @@ TEST_P(ConvKernels, InvertedResidualBlocks) {
 }
 
 TEST_P(ConvKernels, ReadAndWriteSlicesOfWiderTensors) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < seeds(30); ++seed) {
     GraphBuilder b(seed);
     const Index part = b.pick<Index>({5, 8, 16, 20, 32});
     Value* wide = b.conv(image(b, 12, 4, 20), {.channels = 2 * part});
@@ -177,7 +177,7 @@ TEST_P(ConvKernels, ReadAndWriteSlicesOfWiderTensors) {
 }
 
 TEST_P(ConvKernels, Linear) {
-  for (unsigned seed = 0; seed < 50; ++seed) {
+  for (unsigned seed = 0; seed < seeds(50); ++seed) {
     GraphBuilder b(seed);
     Shape shape = b.pick<Shape>({{}, {1}, {2}, {7}, {33}, {2, 75}});
     shape.push_back(b.pick(1, shape.size() < 2 ? 2100 : 200));

@@ -9,7 +9,7 @@ class MatrixKernels : public BackendTest {};
 TERCEL_ON_EVERY_BACKEND(MatrixKernels);
 
 TEST_P(MatrixKernels, BatchedProductsBroadcast) {
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
     GraphBuilder b(seed);
     const Index rows = b.pick(1, 100);
     const Index depth = seed % 2 == 0 ? 8 * b.pick(1, 12) : b.pick(1, 100);
@@ -26,7 +26,7 @@ TEST_P(MatrixKernels, BatchedProductsBroadcast) {
 }
 
 TEST_P(MatrixKernels, Attention) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < seeds(30); ++seed) {
     GraphBuilder b(seed);
     const Index queries = b.pick(1, 140);
     const Index keys = b.pick(1, 200);

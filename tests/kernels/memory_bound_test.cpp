@@ -42,7 +42,7 @@ TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
 }
 
 TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
-  for (unsigned seed = 0; seed < 96; ++seed) {
+  for (unsigned seed = 0; seed < seeds(96); ++seed) {
     GraphBuilder b(seed);
     const Shape shape = any_shape(b);
     Shape smaller(shape.begin() + b.pick(0, std::ssize(shape) - 1), shape.end());
@@ -58,7 +58,7 @@ TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
 }
 
 TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     const DType dtype = b.pick({DType::f32, DType::f16, DType::u8});
     Value* x = b.input({b.pick(1, 3), b.pick(3, 70), b.pick(1, 9), b.pick(8, 72)}, 1, dtype);
@@ -71,7 +71,7 @@ TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
 }
 
 TEST_P(MemoryBoundKernels, Pools) {
-  for (unsigned seed = 0; seed < 80; ++seed) {
+  for (unsigned seed = 0; seed < seeds(80); ++seed) {
     GraphBuilder b(seed);
     const Index rows = b.pick<Index>({1, 2, 2, 3, 3, 5, 9});
     const Index columns = seed % 4 == 0 ? b.pick(1, 4) : rows;
@@ -87,7 +87,7 @@ TEST_P(MemoryBoundKernels, Pools) {
 }
 
 TEST_P(MemoryBoundKernels, Resampling) {
-  for (unsigned seed = 0; seed < 20; ++seed) {
+  for (unsigned seed = 0; seed < seeds(20); ++seed) {
     GraphBuilder b(seed);
     const auto taps = [&](Index size) {
       std::vector<ResampleTap> table(b.pick(1, 30));
@@ -108,7 +108,7 @@ TEST_P(MemoryBoundKernels, Resampling) {
 }
 
 TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < seeds(120); ++seed) {
     GraphBuilder b(seed);
     const Shape shape = seed % 5 == 0 ? Shape{b.pick(1, 40), b.pick(100, 3000)} : any_shape(b);
     AlongAxis op;
@@ -126,7 +126,7 @@ TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
 }
 
 TEST_P(MemoryBoundKernels, BetweenLayers) {
-  for (unsigned seed = 0; seed < 24; ++seed) {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
     GraphBuilder b(seed);
     const Index channels = b.pick<Index>({12, 32, 96, 200});
     const Shape shape = {b.pick(1, 3), channels, b.pick(1, 30), b.pick(1, 30)};

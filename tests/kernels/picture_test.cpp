@@ -83,7 +83,7 @@ ImageView random_image(GraphBuilder& b, Index most, bool may_be_yuv, std::vector
 }
 
 TEST_P(PictureKernels, ResampleLikeTheReference) {
-  for (unsigned seed = 1; seed <= 24; ++seed) {
+  for (unsigned seed = 1; seed <= seeds(24); ++seed) {
     SCOPED_TRACE(seed);
     GraphBuilder b(seed);
     PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 3))};
@@ -124,7 +124,7 @@ SelectionRule random_rule(GraphBuilder& b) {
 }
 
 TEST_P(PictureKernels, SelectBoxesLikeTheReference) {
-  for (unsigned seed = 1; seed <= 40; ++seed) {
+  for (unsigned seed = 1; seed <= seeds(40); ++seed) {
     SCOPED_TRACE(seed);
     GraphBuilder b(seed);
     const SelectionRule rule = random_rule(b);

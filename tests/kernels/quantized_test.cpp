@@ -71,7 +71,7 @@ void end_with(GraphBuilder& b, Value* y) {
 }
 
 TEST_P(QuantizedKernels, AnyGeometry) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     end_with(b,
              quantized_conv(b, byte_image(b, b.pick(1, 40), 7, 13), b.pick(1, 80), odd_window(b)));
@@ -80,7 +80,7 @@ TEST_P(QuantizedKernels, AnyGeometry) {
 }
 
 TEST_P(QuantizedKernels, CommonGeometries) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
     const Index kernel = 1 + seed % 2 * 2;
     const auto depth = b.pick<Index>({16, 32, 64, 128, 139, 256 + 768 / kernel / kernel / kernel});
@@ -92,7 +92,7 @@ TEST_P(QuantizedKernels, CommonGeometries) {
 }
 
 TEST_P(QuantizedKernels, MoreTilesThanTheHardwareRunsAtOnce) {
-  for (unsigned seed = 0; seed < 4; ++seed) {
+  for (unsigned seed = 0; seed < seeds(4); ++seed) {
     GraphBuilder b(seed);
     const Index kernel = 1 + 2 * (seed % 2);
     Value* x = bytes(b, {2, kernel == 1 ? 40 : 6, 131, 117});
@@ -102,7 +102,7 @@ TEST_P(QuantizedKernels, MoreTilesThanTheHardwareRunsAtOnce) {
 }
 
 TEST_P(QuantizedKernels, GroupedAndDepthwise) {
-  for (unsigned seed = 0; seed < 50; ++seed) {
+  for (unsigned seed = 0; seed < seeds(50); ++seed) {
     GraphBuilder b(seed);
     const bool is_depthwise = seed % 2 == 0;
     const Index groups = b.pick(2, is_depthwise ? 70 : 20);
@@ -117,7 +117,7 @@ TEST_P(QuantizedKernels, GroupedAndDepthwise) {
 }
 
 TEST_P(QuantizedKernels, FirstLayersAndPools) {
-  for (unsigned seed = 0; seed < 50; ++seed) {
+  for (unsigned seed = 0; seed < seeds(50); ++seed) {
     GraphBuilder b(seed);
     const Shape size{b.pick(1, 2), b.pick(8, 25), b.pick<Index>({13, 24}),
                      b.pick<Index>({1, 3, 3, 4, 32})};
@@ -133,7 +133,7 @@ TEST_P(QuantizedKernels, FirstLayersAndPools) {
 }
 
 TEST_P(QuantizedKernels, SelectingBytes) {
-  for (unsigned seed = 0; seed < 20; ++seed) {
+  for (unsigned seed = 0; seed < seeds(20); ++seed) {
     GraphBuilder b(seed);
     Value* x = byte_image(b, b.pick(1, 50), 5, 12);
     Resample nearest;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "compiler/compiler.h"
 #include "cpu/backend.h"
@@ -11,6 +12,10 @@
 #include "runtime/session.h"
 
 namespace tercel::test {
+
+unsigned seeds(unsigned count) {
+  return std::getenv("TERCEL_TEST_EMULATED") != nullptr ? ceil_div(count, 4) : count;
+}
 
 void expect_close(const Tensor& got, const Tensor& expected, double tolerance) {
   ASSERT_EQ(to_string(got.type()), to_string(expected.type()));

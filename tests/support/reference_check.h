@@ -10,6 +10,10 @@
 
 namespace tercel::test {
 
+/// How many seeds to try: `count`, or a quarter of them under emulation, where the reference's
+/// arithmetic is far slower.
+unsigned seeds(unsigned count);
+
 /// Expects the same type and, for every element, an error of at most `tolerance` times the larger
 /// of its own size and the tensor's root mean square. NaN matches only NaN.
 void expect_close(const Tensor& got, const Tensor& expected, double tolerance);

@@ -117,9 +117,9 @@ ConvProblem in_halves(const QuantizedProblem& problem) {
   return result;
 }
 
-WeightLayout weight_layout(const QuantizedProblem& given) {
-  const ConvProblem problem = in_halves(given);
-  const int columns = given.grids.input.has_bytes() ? byte_column_group : column_group;
+WeightLayout weight_layout(const QuantizedProblem& layer) {
+  const ConvProblem problem = in_halves(layer);
+  const int columns = layer.grids.input.has_bytes() ? byte_column_group : column_group;
   const Index groups = groups_in_bundle(problem, columns);
   const Index inputs = problem.in_channels / problem.groups * groups;
   const Index outputs = problem.out_channels / problem.groups * groups;

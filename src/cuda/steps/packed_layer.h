@@ -22,7 +22,7 @@ ConvProblem in_halves(const QuantizedProblem& problem);
 
 /// The order of its weights there. It does not depend on the batch or the image's size, so the
 /// plans of an engine share one copy.
-WeightLayout weight_layout(const QuantizedProblem& problem);
+WeightLayout weight_layout(const QuantizedProblem& layer);
 
 /// A layer, perhaps with a pool behind it, and its weights on the GPU. Its variants share it.
 struct PackedLayer {
@@ -71,6 +71,6 @@ Variants fp32_conv_variants(const SharedLayer& packed);
 Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, Target& target);
 
 /// Whether the halo kernel should pool 2 x 2 itself.
-bool hopper_conv_pools(const QuantizedProblem& problem, const Gpu& gpu);
+bool hopper_conv_pools(const QuantizedProblem& layer, const Gpu& gpu);
 
 }  // namespace tercel::cuda
