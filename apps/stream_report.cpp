@@ -53,7 +53,8 @@ Json describe_model(const video::ModelConfig& model) {
     if (!file.empty()) about.emplace_back(key, file.string());
   }
   if (const auto precision = model.options.precision) {
-    about.emplace_back("precision", precision == Precision::fp32 ? "fp32" : "fp16");
+    constexpr std::array names{"fp32", "fp16", "int8"};
+    about.emplace_back("precision", names.at(static_cast<std::size_t>(*precision)));
   }
   about.emplace_back("settings",
                      Json::Object(model.options.metadata.begin(), model.options.metadata.end()));
@@ -101,7 +102,7 @@ void note_totals(const video::Job& job, std::span<const video::StreamStatus> str
     note(text(
         "stream {}: {} frames, {} dropped, {:.1f} fps, {:.1f} ms mean and {:.1f} ms worst "
         "latency ({})",
-        i, it.frames, it.dropped, ratio(frames, it.last_seconds),
+        i, it.frames, it.dropped, ratio(frames - 1, it.last_seconds - it.first_seconds),
         ratio(it.total_latency, frames) * 1e3, it.worst_latency * 1e3, job.sources[i].address));
   }
 }

@@ -66,7 +66,7 @@ struct StreamFlags : PictureFlags {
   void overrule_device(video::ModelConfig& model) const {
     Options given = reporting();
     given.metadata = model.options.metadata;
-    if (given.precision) model.calibration.clear();
+    if (given.precision && given.precision != Precision::int8) model.calibration.clear();
     if (!given.precision) given.precision = model.options.precision;
     model.options = given;
   }

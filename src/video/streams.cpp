@@ -66,11 +66,11 @@ class Streams {
 
   std::vector<StreamStatus> run() {
     clock_ = {};
-    open_sources();
     for (Network& network : networks_) {
       workers_.push_back(std::async(std::launch::async, [&] { infer(network); }));
     }
     writer_ = std::async(std::launch::async, [this] { write(); });
+    open_sources();  // Last, so that the first camera does not wait while the others are opened.
     while (writer_.wait_for(Seconds(0.1)) == std::future_status::timeout) {
       if (!observer_.on_tick(status(), clock_.seconds())) queues_.stop();
     }
@@ -160,7 +160,7 @@ class Streams {
     const double latency = Seconds(Clock::now() - result.time).count();
     const std::lock_guard lock(counting_);
     StreamStatus& status = status_[result.stream];
-    ++status.frames;
+    if (status.frames++ == 0) status.first_seconds = clock_.seconds();
     status.total_latency += latency;
     status.worst_latency = std::max(status.worst_latency, latency);
     status.last_seconds = clock_.seconds();

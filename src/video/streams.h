@@ -20,7 +20,8 @@ struct StreamStatus {
   Index dropped = 0;
   double total_latency = 0;  ///< Seconds from the decoder through the sinks, over all frames.
   double worst_latency = 0;
-  double last_seconds = 0;  ///< When the last frame was written, since the sources were opened.
+  double first_seconds = 0;  ///< When its first and its last frame were written.
+  double last_seconds = 0;
   bool has_failed = false;  ///< In whole or in part.
 };
 

@@ -43,9 +43,17 @@ Network::Network(const ModelConfig& config, const Engine& engine, int batch, boo
     create_detectors(config, engine,
                      in_context(model.path(), [&] { return choose_head(outline).threshold; }));
   }
-  // A first run is slow, which would cost a camera frames.
-  const Image black(2, 2);
-  run(std::vector<ImageView>(batch + batches_.size() - 1, black));
+  config.secondary ? warm_up(256, 256) : warm_up(1920, 1080);
+}
+
+/// A first run loads kernels and sizes buffers, which would cost cameras frames. So it is made now,
+/// on NV12 of a likely size.
+void Network::warm_up(int width, int height) {
+  const std::size_t row_bytes = width;
+  const std::vector<std::uint8_t> grey(row_bytes * height, 128);
+  const ImageView frame{
+      grey.data(), width, height, row_bytes, {grey.data(), grey.data() + 1, row_bytes, true}};
+  for (const int size : batches_) run(std::vector<ImageView>(size, frame));
 }
 
 void Network::create_detectors(const ModelConfig& config, const Engine& engine,

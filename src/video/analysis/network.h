@@ -17,6 +17,7 @@ class Network {
 
  private:
   void create_detectors(const ModelConfig& config, const Engine& engine, float usual_threshold);
+  void warm_up(int width, int height);
   Findings select(const std::vector<Detection>& candidates, const ImageView& image) const;
 
   int id_;

@@ -1,5 +1,6 @@
 // test://1920x1080: NV12 frames from memory, for measuring all that comes after a decoder.
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -9,18 +10,29 @@
 namespace tercel::video {
 namespace {
 
-/// Shows a window that slides down a pattern of twice its height, so that frames differ. With a
-/// rate it is live, and without one it gives frames as fast as they are taken.
+using Bytes = std::vector<std::uint8_t>;
+
+std::size_t padded(int width) { return round_up(width, 64); }
+
+/// Luma of twice the frame's height, and then its chroma.
+std::shared_ptr<const Bytes> pattern_for(int width, int height) {
+  auto planes = std::make_shared<Bytes>(3 * padded(width) * height);
+  for (int y = 0; y < 3 * height; ++y) {
+    std::uint8_t* row = planes->data() + y * padded(width);
+    for (int x = 0; x < width; x += 16)
+      std::fill_n(row + x, 16, 96 + (x / 16 * 5 + y / 16 * 3) % 64);
+  }
+  return planes;
+}
+
+/// Shows a window that slides down a pattern, so that frames differ. With a rate it is live, and
+/// without one it gives frames as fast as they are taken.
 class TestReader final : public Reader {
  public:
-  TestReader(int width, int height, double frames_per_second)
-      : width_(width), height_(height), planes_(std::make_shared<Bytes>(3 * row_bytes() * height)) {
+  TestReader(int width, int height, std::shared_ptr<const Bytes> planes, double frames_per_second)
+      : width_(width), height_(height), planes_(std::move(planes)) {
     rate = frames_per_second;
     is_live = rate > 0;
-    for (int y = 0; y < 3 * height; ++y) {
-      std::uint8_t* row = planes_->data() + y * row_bytes();
-      for (int x = 0; x < width; ++x) row[x] = 96 + (x / 16 * 5 + y / 16 * 3) % 64;
-    }
   }
 
   std::optional<VideoFrame> read() override {
@@ -41,14 +53,13 @@ class TestReader final : public Reader {
   }
 
  private:
-  using Bytes = std::vector<std::uint8_t>;
   using Clock = std::chrono::steady_clock;
 
-  std::size_t row_bytes() const { return round_up(width_, 64); }
+  std::size_t row_bytes() const { return padded(width_); }
 
   int width_;
   int height_;
-  std::shared_ptr<Bytes> planes_;
+  std::shared_ptr<const Bytes> planes_;
   Clock::time_point start_ = Clock::now();
   Index count_ = 0;
 };
@@ -61,8 +72,9 @@ OpenReader test_reader(const Address& address, const SourceSettings& settings) {
   if (size.size() != 2 || !is_side(size[0]) || !is_side(size[1])) {
     fail("give an even width and height of up to 8192, as in test://1920x1080");
   }
-  return [size, rate = settings.options.rate] {
-    return std::make_unique<TestReader>(size[0], size[1], rate);
+  // Made now, since hundreds of threads that each made theirs would starve the first streams.
+  return [size, planes = pattern_for(size[0], size[1]), rate = settings.options.rate] {
+    return std::make_unique<TestReader>(size[0], size[1], planes, rate);
   };
 }
 
