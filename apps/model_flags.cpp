@@ -1,19 +1,10 @@
 #include "model_flags.h"
 
+#include "engine/precision.h"
 #include "tercel/hub.h"
 #include "terminal.h"
 
 namespace tercel::cli {
-namespace {
-
-Precision parse_precision(const std::string& name) {
-  if (name == "fp32") return Precision::fp32;
-  if (name == "fp16") return Precision::fp16;
-  if (name != "int8") fail("'{}' is not fp32, fp16 or int8", name);
-  return Precision::int8;
-}
-
-}  // namespace
 
 void ModelFlags::declare(CommandLine& line) {
   declare_model(line);

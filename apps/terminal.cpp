@@ -28,6 +28,10 @@ void erase_bar() {
 bool write_line(std::FILE* stream, std::string line) {
   const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; };
   std::ranges::replace_if(line, is_control, '?');
+  // Terminals also obey U+0080 to U+009F.
+  for (std::size_t i = 0; i + 1 < line.size(); ++i) {
+    if (line[i] == '\xc2' && (line[i + 1] & 0xe0) == 0x80) line.replace(i, 2, "?");
+  }
   line += '\n';
   const std::lock_guard lock(terminal_mutex);
   erase_bar();

@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "cuda/backend.h"
 #include "engine/measure.h"
+#include "engine/precision.h"
 #include "engine/throughput.h"
 #include "quantize/quantize.h"
 #include "tensor_files.h"
@@ -54,8 +55,7 @@ double peak_megabytes() {
 Report bench(const BenchFlags& flags) {
   const Stopwatch loading;
   const Engine engine = flags.load([&](Model& read) {
-    const bool lacks_ranges =
-        flags.options.precision == Precision::int8 && !quantize::is_quantized(read);
+    const bool lacks_ranges = flags.options.precision == Precision::int8 && !is_quantized(read);
     if (lacks_ranges) quantize::with_made_up_ranges(read);
   });
   LoadedModel& model = *LoadedModel::of(engine);

@@ -2,6 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "commands.h"
+#include "engine/precision.h"
 #include "inspect/inspection.h"
 #include "quantize/quantize.h"
 #include "terminal.h"
@@ -68,7 +69,7 @@ void answer_for_dla(const Flags& flags, const Shapes& shapes) {
 
 void apply_int8(Model& model, const Flags& flags) {
   if (!flags.int8) return;
-  if (quantize::is_quantized(model) || flags.loads_engine) {
+  if (is_quantized(model) || flags.loads_engine) {
     if (!flags.calibration_cache.empty())
       log('W', "--calib changes nothing, since the model's types are settled");
   } else if (flags.calibration_cache.empty()) {

@@ -1,5 +1,6 @@
 #include "base/dtype.h"
 #include "cuda/backend.h"
+#include "engine/precision.h"
 #include "shared_engine.h"
 #include "tercel/hub.h"
 #include "vision/labels.h"
@@ -8,10 +9,10 @@ namespace tercel::python {
 namespace {
 
 SharedEngine load_engine(const std::filesystem::path& model, const std::string& device,
-                         std::optional<bool> fp16, bool prefer_fp16, int threads, bool strict,
-                         const Metadata& metadata) {
+                         const std::optional<std::string>& precision, bool prefer_fp16, int threads,
+                         bool strict, const Metadata& metadata) {
   Options options{device, std::nullopt, prefer_fp16, threads, strict, metadata, log_note};
-  if (fp16) options.precision = *fp16 ? Precision::fp16 : Precision::fp32;
+  if (precision) options.precision = parse_precision(*precision);
   std::string announced;
   const auto progress = [&](std::string_view file, std::size_t /*done*/, std::size_t total) {
     if (total >= 1000'000 && std::exchange(announced, file) != file) {

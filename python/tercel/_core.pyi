@@ -32,7 +32,7 @@ class Engine:
 def load(
     model: _Path,
     device: str,
-    fp16: bool | None,
+    precision: str | None,
     prefer_fp16: bool,
     threads: int,
     strict: bool,

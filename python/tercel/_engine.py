@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _core, _gpu
 from ._arrays import converted, dtype_named
-from ._options import Options, metadata_of, refuse_unknown, wants_fp16
+from ._options import Options, metadata_of, refuse_unknown
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,7 +47,8 @@ class Engine:
         device = str(options.get("device", "auto"))
         threads = int(options.get("threads") or 0)
         strict = bool(options.get("strict"))
-        arguments = device, wants_fp16(options), prefer_fp16, threads, strict, metadata_of(options)
+        precision = options.get("precision")
+        arguments = device, precision, prefer_fp16, threads, strict, metadata_of(options)
         if isinstance(model, bytes):
             # The engine maps its file, which may then be removed.
             with tempfile.TemporaryDirectory(prefix="tercel-") as folder:

@@ -16,7 +16,7 @@ class Options(TypedDict, total=False):
 
     device: str
     """"auto" (the default), "cpu", "cuda" or "cuda:N"."""
-    precision: Literal["fp32", "fp16"] | None
+    precision: Literal["fp32", "fp16", "int8"] | None
     """On a GPU. The default is the model's own, and FP16 for pictures."""
     threads: int
     """On the CPU. The default is one for each core."""
@@ -47,13 +47,6 @@ def refuse_unknown(names: Iterable[str]) -> None:
             close = difflib.get_close_matches(name, known, n=1)
             advice = f"did you mean '{close[0]}'?" if close else f"there are {', '.join(known)}"
             raise TypeError(f"unknown option '{name}'; {advice}")
-
-
-def wants_fp16(options: Options) -> bool | None:
-    precision = options.get("precision")
-    if precision not in (None, "fp32", "fp16"):
-        raise _core.Error(f"precision {precision!r} is not 'fp32' or 'fp16'")
-    return None if precision is None else precision == "fp16"
 
 
 def metadata_of(options: Options) -> dict[str, str]:

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "engine/precision.h"
 #include "tercel/hub.h"
 #include "tercel/vision.h"
 
@@ -48,8 +49,7 @@ Options parse_options(const char* const* words) {
       if (key == "device") {
         options.device = value;
       } else if (key == "precision") {
-        if (value != "fp32" && value != "fp16") fail("'{}' is not fp32 or fp16", value);
-        options.precision = value == "fp16" ? Precision::fp16 : Precision::fp32;
+        options.precision = parse_precision(value);
       } else if (key == "threads") {
         options.threads = parse_number<int>(value);
       } else if (key == "strict") {

@@ -5,6 +5,7 @@
 #include "compiler/compiler.h"
 #include "engine/engine_file.h"
 #include "engine/entry_memory.h"
+#include "engine/precision.h"
 #include "passes/pipeline.h"
 
 namespace tercel {
@@ -14,24 +15,13 @@ namespace {
 const char* const precision_key = "tercel.precision";
 std::string shape_key(const std::string& input) { return "tercel.shape." + input; }
 
-/// Sums of 8-bit products overflow FP16.
-bool multiplies_integers(const Node& node) {
-  const std::string& kind = node.source.op_type;
-  return kind == "ConvInteger" || kind == "MatMulInteger" || kind.starts_with("QLinear");
-}
-
-bool is_quantized(const Node& node) {
-  return node.source.op_type == "DequantizeLinear" || multiplies_integers(node);
-}
-
 ModelFile read_prepared(const std::string& path, const Options& options,
                         const LoadedModel::Change& change) {
   ModelFile file = in_context(path, [&] {
     ModelFile read = read_model_file(path);
     prepare(read.model);
     if (change) change(read.model);
-    if (options.precision == Precision::int8 &&
-        std::ranges::none_of(read.model.graph.nodes(), is_quantized)) {
+    if (options.precision == Precision::int8 && !is_quantized(read.model)) {
       fail(
           "INT8 needs a calibrated model, and this one is in floating point; make one with "
           "`tercel quantize MODEL PICTURES -o model.int8.onnx`");
@@ -54,18 +44,6 @@ std::vector<TensorInfo> describe(const std::vector<Declaration>& declarations) {
     for (const Dimension& axis : *declared.shape) tensor.shape.push_back(axis.size.value_or(-1));
   }
   return tensors;
-}
-
-/// Whether most of the model's weights are FP16.
-bool is_fp16_model(const Graph& graph) {
-  Index balance = 0;
-  for (const Node& node : graph.nodes()) {
-    for (const Value* input : node.inputs) {
-      if (input == nullptr || !input->constant || !is_float(input->constant.dtype())) continue;
-      balance += input->constant.size() * (input->constant.dtype() == DType::f16 ? 1 : -1);
-    }
-  }
-  return balance > 0;
 }
 
 Shape default_shape(const TensorInfo& input, const std::optional<Shape>& built) {
@@ -110,9 +88,9 @@ DType LoadedModel::choose_gpu_dtype() {
   const auto chosen = model().metadata.find(precision_key);
   const bool is_chosen = chosen != model().metadata.end();
   const bool fp16 =
-      is_chosen ? chosen->second == "fp16" : options_.prefer_fp16 || is_fp16_model(model().graph);
+      is_chosen ? chosen->second == "fp16" : options_.prefer_fp16 || is_fp16_model(model());
   if (!fp16) return DType::f32;
-  if (std::ranges::none_of(model().graph.nodes(), multiplies_integers)) return DType::f16;
+  if (!stores_integer_sums(model())) return DType::f16;
   if (is_chosen) note("the model's sums of integers would overflow FP16, so it runs in FP32");
   return DType::f32;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/precision.h"
 #include "passes/open_batch.h"
 #include "quantize/calibrator.h"
 #include "quantize/standardize.h"
@@ -124,14 +125,6 @@ void with_made_up_ranges(Model& model) {
   // With a zero point, as measured ranges have, so that the same kernels run.
   with_grids(model, [](const Names& /*group*/) { return Grid::over(-2, 6, false); });
   model.metadata[made_up_ranges_key] = "1";
-}
-
-bool is_quantized(const Model& model) {
-  return std::ranges::any_of(model.graph.nodes(), [](const Node& node) {
-    const std::string& kind = node.source.op_type;
-    return kind.ends_with("uantizeLinear") || kind.starts_with("QLinear") ||
-           kind.ends_with("Integer");
-  });
 }
 
 }  // namespace tercel::quantize

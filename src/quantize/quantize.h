@@ -51,6 +51,4 @@ Report from_cache(Model& model, const std::filesystem::path& cache);
 /// For timing alone: the results mean nothing, and the model's metadata says so.
 void with_made_up_ranges(Model& model);
 
-bool is_quantized(const Model& model);
-
 }  // namespace tercel::quantize

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from onnx_models import Sketch
 from pictures import Net, colour_classifier, plain_picture
 
 
@@ -87,7 +88,7 @@ def test_a_wrong_input(tercel, model):
     ("flags", "advice"),
     [
         (["--presicion=fp16"], "did you mean --precision?"),
-        (["--precision", "half"], "fp32 or fp16"),
+        (["--precision", "half"], "fp32, fp16 or int8"),
         (["--device", "gpu"], "cuda"),
         (["--batch", "0"], "from 1"),
         (["--shape", "camera=1x3xbig"], "'big'"),
@@ -122,3 +123,11 @@ def test_progress_shows_on_a_terminal_alone(tercel, tmp_path):
             shown += os.read(screen, 4096)  # Fails if the program ends first.
         run.terminate()
     os.close(screen)
+
+
+def test_a_models_names_cannot_steer_the_terminal(tercel):
+    s = Sketch()
+    output = getattr(s, "Odd\x1b[2J\x9b2J")(s.input(s.values(1, 2)))
+    s.save(tercel.folder / "odd.onnx", output)
+    for shown in (tercel.error("run", "odd.onnx"), tercel("inspect", "odd.onnx").stdout):
+        assert "Odd?[2J?2J" in shown

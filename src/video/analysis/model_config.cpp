@@ -6,6 +6,7 @@
 #include "base/atomic_file.h"
 #include "base/strings.h"
 #include "engine/loaded_model.h"
+#include "engine/precision.h"
 #include "quantize/quantize.h"
 
 namespace tercel::video {
@@ -29,7 +30,7 @@ std::string nvinfer_labels(const fs::path& file, bool is_classifier) {
 Engine load_calibrated(const fs::path& model, const fs::path& cache, const Options& options) {
   std::string problem;
   const auto calibrate = [&](Model& read) {
-    if (cache.empty() || quantize::is_quantized(read)) return;
+    if (cache.empty() || is_quantized(read)) return;
     try {
       quantize::from_cache(read, cache);
     } catch (const Error& error) {

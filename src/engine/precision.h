@@ -1,0 +1,21 @@
+#pragma once
+
+// What a user asks of a model's arithmetic, and what the model itself says.
+
+#include "graph/model.h"
+#include "tercel/engine.h"
+
+namespace tercel {
+
+/// "fp32", "fp16" or "int8".
+Precision parse_precision(std::string_view name);
+
+/// Whether most of its weights are FP16.
+bool is_fp16_model(const Model& model);
+
+bool is_quantized(const Model& model);
+
+/// Whether it may store sums of 8-bit products, which overflow FP16.
+bool stores_integer_sums(const Model& model);
+
+}  // namespace tercel
