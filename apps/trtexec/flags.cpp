@@ -202,6 +202,7 @@ Flags parse_flags(CommandLine& line) {
   if (!flags.int8 && !flags.calibration_cache.empty())
     flags.idle.emplace_back("--calib (without --int8)");
   if (fp16 || best || flags.dla_core) flags.model.options.precision = Precision::fp16;
+  if (flags.int8 && !flags.loads_engine) flags.model.options.precision = Precision::int8;
   return flags;
 }
 
