@@ -1,5 +1,7 @@
 #include "cpu/blocks.h"
 
+#include <cmath>
+
 namespace tercel::cpu {
 namespace {
 
@@ -69,7 +71,8 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
     micro.narrow(values, {reinterpret_cast<Byte*>(data), row_stride}, extent);
   } else {
     for_elements(*this, [&]<class T>(T& element, Index row, Index column) {
-      element = convert<T>(values[row][column]);
+      const float value = values[row][column];
+      element = convert<T>(std::is_integral_v<T> ? std::nearbyint(value) : value);
     });
   }
 }

@@ -86,6 +86,9 @@ void Pointwise::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) c
       x[i] = step.swapped ? apply(step.binary, other[i], x[i]) : apply(step.binary, x[i], other[i]);
     }
   }
+  if (result == DType::u8) {
+    for (double& element : x) element = std::nearbyint(element);
+  }
   store(x, outputs[0]);
 }
 

@@ -20,7 +20,7 @@ struct Pointwise final : Operator {
   static constexpr std::size_t max_steps = 8;
 
   std::vector<PointwiseStep> steps;
-  DType result = DType::f32;
+  DType result = DType::f32;  ///< For u8, values are rounded to the nearest, and saturate.
 
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;

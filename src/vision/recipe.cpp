@@ -66,8 +66,7 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
       const float share = is_grey ? luma[colour] : colour == (is_bgr ? 2 - c : c) ? 1 : 0;
       recipe.format.weights[c][colour] = share / deviation[c];
     }
-    // The cast to bytes cuts fractions off, so a half more makes it round.
-    recipe.format.offsets[c] = -mean[c] / deviation[c] + (takes_bytes ? 0.5F : 0);
+    recipe.format.offsets[c] = -mean[c] / deviation[c];
   }
   return recipe;
 }

@@ -57,6 +57,14 @@ TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
   }
 }
 
+TEST_P(MemoryBoundKernels, CopiesToBytesRoundAndSaturate) {
+  GraphBuilder b;
+  Value* x = b.input({37, 64}, 400);
+  b.output(b.cast(x, DType::u8));
+  b.output(b.transpose(b.cast(x, DType::u8), {1, 0}));
+  check(b);
+}
+
 TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
     GraphBuilder b(seed);
