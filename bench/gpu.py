@@ -123,7 +123,7 @@ def run(arguments: argparse.Namespace, folder: Path) -> bool:
 
     if arguments.chart:
         ratios = {title: [result.ratio for result in each] for title, each in results.items()}
-        draw_ratios(arguments.chart, f"Speed-up over PyTorch, FP16, {device}", names, ratios)
+        draw_ratios(arguments.chart, f"Speed-up over PyTorch, {device}", names, ratios)
     return all(result.is_right for each in results.values() for result in each)
 
 

@@ -37,6 +37,6 @@ def draw_ratios(
     axes.margins(x=0.1, y=0.02)
     axes.set_title(title, fontsize=11)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=len(series))
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tercel"}):
         figure.savefig(path, metadata={"Date": None})
