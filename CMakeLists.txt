@@ -6,6 +6,7 @@ option(TERCEL_CURL "Download models with libcurl if its headers are found" ON)
 option(TERCEL_GSTREAMER "Read and write video with GStreamer if its headers are found" ON)
 option(TERCEL_CORE_ONLY "Leave out pictures, downloads and the program, and their libraries" OFF)
 option(TERCEL_PYTHON "Build the Python package, for Python_EXECUTABLE" OFF)
+set(TERCEL_SANITIZE "" CACHE STRING "The sanitizers to build with, as -fsanitize takes them")
 option(TERCEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -16,6 +16,11 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 
+if(TERCEL_SANITIZE)
+  add_compile_options(-fsanitize=${TERCEL_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${TERCEL_SANITIZE})
+endif()
+
 if(TERCEL_CUDA)
   include(CheckLanguage)
   check_language(CUDA)

@@ -65,3 +65,12 @@ configure_all() {
   need_python -r tests/python/requirements.txt
   configure -DTERCEL_PYTHON=ON -DPython_EXECUTABLE="$(realpath --no-symlinks "$python")"
 }
+
+# configure_sanitized NAME SANITIZERS CMAKE_FLAG...: for the CPU, in a folder of that name, which
+# becomes $build_dir.
+configure_sanitized() {
+  need_packages clang-19 libclang-rt-19-dev llvm-19
+  build_dir=$build_dir/$1
+  configure -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19 -DTERCEL_CUDA=OFF \
+    -DTERCEL_GSTREAMER=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DTERCEL_SANITIZE="$2" "${@:3}"
+}

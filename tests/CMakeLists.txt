@@ -14,6 +14,7 @@ endif()
 
 # One program, so that one file carries every test to a machine with a GPU.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
+list(FILTER sources EXCLUDE REGEX /tests/fuzz/)
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE .)
 set_source_files_properties(ops/manual_test.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -23,3 +24,14 @@ get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
 target_link_libraries(tercel_tests PRIVATE ${layers} GTest::gtest_main)
 target_link_options(tercel_tests PRIVATE -static-libstdc++ -static-libgcc)
 add_test(NAME unit COMMAND tercel_tests)
+
+# Compiled in every build, so that it stays in step with the readers.
+if(NOT TERCEL_CORE_ONLY)
+  add_library(tercel_fuzz_readers OBJECT fuzz/readers.cpp)
+  target_link_libraries(tercel_fuzz_readers PUBLIC ${layers})
+  if(TERCEL_SANITIZE MATCHES fuzzer)
+    add_executable(tercel_fuzz)
+    target_link_libraries(tercel_fuzz PRIVATE tercel_fuzz_readers)
+    target_link_options(tercel_fuzz PRIVATE -fsanitize=fuzzer)
+  endif()
+endif()

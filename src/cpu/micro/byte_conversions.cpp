@@ -25,7 +25,7 @@ class Column {
   Column(Rows<const float> sums, const Requantization& to, Index column, Activation activation)
       : activation_(activation),
         sums_{sums.data + column, sums.stride},
-        residual_{to.residual.data + column, to.residual.stride},
+        residual_{Kind == Residual::none ? nullptr : to.residual.data + column, to.residual.stride},
         scale_(load(to.scales + column)),
         shift_(load(to.shifts + column)),
         residual_scale_(to.grids.residual.scale) {
