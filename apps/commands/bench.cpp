@@ -64,10 +64,8 @@ Report bench(const BenchFlags& flags) {
   report.build = loading.seconds() - report.device_start;
 
   const std::vector<Tensor> tensors = given_or_seeded_inputs(model, flags, flags.feeds);
-  std::vector<TensorView> inputs(tensors.size());
-  std::ranges::transform(tensors, inputs.begin(), &Tensor::view);
-  TensorTypes types(tensors.size());
-  std::ranges::transform(tensors, types.begin(), &Tensor::type);
+  const std::vector<TensorView> inputs = views_of(tensors);
+  const TensorTypes types = types_of(tensors);
 
   const Index bare_bytes = report.on_gpu ? cuda::memory_use().in_all : 0;
   const Stopwatch compiling;

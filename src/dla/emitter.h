@@ -19,9 +19,6 @@ struct Emitter {
   Value* constant(const Tensor& tensor) const;
 };
 
-/// A value's type as a model declares it. `fallback` serves where that depends on the data.
-Declaration declare(const std::string& name, const Value& value, const Declaration& fallback = {});
-
 /// A rewrite: a chain of slices, reshapes and the like that ends in `node`, and that DLA cannot
 /// run, -> one convolution or transposed convolution whose weights are ones and zeros.
 bool rearrange_by_convolution(Graph& graph, Node& node, Chip chip);

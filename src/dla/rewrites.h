@@ -11,6 +11,9 @@ namespace tercel::dla {
 /// DLA lacks is spelt with what it has wherever that keeps the result, up to rounding.
 Model rewrite_for(const Model& prepared, const TensorTypes& inputs, Chip chip);
 
+/// A value's type as a model declares it. `fallback` serves where that depends on the data.
+Declaration declare(const std::string& name, const Value& value, const Declaration& fallback = {});
+
 struct Halves {
   Model body;
   std::optional<Model> head;  ///< Empty if nothing follows the body.

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "dla/emitter.h"
 #include "dla/plan.h"
 #include "dla/rewrites.h"
 

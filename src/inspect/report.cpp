@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "dla/rewrites.h"
 #include "inspect/inspection.h"
 
 namespace tercel {
@@ -14,10 +15,8 @@ using Findings = std::vector<Inspection::Finding>;
 std::vector<Declaration> true_outputs(const Inspection& inspection) {
   std::vector<Declaration> outputs = inspection.model.outputs;
   for (std::size_t i = 0; inspection.has_shapes && i < outputs.size(); ++i) {
-    const std::optional<TensorType>& type = inspection.model.graph.outputs()[i].value->type;
-    if (!type) continue;
-    outputs[i] = {outputs[i].name, type->dtype, std::vector<Dimension>()};
-    for (const Index size : type->shape) outputs[i].shape->push_back({size});
+    const Value& value = *inspection.model.graph.outputs()[i].value;
+    outputs[i] = dla::declare(outputs[i].name, value, outputs[i]);
   }
   return outputs;
 }

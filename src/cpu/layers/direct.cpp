@@ -11,13 +11,6 @@ namespace {
 /// What a block should read and write, so that it and the next one fit in the L2 cache.
 constexpr Index cached_floats = 32 << 10;
 
-/// Output channels of one group that are multiplied together.
-struct Panel {
-  Index group;
-  Range channels;
-  Index weights;  ///< The offset of its [tap][input channel][channels, in whole vectors].
-};
-
 /// The strides of the padded copy. A planar input stays planar, which spares a transposition.
 struct Band {
   Index rows = 0;
@@ -151,16 +144,9 @@ class Direct final : public Layer {
   }
 
   void pack(const Target& target, const ConvProblem& problem) {
-    const Index group_outputs = problem.out_channels / problem.groups;
-    Index size = 0;
-    for (Index group = 0; group < problem.groups; ++group) {
-      const Index end = (group + 1) * group_outputs;
-      for (Index first = end - group_outputs; first < end; first += micro_.panel_width) {
-        panels_.push_back({group, {first, std::min(first + micro_.panel_width, end)}, size});
-        size += depth_ * round_up(panels_.back().channels.size(), micro_.lanes);
-      }
-    }
-    weights_ = Packed(target, problem, "direct", size, [&](float* packed) {
+    auto [panels, words] = plan_panels(problem, micro_.panel_width, micro_.lanes, depth_);
+    panels_ = std::move(panels);
+    weights_ = Packed(target, problem, "direct", words, [&](float* packed) {
       std::vector<float> filters(depth_ * micro_.panel_width);
       for (const Panel& panel : panels_) {
         const Index count = panel.channels.size();

@@ -1,5 +1,7 @@
 #include "cpu/layers/weights.h"
 
+#include <algorithm>
+
 #include "base/hash.h"
 #include "base/text.h"
 #include "runtime/kernel_cache.h"
@@ -20,6 +22,20 @@ Packed::Packed(const Target& target, const ConvProblem& problem, std::string_vie
   bytes_ = target.cache.obtain(key, size * Index{sizeof(float)}, [&](std::span<std::byte> bytes) {
     pack(reinterpret_cast<float*>(bytes.data()));
   });
+}
+
+PanelPlan plan_panels(const ConvProblem& problem, Index width, Index lanes, Index depth) {
+  const Index group_outputs = problem.out_channels / problem.groups;
+  PanelPlan plan;
+  for (Index group = 0; group < problem.groups; ++group) {
+    const Index end = (group + 1) * group_outputs;
+    for (Index first = end - group_outputs; first < end; first += width) {
+      const Range channels{first, std::min(first + width, end)};
+      plan.panels.push_back({group, channels, plan.words});
+      plan.words += depth * round_up(channels.size(), lanes);
+    }
+  }
+  return plan;
 }
 
 void transpose_filters(const Microkernels& micro, const ConvProblem& problem, Range filters,

@@ -25,6 +25,21 @@ class Packed {
   Tensor bytes_;
 };
 
+/// Output channels of one group that are multiplied together.
+struct Panel {
+  Index group;
+  Range channels;
+  Index weights;  ///< The offset of its words: [tap][input channels][channels, in whole vectors].
+};
+
+struct PanelPlan {
+  std::vector<Panel> panels;
+  Index words = 0;  ///< Of all their weights.
+};
+
+/// Cuts each group's output channels into panels of at most `width`, with `depth` rows each.
+PanelPlan plan_panels(const ConvProblem& problem, Index width, Index lanes, Index depth);
+
 /// Writes some filters side by side: a row for each input channel and tap, in the model's order.
 void transpose_filters(const Microkernels& micro, const ConvProblem& problem, Range filters,
                        Rows<float> to);

@@ -79,24 +79,10 @@ class IntegerConv final : public CpuKernel {
   }
 
  private:
-  /// Output channels of one group that are multiplied together.
-  struct Panel {
-    Index group;
-    Range channels;
-    Index weights;  ///< The offset of its words: [tap][input channels][channels, in whole vectors].
-  };
-
   void pack(const Target& target, const QuantizedProblem& problem) {
-    const Index group_outputs = problem.out_channels / problem.groups;
-    Index words = 0;
-    for (Index group = 0; group < problem.groups; ++group) {
-      const Index end = (group + 1) * group_outputs;
-      for (Index first = end - group_outputs; first < end; first += bytes_.panel_width) {
-        panels_.push_back({group, {first, std::min(first + bytes_.panel_width, end)}, words});
-        words += std::ssize(windows_.depth_offsets) *
-                 round_up(panels_.back().channels.size(), bytes_.lanes);
-      }
-    }
+    auto [panels, words] =
+        plan_panels(problem, bytes_.panel_width, bytes_.lanes, std::ssize(windows_.depth_offsets));
+    panels_ = std::move(panels);
     weights_ = Packed(target, problem, text("integers {}", bytes_.name), words, [&](float* packed) {
       for (const Panel& panel : panels_) {
         bytes_.word_elements == 4 ? pack_panel<std::int8_t>(problem, panel, packed)
