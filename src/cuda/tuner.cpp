@@ -180,9 +180,12 @@ void tune(const Gpu& gpu, Plan& plan, KernelCache& cache, const ReportProgress& 
   std::string whole;
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     if (!plan.steps[index].kernel) continue;
-    const std::string step = signature(plan.steps[index]);
-    whole += step;
-    if (kernel_of(plan.steps[index]).variants.size() == 1) continue;
+    // A step with no choice only holds its place, so that a detector keeps its tuning, and thereby
+    // its last bits, whatever number of boxes it is asked for.
+    const Variants& variants = kernel_of(plan.steps[index]).variants;
+    const std::string step = variants.size() == 1 ? variants[0].name : signature(plan.steps[index]);
+    whole += text("{}: {}\n", index, step);
+    if (variants.size() == 1) continue;
     const auto [known, is_new] = kind_of.emplace(step, kinds.size());
     if (is_new) kinds.emplace_back();
     kinds[known->second].steps.push_back(index);

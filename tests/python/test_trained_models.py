@@ -103,3 +103,13 @@ def test_odd_pictures_decode_as_in_pillow(tercel, data):
         wanted = np.array(picture.convert("RGBA"))[..., :3]
         assert got.shape == wanted.shape, file
         assert np.abs(got.astype(int) - wanted).max() <= 2, file
+
+
+def test_asking_for_fewer_boxes_tunes_nothing_anew(tercel, data):
+    arguments = ["detect", data / "models/yolox-nano.onnx", data / "images/dog.jpg"]
+    [every] = tercel.json(*arguments)
+    [cached] = (tercel.folder / "cache" / "kernels").iterdir()
+    tuned = cached.read_bytes()
+    [best] = tercel.json(*arguments, "--max-detections", 2)
+    assert best["detections"] == every["detections"][:2]
+    assert cached.read_bytes() == tuned
