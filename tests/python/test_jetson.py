@@ -8,6 +8,7 @@ import pytest
 from conftest import ROOT
 from pictures import Net, colour_classifier, plain_picture, rows_detector
 from PIL import Image
+from videos import needs_gstreamer
 
 import tercel
 from tercel.jetson import utils
@@ -159,6 +160,7 @@ def test_a_source_knows_its_last_frame(tmp_path):
         source.Capture()
 
 
+@needs_gstreamer
 def test_the_example_goes_from_a_video_to_a_video(boxes, tmp_path):
     output = utils.videoOutput(str(tmp_path / "in.mp4"), options={"framerate": 10})
     for _ in range(12):
