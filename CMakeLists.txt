@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tercel VERSION 0.1.0 LANGUAGES CXX)
 
 option(TERCEL_CUDA "Build the CUDA back end if nvcc is found" ON)
+set(TERCEL_HARDWARE common CACHE STRING "What to build kernels for: native, common or all")
 option(TERCEL_CURL "Download models with libcurl if its headers are found" ON)
 option(TERCEL_GSTREAMER "Read and write video with GStreamer if its headers are found" ON)
 option(TERCEL_CORE_ONLY "Leave out pictures, downloads and the program, and their libraries" OFF)
@@ -11,6 +12,7 @@ option(TERCEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Toolchain)
+include(Hardware)
 include(Packages)
 include(Layers)
 

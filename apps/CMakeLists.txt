@@ -4,10 +4,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tercel_program ${sources})
 set_target_properties(tercel_program PROPERTIES OUTPUT_NAME tercel)
 target_include_directories(tercel_program PRIVATE .)
-target_compile_options(tercel_program PRIVATE ${TERCEL_LIGHTLY_OPTIMISED})  # The work is in src.
-tercel_compile_in_groups(tercel_program)
+target_compile_options(tercel_program PRIVATE -O0)  # Half the compile time; the work is in src.
+tercel_compile_in_groups(tercel_program APART command_line.cpp)
 tercel_report_amounts(tercel_program)
-set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
 target_link_libraries(tercel_program PRIVATE ${layers} CLI11::CLI11)
 if(TARGET tercel_gstreamer)

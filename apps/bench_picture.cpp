@@ -43,13 +43,13 @@ int bench_picture(ModelFlags flags, const std::string& file, double duration) {
   }
   const double network_ms = Latency::of(network).median * 1e3;
   const double whole_ms = Latency::of(whole).median * 1e3;
-  const Json report = Json::Object{{"device", engine.device_name()},
-                                   {"picture_ms", whole_ms},
-                                   {"network_ms", network_ms},
-                                   {"added_ms", whole_ms - network_ms},
-                                   {"results", found}};
+  const Json report{{"device", engine.device_name()},
+                    {"picture_ms", whole_ms},
+                    {"network_ms", network_ms},
+                    {"added_ms", whole_ms - network_ms},
+                    {"results", found}};
   print(flags.json
-            ? report.dump()
+            ? to_line(report)
             : text("{:.2f} ms from {}x{} pixels to results; the network alone takes {:.2f} ms",
                    whole_ms, image.width(), image.height(), network_ms));
   return 0;

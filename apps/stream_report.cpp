@@ -42,28 +42,27 @@ double ratio(double amount, double count) { return count > 0 ? amount / count : 
 
 Json describe_model(const video::ModelConfig& model) {
   constexpr std::array tasks{"recognised", "detector", "classifier"};
-  Json::Object about{{"model", model.model.string()},
-                     {"task", tasks.at(static_cast<std::size_t>(model.task))},
-                     {"secondary", model.secondary.has_value()},
-                     {"batch", model.batch},
-                     {"interval", model.interval}};
+  Json about{{"model", model.model.string()},
+             {"task", tasks.at(static_cast<std::size_t>(model.task))},
+             {"secondary", model.secondary.has_value()},
+             {"batch", model.batch},
+             {"interval", model.interval}};
   for (const auto& [key, file] :
        {std::pair("weights", model.weights), std::pair("labels", model.labels),
         std::pair("calibration", model.calibration)}) {
-    if (!file.empty()) about.emplace_back(key, file.string());
+    if (!file.empty()) about[key] = file.string();
   }
   if (const auto precision = model.options.precision) {
     constexpr std::array names{"fp32", "fp16", "int8"};
-    about.emplace_back("precision", names.at(static_cast<std::size_t>(*precision)));
+    about["precision"] = names.at(static_cast<std::size_t>(*precision));
   }
-  about.emplace_back("settings",
-                     Json::Object(model.options.metadata.begin(), model.options.metadata.end()));
+  about["settings"] = model.options.metadata;
   if (model.rules) {
-    Json::Object thresholds{{"all", rounded(model.rules->usual.threshold, 6)}};
+    Json thresholds{{"all", rounded(model.rules->usual.threshold, 6)}};
     for (const auto& [class_id, rule] : model.rules->by_class) {
-      thresholds.emplace_back(text("{}", class_id), rounded(rule.threshold, 6));
+      thresholds[text("{}", class_id)] = rounded(rule.threshold, 6);
     }
-    about.emplace_back("thresholds", thresholds);
+    about["thresholds"] = thresholds;
   }
   return about;
 }
@@ -109,14 +108,13 @@ void note_totals(const video::Job& job, std::span<const video::StreamStatus> str
 }
 
 Json describe(const video::Job& job) {
-  Json::Array sources, models, sinks;
+  Json sources = Json::array(), models = Json::array(), sinks = Json::array();
   for (const auto& source : job.sources)
     sources.emplace_back(video::hide_passwords(source.address));
   if (job.primary) models.push_back(describe_model(*job.primary));
   for (const auto& model : job.secondaries) models.push_back(describe_model(model));
   for (const auto& sink : job.sinks) sinks.emplace_back(video::hide_passwords(sink.address));
-  return Json::Object{
-      {"sources", sources}, {"models", models}, {"track", job.tracks}, {"outputs", sinks}};
+  return {{"sources", sources}, {"models", models}, {"track", job.tracks}, {"outputs", sinks}};
 }
 
 }  // namespace tercel::cli

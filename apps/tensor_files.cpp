@@ -49,22 +49,22 @@ std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const Model
   return inputs;
 }
 
-Json::Array write_outputs(const Engine& engine, std::span<const TensorView> outputs,
-                          const std::string& folder) {
+Json write_outputs(const Engine& engine, std::span<const TensorView> outputs,
+                   const std::string& folder) {
   if (!folder.empty()) create_folder(folder);
-  Json::Array reports;
+  Json reports = Json::array();
   std::set<std::string> taken;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = engine.outputs()[i].name;
     Json file;
     if (!folder.empty()) {
       file = (std::filesystem::path(folder) / file_name(name, taken)).string();
-      write_atomically(file.string(), [&](std::ostream& out) { write_npy(outputs[i], out); });
+      write_atomically(as_string(file), [&](std::ostream& out) { write_npy(outputs[i], out); });
     }
-    reports.emplace_back(Json::Object{{"name", name},
-                                      {"file", file},
-                                      {"shape", outputs[i].shape},
-                                      {"dtype", std::string(to_string(outputs[i].dtype))}});
+    reports.push_back({{"name", name},
+                       {"file", file},
+                       {"shape", outputs[i].shape},
+                       {"dtype", std::string(to_string(outputs[i].dtype))}});
   }
   return reports;
 }

@@ -24,7 +24,7 @@ std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const Model
 
 /// Writes each output into `folder`, unless that is empty, and returns their name, file, shape and
 /// dtype.
-Json::Array write_outputs(const Engine& engine, std::span<const TensorView> outputs,
-                          const std::string& folder);
+Json write_outputs(const Engine& engine, std::span<const TensorView> outputs,
+                   const std::string& folder);
 
 }  // namespace tercel::cli

@@ -1,10 +1,10 @@
-# tercel_layer(NAME [USES layer...] [SOURCES file...])
+# tercel_layer(NAME [USES layer...] [SOURCES file...] [APART file...])
 #
 # Makes the static library tercel_NAME from the calling folder: from SOURCES if given, else from
 # every .cpp below it. Headers are included as "NAME/file.h" through a folder that holds a link to
 # this layer alone, so including a layer that is not among USES (or theirs) does not compile.
 function(tercel_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 LAYER "" "" "USES;SOURCES;APART")
   if(NOT LAYER_SOURCES)
     file(GLOB_RECURSE LAYER_SOURCES CONFIGURE_DEPENDS *.cpp)
   endif()
@@ -16,6 +16,7 @@ function(tercel_layer name)
   target_include_directories(tercel_${name} PUBLIC $<BUILD_INTERFACE:${include_root}>)
   list(TRANSFORM LAYER_USES PREPEND tercel_)
   target_link_libraries(tercel_${name} PUBLIC ${LAYER_USES})
+  tercel_compile_in_groups(tercel_${name} APART ${LAYER_APART})
   set_property(GLOBAL APPEND PROPERTY TERCEL_LAYERS tercel_${name})
 endfunction()
 
@@ -31,13 +32,25 @@ function(tercel_build_in layer)
   endforeach()
 endfunction()
 
-# tercel_compile_in_groups(TARGET)
+# tercel_compile_in_groups(TARGET [APART file...])
 #
-# Compiles a target's files a dozen at a time. Most of a small file's cost is in the standard
-# headers and the templates that its neighbours instantiate too. Names that are private to a file
-# must then be unique within the target.
+# Compiles each folder of a target's C++ files as one unit. Most of a small file's cost is in the
+# standard headers and the templates that its neighbours instantiate too, and a new file disturbs no
+# other folder. Names that are private to a file must then be unique within the target.
 function(tercel_compile_in_groups target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  cmake_parse_arguments(PARSE_ARGV 1 GROUPS "" "" APART)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE name)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    if(NOT name IN_LIST GROUPS_APART)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
 endfunction()
 
 # tercel_report_amounts(TARGET)

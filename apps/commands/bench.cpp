@@ -39,7 +39,7 @@ struct Report {
   std::size_t steps = 0;
   Index host_steps = 0;
   Index slices = 1;
-  Json::Array outputs;
+  Json outputs = Json::array();
   std::vector<StepProfile> profile;
 
   double items_per_second() const { return static_cast<double>(batch) / timings.compute.median; }
@@ -95,44 +95,43 @@ Report bench(const BenchFlags& flags) {
 }
 
 Json in_milliseconds(const Latency& latency) {
-  return Json::Object{
-      {"min", latency.min * 1e3}, {"median", latency.median * 1e3}, {"p99", latency.p99 * 1e3}};
+  return {{"min", latency.min * 1e3}, {"median", latency.median * 1e3}, {"p99", latency.p99 * 1e3}};
 }
 
 Json to_json(const Report& report) {
-  Json::Object json{{"device", report.device},
-                    {"batch", report.batch},
-                    {"device_start_s", report.device_start},
-                    {"build_s", report.build},
-                    {"first_result_s", report.first_result},
-                    {"latency_ms", in_milliseconds(report.timings.compute)},
-                    {"upload_ms", in_milliseconds(report.timings.upload)},
-                    {"download_ms", in_milliseconds(report.timings.download)},
-                    {"end_to_end_ms", in_milliseconds(report.timings.end_to_end)},
-                    {"items_per_s", report.items_per_second()},
-                    {"contexts", report.contexts},
-                    {"end_to_end_items_per_s", report.host_items_per_second},
-                    {"peak_rss_mb", peak_megabytes()},
-                    {"arena_bytes", report.arena_bytes},
-                    {"weight_bytes", report.weight_bytes},
-                    {"device_bytes", report.device_bytes},
-                    {"driver_bytes", report.driver_bytes},
-                    {"steps", report.steps},
-                    {"host_steps", report.host_steps},
-                    {"slices", report.slices},
-                    {"outputs", report.outputs}};
-  Json::Array rows;
+  Json json{{"device", report.device},
+            {"batch", report.batch},
+            {"device_start_s", report.device_start},
+            {"build_s", report.build},
+            {"first_result_s", report.first_result},
+            {"latency_ms", in_milliseconds(report.timings.compute)},
+            {"upload_ms", in_milliseconds(report.timings.upload)},
+            {"download_ms", in_milliseconds(report.timings.download)},
+            {"end_to_end_ms", in_milliseconds(report.timings.end_to_end)},
+            {"items_per_s", report.items_per_second()},
+            {"contexts", report.contexts},
+            {"end_to_end_items_per_s", report.host_items_per_second},
+            {"peak_rss_mb", peak_megabytes()},
+            {"arena_bytes", report.arena_bytes},
+            {"weight_bytes", report.weight_bytes},
+            {"device_bytes", report.device_bytes},
+            {"driver_bytes", report.driver_bytes},
+            {"steps", report.steps},
+            {"host_steps", report.host_steps},
+            {"slices", report.slices},
+            {"outputs", report.outputs}};
+  Json rows = Json::array();
   for (const StepProfile& step : report.profile) {
-    rows.emplace_back(Json::Object{{"nodes", step.nodes},
-                                   {"operators", step.operators},
-                                   {"kernel", step.kernel},
-                                   {"input", step.input},
-                                   {"output", step.output},
-                                   {"us", step.seconds * 1e6},
-                                   {"gflop", step.flops / 1e9},
-                                   {"bytes", step.bytes}});
+    rows.push_back({{"nodes", step.nodes},
+                    {"operators", step.operators},
+                    {"kernel", step.kernel},
+                    {"input", step.input},
+                    {"output", step.output},
+                    {"us", step.seconds * 1e6},
+                    {"gflop", step.flops / 1e9},
+                    {"bytes", step.bytes}});
   }
-  if (!rows.empty()) json.emplace_back("profile", rows);
+  if (!rows.empty()) json["profile"] = rows;
   return json;
 }
 
@@ -194,7 +193,7 @@ int bench_command(CommandLine& line) {
 
   const Report report = bench(flags);
   if (flags.json) {
-    print(to_json(report).dump());
+    print(to_line(to_json(report)));
     return 0;
   }
   if (flags.with_profile) print_profile(report.profile);

@@ -24,9 +24,8 @@ int build_command(CommandLine& line) {
 
   const double seconds = watch.seconds();
   if (flags.json) {
-    const Json::Object report{
-        {"file", output}, {"device", engine.device_name()}, {"build_s", seconds}};
-    print(Json(report).dump());
+    const Json report{{"file", output}, {"device", engine.device_name()}, {"build_s", seconds}};
+    print(to_line(report));
   } else {
     print(text("Built {} for {} in {:.2f} s", output, engine.device_name(), seconds));
   }

@@ -10,19 +10,19 @@ namespace tercel::cli {
 namespace {
 
 Json comparison_as_json(const Comparison& comparison, bool passed) {
-  Json::Array outputs;
+  Json outputs = Json::array();
   for (const Difference& output : comparison.outputs) {
-    outputs.emplace_back(Json::Object{{"name", output.tensor}, {"error", output.error}});
+    outputs.push_back({{"name", output.tensor}, {"error", output.error}});
   }
   Json first;
   if (const auto& layer = comparison.first_divergence) {
-    first = Json::Object{{"node", layer->node}, {"tensor", layer->tensor}, {"error", layer->error}};
+    first = {{"node", layer->node}, {"tensor", layer->tensor}, {"error", layer->error}};
   }
-  return Json::Object{{"passed", passed},
-                      {"tolerance", comparison.tolerance},
-                      {"outputs", outputs},
-                      {"layers", comparison.layers},
-                      {"first_divergence", first}};
+  return {{"passed", passed},
+          {"tolerance", comparison.tolerance},
+          {"outputs", outputs},
+          {"layers", comparison.layers},
+          {"first_divergence", first}};
 }
 
 void print_comparison(const Comparison& comparison) {
@@ -59,7 +59,7 @@ int check_command(CommandLine& line) {
     return output.error <= comparison.tolerance;
   });
   if (flags.json) {
-    print(comparison_as_json(comparison, passed).dump());
+    print(to_line(comparison_as_json(comparison, passed)));
   } else {
     print_comparison(comparison);
   }

@@ -7,8 +7,7 @@ namespace tercel::cli {
 namespace {
 
 void print_classes(const std::string& source, std::span<const Classification> classes, bool json) {
-  if (json)
-    return print(Json(Json::Object{{"source", source}, {"classes", json_of(classes)}}).dump());
+  if (json) return print(to_line({{"source", source}, {"classes", json_of(classes)}}));
   print(printable(source));
   for (const auto& [class_id, score, label] : classes) {
     print(text("  {:5.1f}%  {} ({})", score * 100, label, class_id));

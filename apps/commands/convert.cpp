@@ -91,11 +91,11 @@ int convert_command(CommandLine& line) {
   if (halves && halves->head) write_half(*halves->head, "head.onnx");
 
   const std::size_t nodes = model.graph.nodes().size();
-  const Json::Object report{{"files", files},
-                            {"nodes", nodes},
-                            {"symbolic_batch", has_open_batch(model)},
-                            {"repairs", model.repairs}};
-  print(flags.json ? Json(report).dump()
+  const Json report{{"files", files},
+                    {"nodes", nodes},
+                    {"symbolic_batch", has_open_batch(model)},
+                    {"repairs", model.repairs}};
+  print(flags.json ? to_line(report)
                    : text("Wrote {}: {} nodes, {} batch", join(files), nodes,
                           has_open_batch(model) ? "symbolic" : "fixed"));
   return 0;

@@ -8,9 +8,9 @@ namespace tercel::cli {
 namespace {
 
 Json to_json(const std::string& source, std::span<const Detection> detections) {
-  Json::Array items;
+  Json items = Json::array();
   for (const Detection& detection : detections) items.emplace_back(json_of(detection));
-  return Json::Object{{"source", source}, {"detections", items}};
+  return {{"source", source}, {"detections", items}};
 }
 
 void print_detections(const std::string& source, std::span<const Detection> detections) {
@@ -47,7 +47,8 @@ int detect_command(CommandLine& line) {
     const auto results = detector.detect(group.views());
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::string& source = files[group.numbers[i]];
-      flags.json ? print(to_json(source, results[i]).dump()) : print_detections(source, results[i]);
+      flags.json ? print(to_line(to_json(source, results[i])))
+                 : print_detections(source, results[i]);
       if (drawn.empty()) continue;
       draw(group.images[i], results[i]);
       group.images[i].save(drawn[group.numbers[i]]);

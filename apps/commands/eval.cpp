@@ -37,7 +37,7 @@ int eval_classifier(const PictureFlags& flags, const Engine& engine, const std::
   if (count == 0) return status;
   top1 /= count;
   top5 /= count;
-  print(flags.json ? Json(Json::Object{{"pictures", count}, {"top1", top1}, {"top5", top5}}).dump()
+  print(flags.json ? to_line({{"pictures", count}, {"top1", top1}, {"top5", top5}})
                    : text("top-1 {:.4f}  top-5 {:.4f}  ({} pictures)", top1, top5, count));
   return status;
 }
@@ -71,7 +71,7 @@ int eval_detector(const PictureFlags& flags, const Engine& engine, const std::st
   if (count == 0) return status;
   const double map50 = precision.at_50();
   const double map = precision.from_50_to_95();
-  print(flags.json ? Json(Json::Object{{"pictures", count}, {"map50", map50}, {"map", map}}).dump()
+  print(flags.json ? to_line({{"pictures", count}, {"map50", map50}, {"map", map}})
                    : text("mAP50 {:.4f}  mAP50-95 {:.4f}  ({} pictures)", map50, map, count));
   return status;
 }

@@ -30,7 +30,7 @@ int inspect_command(CommandLine& line) {
     const std::string html = to_html(inspection);
     write_atomically(page, [&](std::ostream& out) { out << html; });
   }
-  print(flags.json ? to_json(inspection).dump() : to_text(inspection));
+  print(flags.json ? to_line(to_json(inspection)) : to_text(inspection));
   return 0;
 }
 

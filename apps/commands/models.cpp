@@ -11,9 +11,9 @@ int models_command(CommandLine& line) {
   line.parse();
   for (const auto& [name, repository, command, summary] : hub::catalog) {
     const std::string source = text("hf:{}", repository);
-    const Json entry = Json::Object{
+    const Json entry{
         {"name", name}, {"command", command}, {"source", source}, {"summary", summary}};
-    print(json ? entry.dump() : text("{:<16}{:<10}{:<29}{}", name, command, source, summary));
+    print(json ? to_line(entry) : text("{:<16}{:<10}{:<29}{}", name, command, source, summary));
   }
   return 0;
 }

@@ -86,18 +86,18 @@ Speed time_file(const std::filesystem::path& file, const QuantizeFlags& flags, T
 
 Json as_json(const Quantized& result, const std::string& file, const std::vector<Speed>& speeds) {
   const quantize::Report& report = result.report;
-  Json::Array float_layers;
+  Json float_layers = Json::array();
   for (const auto& [node, reason, error] : report.float_layers)
-    float_layers.emplace_back(Json::Object{{"node", node}, {"reason", reason}});
+    float_layers.push_back({{"node", node}, {"reason", reason}});
   const auto if_known = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
-  return Json::Object{{"file", file},
-                      {"ranges", result.ranges},
-                      {"layers", report.layers},
-                      {"float_layers", float_layers},
-                      {"error", if_known(report.error)},
-                      {"error_with_all_layers", if_known(report.error_with_all_layers)},
-                      {"float_ms", speeds.empty() ? Json() : Json(speeds[0].milliseconds)},
-                      {"int8_ms", speeds.empty() ? Json() : Json(speeds[1].milliseconds)}};
+  return {{"file", file},
+          {"ranges", result.ranges},
+          {"layers", report.layers},
+          {"float_layers", float_layers},
+          {"error", if_known(report.error)},
+          {"error_with_all_layers", if_known(report.error_with_all_layers)},
+          {"float_ms", speeds.empty() ? Json() : Json(speeds[0].milliseconds)},
+          {"int8_ms", speeds.empty() ? Json() : Json(speeds[1].milliseconds)}};
 }
 
 void print_report(const Quantized& result, const QuantizeFlags& flags,
@@ -169,7 +169,7 @@ int quantize_command(CommandLine& line) {
   if (flags.duration > 0)
     speeds = {time_file(flags.file(), flags, result.report.inputs),
               time_file(flags.output, flags, result.report.inputs)};
-  flags.json ? print(as_json(result, flags.output, speeds).dump())
+  flags.json ? print(to_line(as_json(result, flags.output, speeds)))
              : print_report(result, flags, speeds);
   return 0;
 }

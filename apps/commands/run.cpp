@@ -24,15 +24,15 @@ int run_command(CommandLine& line) {
   Context context = engine.create_context();
   const std::span<const TensorView> outputs = context.run(inputs);
 
-  const Json::Array reports = write_outputs(engine, outputs, folder);
+  const Json reports = write_outputs(engine, outputs, folder);
   if (flags.json) {
-    print(Json(Json::Object{{"outputs", reports}}).dump());
+    print(to_line({{"outputs", reports}}));
     return 0;
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Json& file = reports[i]["file"];
     print(text("{}  {} {}{}", engine.outputs()[i].name, to_string(outputs[i].dtype),
-               to_string(outputs[i].shape), file ? "  " + file.string() : ""));
+               to_string(outputs[i].shape), file.is_null() ? "" : "  " + as_string(file)));
   }
   return 0;
 }

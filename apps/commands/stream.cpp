@@ -110,7 +110,7 @@ int stream_command(CommandLine& line) {
   line.parse();
   const video::Job job = flags.job();
   if (flags.dry_run) {
-    print(describe(job).dump());
+    print(to_line(describe(job)));
     return 0;
   }
   if (!job.primary) throw UsageError("name a model for whole frames with --model or --config");

@@ -53,25 +53,26 @@ class Samples {
 };
 
 void export_json(const std::string& file, const Json& json) {
-  if (!file.empty()) write_atomically(file, [&](std::ostream& out) { out << json.dump() << '\n'; });
+  if (!file.empty())
+    write_atomically(file, [&](std::ostream& out) { out << to_line(json) << '\n'; });
 }
 
 void export_times(const std::string& file, const std::vector<Query>& queries) {
-  Json::Array rows;
+  Json rows = Json::array();
   for (const Query& query : queries) {
     const auto& [upload, enqueue, compute, download] = query;
-    rows.emplace_back(Json::Object{{"startEnqMs", enqueue.start},
-                                   {"endEnqMs", enqueue.end},
-                                   {"startH2dMs", upload.start},
-                                   {"endH2dMs", upload.end},
-                                   {"startComputeMs", compute.start},
-                                   {"endComputeMs", compute.end},
-                                   {"startD2hMs", download.start},
-                                   {"endD2hMs", download.end},
-                                   {"h2dMs", upload.length()},
-                                   {"computeMs", compute.length()},
-                                   {"d2hMs", download.length()},
-                                   {"latencyMs", query.latency()}});
+    rows.push_back({{"startEnqMs", enqueue.start},
+                    {"endEnqMs", enqueue.end},
+                    {"startH2dMs", upload.start},
+                    {"endH2dMs", upload.end},
+                    {"startComputeMs", compute.start},
+                    {"endComputeMs", compute.end},
+                    {"startD2hMs", download.start},
+                    {"endD2hMs", download.end},
+                    {"h2dMs", upload.length()},
+                    {"computeMs", compute.length()},
+                    {"d2hMs", download.length()},
+                    {"latencyMs", query.latency()}});
   }
   export_json(file, rows);
 }
@@ -141,7 +142,7 @@ void report_outputs(const LoadedModel& model, std::span<const TensorView> output
                     const Flags& flags) {
   if (!flags.dumps_output && flags.export_output.empty()) return;
   if (flags.dumps_output) log('I', "Output Tensors:");
-  Json::Array rows;
+  Json rows = Json::array();
   for (const TensorView& view : outputs) {
     const std::string& name = model.outputs()[rows.size()].name;
     const Tensor tensor({view.dtype, view.shape}, view.data, nullptr);
@@ -151,21 +152,21 @@ void report_outputs(const LoadedModel& model, std::span<const TensorView> output
       log('I',
           is_real ? join(tensor.to_vector<float>(), " ") : join(tensor.to_vector<Index>(), " "));
     }
-    rows.emplace_back(Json::Object{
-        {"name", name},
-        {"dimensions", to_string(view.shape)},
-        {"values", is_real ? Json(tensor.to_vector<double>()) : Json(tensor.to_vector<Index>())}});
+    rows.push_back(
+        {{"name", name},
+         {"dimensions", to_string(view.shape)},
+         {"values", is_real ? Json(tensor.to_vector<double>()) : Json(tensor.to_vector<Index>())}});
   }
   export_json(flags.export_output, rows);
 }
 
 void report_layers(const LoadedModel& model, const Plan& plan, const Flags& flags) {
   std::vector<std::string> names;
-  Json::Array layers;
+  Json layers = Json::array();
   for (const Step& step : plan.steps) {
-    layers.emplace_back(Json::Object{{"Name", names.emplace_back(layer_name(step))},
-                                     {"LayerType", step.nodes.front()->source.op_type},
-                                     {"TacticName", step.kernel ? step.kernel->name() : "host"}});
+    layers.push_back({{"Name", names.emplace_back(layer_name(step))},
+                      {"LayerType", step.nodes.front()->source.op_type},
+                      {"TacticName", step.kernel ? step.kernel->name() : "host"}});
   }
   std::vector<std::string> bindings;
   std::string listed;
@@ -176,7 +177,7 @@ void report_layers(const LoadedModel& model, const Plan& plan, const Flags& flag
   if (flags.dumps_layers) {
     log('I', text("Layer Information:\nLayers:\n{}\n\nBindings:{}", join(names, "\n"), listed));
   }
-  export_json(flags.export_layers, Json::Object{{"Layers", layers}, {"Bindings", bindings}});
+  export_json(flags.export_layers, Json{{"Layers", layers}, {"Bindings", bindings}});
 }
 
 void report_profile(Session& session, bool on_gpu, const Flags& flags) {
@@ -194,7 +195,7 @@ void report_profile(Session& session, bool on_gpu, const Flags& flags) {
   std::string table = text(
       "\n=== Profile ({} iterations ) ===\n   Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer",
       rounds);
-  Json::Array rows{Json(Json::Object{{"count", rounds}})};
+  Json rows = Json::array({{{"count", rounds}}});
   for (std::size_t i = 0; i < times.size(); ++i) {
     const Samples layer(times[i]);
     const std::string name = i < steps.size() ? layer_name(steps[i]) : "Total";
@@ -202,11 +203,11 @@ void report_profile(Session& session, bool on_gpu, const Flags& flags) {
     table += text("\n{:11.2f} {:12.4f} {:12.4f} {:9.1f}   {}", layer.total(), layer.mean(),
                   layer.median(), share, name);
     if (i == steps.size()) break;
-    rows.emplace_back(Json::Object{{"name", name},
-                                   {"timeMs", layer.total()},
-                                   {"averageMs", layer.mean()},
-                                   {"medianMs", layer.median()},
-                                   {"percentage", share}});
+    rows.push_back({{"name", name},
+                    {"timeMs", layer.total()},
+                    {"averageMs", layer.mean()},
+                    {"medianMs", layer.median()},
+                    {"percentage", share}});
   }
   if (flags.dumps_profile) log('I', table);
   export_json(flags.export_profile, rows);

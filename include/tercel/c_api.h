@@ -25,6 +25,19 @@ const char* tercel_version(void);
 /// The message of the calling thread's last failure, good until its next.
 const char* tercel_last_error(void);
 
+/// What a program can do about a failure. Later releases may add kinds.
+enum {
+  TERCEL_BAD_INPUT = 1,      ///< A file, a tensor or an option is wrong, or past a stated limit.
+  TERCEL_UNSUPPORTED = 2,    ///< It may be right, but tercel, this build or device cannot do it.
+  TERCEL_NOT_FOUND = 3,      ///< There is no such file, model or address.
+  TERCEL_OUT_OF_MEMORY = 4,  ///< A smaller batch or input may work.
+  TERCEL_DEVICE_FAILED = 5,  ///< The GPU, its driver, a disk or the network failed.
+  TERCEL_INTERNAL = 6,       ///< A fault in tercel.
+};
+
+/// The kind of the calling thread's last failure, or 0 if it has had none.
+int32_t tercel_last_error_kind(void);
+
 /// Element types, numbered as ONNX numbers them.
 enum {
   TERCEL_F32 = 1,

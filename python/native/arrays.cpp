@@ -35,13 +35,15 @@ Borrowed borrow_array(nb::handle object) {
   if (!nb::try_cast(object, array, false)) {
     // NumPy's bfloat16 is an extension, which it cannot export.
     const auto name = nb::cast<std::string>(object.attr("dtype").attr("__str__")());
-    if (name != "bfloat16") fail("an array of {} is not supported; convert it", name);
+    if (name != "bfloat16")
+      fail(ErrorKind::unsupported, "an array of {} is not supported; convert it", name);
     borrowed = borrow_array(object.attr("view")("uint16"));
     view.dtype = DType::bf16;
     return borrowed;
   }
   const auto* dtype = std::ranges::find(all_dtypes, array.dtype(), to_dlpack);
-  if (dtype == all_dtypes.end()) fail("complex and 8-bit floats are not supported; convert them");
+  if (dtype == all_dtypes.end())
+    fail(ErrorKind::unsupported, "complex and 8-bit floats are not supported; convert them");
   const bool is_on_gpu = array.device_type() == nb::device::cuda::value ||
                          array.device_type() == nb::device::cuda_managed::value;
   view = {array.data(), *dtype, shape_of(array), is_on_gpu ? Memory::device : Memory::host};

@@ -1,22 +1,28 @@
+#include <system_error>
+
+#include "base/error.h"
 #include "bindings.h"
 
 namespace tercel::python {
 namespace {
 
-void bind_error(nb::module_& module) {
-  const nb::object type = nb::steal(PyErr_NewExceptionWithDoc(
-      "tercel.Error", "A failure. The message says what is wrong, where, and what to do.",
-      PyExc_RuntimeError, nullptr));
-  module.attr("Error") = type;
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* error_type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const Error& error) {
-          PyErr_SetObject(static_cast<PyObject*>(error_type), to_str(error.what()).ptr());
-        }
-      },
-      type.ptr());
+void raise_as_kind(const std::exception& error) {
+  const nb::object types = nb::module_::import_("tercel._errors").attr("BY_KIND");
+  PyErr_SetObject(types[nb::int_(static_cast<int>(kind_of(error)))].ptr(),
+                  to_str(error.what()).ptr());
+}
+
+/// nanobind's own exceptions pass on to nanobind.
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    raise_as_kind(error);
+  } catch (const std::bad_alloc& error) {
+    raise_as_kind(error);
+  } catch (const std::system_error& error) {
+    raise_as_kind(error);
+  }
 }
 
 }  // namespace
@@ -33,7 +39,7 @@ NB_MODULE(_core, module) {
   using namespace tercel::python;
   nb::set_leak_warnings(false);  // Registered operators, and what they refer to, are kept for good.
   module.attr("version") = TERCEL_VERSION;
-  bind_error(module);
+  nb::register_exception_translator(translate);
   bind_engine(module);
   bind_operators(module);
   bind_pictures(module);

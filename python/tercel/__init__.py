@@ -9,8 +9,16 @@
 """
 
 from . import _core
-from ._core import Error
 from ._engine import Engine, TensorInfo, load
+from ._errors import (
+    BadInputError,
+    DeviceError,
+    Error,
+    InternalError,
+    NotFoundError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
 from ._operators import TensorType, operator
 from ._options import Options
 from ._pictures import read_image, write_image
@@ -20,17 +28,23 @@ from ._tasks import Classifier, Detector
 __version__ = _core.version
 
 __all__ = [
+    "BadInputError",
     "Classification",
     "Classifications",
     "Classifier",
     "Detection",
     "Detections",
     "Detector",
+    "DeviceError",
     "Engine",
     "Error",
+    "InternalError",
+    "NotFoundError",
     "Options",
+    "OutOfMemoryError",
     "TensorInfo",
     "TensorType",
+    "UnsupportedError",
     "load",
     "operator",
     "read_image",

@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _core, _gpu
 from ._arrays import converted, dtype_named
+from ._errors import BadInputError
 from ._options import Options, metadata_of, refuse_unknown
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ class Engine:
         rest = names[len(inputs) :]
         if len(inputs) > len(names) or set(named) != set(rest):
             given = [*([f"{len(inputs)} by position"] if inputs else []), *map(repr, named)]
-            raise _core.Error(
+            raise BadInputError(
                 f"the model's inputs are {', '.join(map(repr, names))}, but it was given "
                 f"{', '.join(given) or 'none'}; give each once"
             )

@@ -11,6 +11,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import converted
+from ._errors import BadInputError
 
 
 class Torch:
@@ -89,7 +90,7 @@ def run_in_stream(
     """Returns while the GPU may still be at work."""
     gpu = engine.gpu()
     if gpu is None:
-        raise _core.Error(
+        raise BadInputError(
             "an input is on a GPU, but the engine runs on the CPU; move it to the host, or load "
             "the model with device='cuda'"
         )
@@ -102,7 +103,7 @@ def run_in_stream(
             # Pinned memory would be read after the call has returned. A copy is never pinned.
             return converted(value, dtype).copy()
         if owner.gpu_of(value) != gpu:
-            raise _core.Error(
+            raise BadInputError(
                 f"an input is on GPU {owner.gpu_of(value)}, but the engine runs on GPU {gpu}; move "
                 "it there"
             )

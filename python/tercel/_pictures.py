@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._errors import BadInputError
 
 Pixels = NDArray[np.uint8]
 
@@ -46,7 +47,7 @@ def read_image(picture: Picture) -> Pixels:
         array = array[..., np.newaxis]
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] not in (1, 3, 4):
         given = f"{array.dtype}{list(array.shape)}" if array.ndim else type(picture).__name__
-        raise _core.Error(
+        raise BadInputError(
             "a picture is a path, a file's bytes, a PIL image or a uint8 array of rows, columns "
             f"and 1, 3 or 4 channels, but this is {given}; convert it"
         )

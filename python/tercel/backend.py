@@ -14,6 +14,7 @@ from onnx.backend import base
 
 from . import _core
 from ._engine import Engine, Model, load
+from ._errors import Error
 
 __all__ = [
     "Backend",
@@ -63,7 +64,7 @@ class Backend(base.Backend):
     def is_compatible(cls, model: onnx.ModelProto, device: str = "auto", **kwargs: Any) -> bool:
         try:
             cls.prepare(model, device, **kwargs)
-        except _core.Error:
+        except Error:
             return False
         return True
 

@@ -19,8 +19,8 @@ except ImportError as error:
     raise ImportError(f"{error}; tercel.ray needs: pip install 'tercel[ray]'") from error
 
 from ._arrays import Array
-from ._core import Error
 from ._engine import Engine, Model, load
+from ._errors import BadInputError, Error
 from ._options import Options
 from ._pictures import Picture, Pixels, read_image
 from ._tasks import Classifier, Detector
@@ -101,7 +101,9 @@ class Predictor:
     def __call__(self, batch: Mapping[str, Array]) -> pyarrow.Table:
         source = "bytes" if "bytes" in batch else "image"
         if source not in batch:
-            raise Error(f"pictures go in a column 'bytes' or 'image', but there are {list(batch)}")
+            raise BadInputError(
+                f"pictures go in a column 'bytes' or 'image', but there are {list(batch)}"
+            )
         decoded = list(self._decoders.map(_pixels_or_error, batch[source]))
         pictures = [item for item in decoded if not isinstance(item, str)]
         found: Iterator[Any] = iter(self._task(pictures))
@@ -139,7 +141,7 @@ def _share_out(
     # Actors that reserved every CPU would wait for ever for their pictures.
     reserved = threads if actors * threads < cpus else 0
     if gpus and actors > gpus:
-        raise Error(f"each actor takes a GPU, and there are {gpus}; ask for no more actors")
+        raise BadInputError(f"each actor takes a GPU, and there are {gpus}; ask for no more actors")
     return actors, threads, {"num_cpus": reserved, "num_gpus": 1 if gpus else 0}
 
 

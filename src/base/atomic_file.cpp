@@ -79,8 +79,8 @@ bool is_device(const fs::path& path) {
 }
 
 [[noreturn]] void fail_to_write(const fs::path& path) {
-  fail("{}: cannot write it ({}); check the folder and the free space", path.string(),
-       std::generic_category().message(errno));
+  fail(kind_of_errno(errno), "{}: cannot write it ({}); check the folder and the free space",
+       path.string(), std::generic_category().message(errno));
 }
 
 }  // namespace

@@ -35,7 +35,8 @@ DType dtype_numbered(Index number) {
                      : number == 14 || number == 15 ? "complex numbers"
                      : number > 16                  ? "floats of up to 8 bits, integers of under 8"
                                                     : "undefined";
-  fail("the element type {} ({}) is not supported; use bool, integers or floats of 16 bits and up",
+  fail(ErrorKind::unsupported,
+       "the element type {} ({}) is not supported; use bool, integers or floats of 16 bits and up",
        number, kind);
 }
 

@@ -8,13 +8,26 @@
 namespace tercel {
 
 /// Throws an Error, with the message made `printable`: it may quote a stranger's file.
-[[noreturn]] void throw_error(std::string_view message);
+[[noreturn]] void throw_error(std::string_view message, ErrorKind kind = ErrorKind::bad_input);
 
 /// Throws an Error. Say what is wrong and what to do; callers add where.
+template <class... Args>
+[[noreturn]] void fail(ErrorKind kind, fmt::format_string<const Args&...> pattern,
+                       const Args&... arguments) {
+  throw_error(text(pattern, arguments...), kind);
+}
+
+/// The same for the usual kind, bad input.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
   throw_error(text(pattern, arguments...));
 }
+
+/// The kind of any exception that leaves tercel.
+ErrorKind kind_of(const std::exception& error);
+
+/// The kind of a system call's failure, from its errno.
+ErrorKind kind_of_errno(int cause);
 
 /// Runs `work`, and puts `place` in front of the message of any Error that it throws.
 template <class Work>

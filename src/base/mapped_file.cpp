@@ -16,7 +16,8 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) {
-    fail("cannot open it ({}); check the path", std::generic_category().message(errno));
+    fail(kind_of_errno(errno), "cannot open it ({}); check the path",
+         std::generic_category().message(errno));
   }
   struct stat status{};
   const bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
@@ -27,9 +28,11 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
 
   if (!regular) fail("it is a folder or a device; pass the path of a file");
   if (start == MAP_FAILED && cause == ENOMEM) {
-    fail("out of memory: it needs {} MB of address space; raise `ulimit -v`", size / 1'000'000 + 1);
+    fail(ErrorKind::out_of_memory,
+         "out of memory: it needs {} MB of address space; raise `ulimit -v`", size / 1'000'000 + 1);
   }
-  if (start == MAP_FAILED) fail("cannot map it ({})", std::generic_category().message(cause));
+  if (start == MAP_FAILED)
+    fail(kind_of_errno(cause), "cannot map it ({})", std::generic_category().message(cause));
   return std::shared_ptr<const MappedFile>(
       new MappedFile({static_cast<const std::byte*>(start), size}));
 }

@@ -18,7 +18,7 @@ Tensor::Tensor(TensorType type) : type_(std::move(type)), size_(type_.size()), p
   std::size_t space = byte_count() + alignment;
   void* start = fits_in_memory(type_.byte_size()) ? std::calloc(space, 1) : nullptr;
   if (start == nullptr) {
-    fail("out of memory: a {} tensor needs {:.1f} MB", to_string(type_),
+    fail(ErrorKind::out_of_memory, "out of memory: a {} tensor needs {:.1f} MB", to_string(type_),
          static_cast<double>(byte_count()) / 1e6);
   }
   const std::shared_ptr<void> block(start, std::free);

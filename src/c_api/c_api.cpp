@@ -11,6 +11,7 @@ namespace tercel {
 namespace {
 
 thread_local std::string last_error;
+thread_local ErrorKind last_error_kind{};
 
 /// The result of `work`, or null or false if it throws.
 template <class Work>
@@ -19,6 +20,7 @@ std::invoke_result_t<Work> guarded(const Work& work) noexcept {
     return work();
   } catch (const std::exception& error) {
     last_error = error.what();
+    last_error_kind = kind_of(error);
   }
   return {};
 }
@@ -136,6 +138,7 @@ struct tercel_detector {
 
 const char* tercel_version() { return TERCEL_VERSION; }
 const char* tercel_last_error() { return last_error.c_str(); }
+int32_t tercel_last_error_kind() { return static_cast<int32_t>(last_error_kind); }
 
 tercel_engine* tercel_engine_load(const char* model, const char* const* options) {
   return guarded([&] {

@@ -138,7 +138,8 @@ Index lay_out_arena(std::span<const Tenant> tenants) {
     occupancy.take(position, {offset, offset + tenant.size()});
     arena_bytes = std::max(arena_bytes, offset + tenant.size());
     if (arena_bytes > largest_arena) {
-      fail("out of memory: a run needs over {} MB; try a smaller batch or input",
+      fail(ErrorKind::out_of_memory,
+           "out of memory: a run needs over {} MB; try a smaller batch or input",
            largest_arena / 1'000'000);
     }
   }

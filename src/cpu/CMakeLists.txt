@@ -1,6 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp layers/*.cpp quantized/*.cpp)
 tercel_layer(cpu USES runtime SOURCES ${sources})
-tercel_compile_in_groups(tercel_cpu)
 set_source_files_properties(pictures.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 # micro/ is compiled once for each instruction set, into a namespace of that name.
@@ -14,16 +13,20 @@ function(add_instruction_set isa)
   # Without contraction an element's value does not depend on which loop happened to compute it.
   target_compile_options(tercel_cpu_${isa} PRIVATE
     ${TERCEL_FULLY_OPTIMISED} -ffp-contract=off -fno-math-errno ${ARGN})
+  set_target_properties(tercel_cpu_${isa} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_sources(tercel_cpu PRIVATE $<TARGET_OBJECTS:tercel_cpu_${isa}>)
 endfunction()
 
-add_instruction_set(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 -mavx2 -mfma)
-  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
-  # Editors and linters need see each file only once.
-  set_target_properties(tercel_cpu_portable tercel_cpu_avx2 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # g++'s first scheduling pass hoists so many loads that a tile's sums spill.
-  add_instruction_set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-endif()
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+# g++'s first scheduling pass hoists so many loads that a tile's sums spill.
+set(flags_neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+foreach(isa ${TERCEL_INSTRUCTION_SETS})
+  add_instruction_set(${isa} ${flags_${isa}})
+  string(TOUPPER ${isa} name)
+  set_property(SOURCE isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS TERCEL_WITH_${name})
+endforeach()
+
+# Editors and linters need see each file only once.
+list(GET TERCEL_INSTRUCTION_SETS -1 widest)
+set_target_properties(tercel_cpu_${widest} PROPERTIES EXPORT_COMPILE_COMMANDS ON)

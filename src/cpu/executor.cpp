@@ -24,7 +24,8 @@ class Pages {
       mapping_ = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
     if (mapping_ == MAP_FAILED) {
-      fail("out of memory: a run needs {} MB; try a smaller batch or input",
+      fail(ErrorKind::out_of_memory,
+           "out of memory: a run needs {} MB; try a smaller batch or input",
            ceil_div(bytes, 1000000));
     }
     if (bytes >= huge_page / 4) madvise(mapping_, size_, MADV_HUGEPAGE);

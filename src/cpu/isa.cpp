@@ -31,14 +31,17 @@ struct InstructionSet {
 std::vector<InstructionSet> built_instruction_sets() {
   return {
       {"portable", &portable::microkernels, &portable::byte_kernels, true, true},
-#if defined(__x86_64__)
+#ifdef TERCEL_WITH_AVX2
       {"avx2", &avx2::microkernels, &avx2::byte_kernels,
        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"), true},
+#endif
+#ifdef TERCEL_WITH_AVX512
       {"avx512", &avx512::microkernels, &avx512::byte_kernels,
        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512vl"),
        __builtin_cpu_supports("avx512vnni") != 0},
-#elif defined(__aarch64__)
+#endif
+#ifdef TERCEL_WITH_NEON
       {"neon", &neon::microkernels, &neon::byte_kernels, true,
        (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
 #endif

@@ -5,13 +5,16 @@ endif()
 
 find_package(CUDAToolkit 12 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp steps/*.cpp kernels/*.cu)
-list(FILTER sources EXCLUDE REGEX without_cuda)
+list(FILTER sources EXCLUDE REGEX "/without_[a-z]+\\.cpp$")
 tercel_layer(cuda USES runtime SOURCES ${sources})
-tercel_compile_in_groups(tercel_cuda)
-list(FILTER sources INCLUDE REGEX "\\.cu$")
-set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(tercel_cuda PUBLIC CUDA::cudart_static)
 target_compile_options(tercel_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
+
+# Hopper's kernels are half of the time that nvcc takes.
+if(NOT TERCEL_GPUS MATCHES "(^|;)(90a?(-real)?|all.*|native)(;|$)")
+  target_sources(tercel_cuda PRIVATE without_hopper.cpp)
+  return()
+endif()
 
 # These use instructions that Hopper alone has, so they are compiled for it alone.
 file(GLOB hopper_sources CONFIGURE_DEPENDS kernels/hopper/*.cu)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "cuda/executor.h"
+#include "cuda/kernels/hopper/conv.h"
 #include "cuda/steps/steps.h"
 #include "cuda/tuner.h"
 #include "cuda/workspace.h"
@@ -45,7 +46,8 @@ void expect_within_reach(const Value* value) {
     span += (value->shape()[axis] - 1) * std::abs(value->view->strides[axis]);
   }
   if (std::max(span, value->size()) < std::numeric_limits<int>::max() - (1 << 20)) return;
-  fail("a tensor of {} is too large for the GPU, whose limit is 2^31 elements; use a smaller batch",
+  fail(ErrorKind::unsupported,
+       "a tensor of {} is too large for the GPU, whose limit is 2^31 elements; use a smaller batch",
        to_string(value->shape()));
 }
 
@@ -55,7 +57,8 @@ class GpuBackend final : public Backend {
       : cache_(std::move(cache)), options_(options) {
     traits_ = {gpu.name, dtype, 16 / size_of(dtype), lanes};
     traits_.copies_inputs = true;
-    target_.use_hopper = gpu.capability == 90 && options.use_hopper && hopper_is_allowed();
+    target_.use_hopper =
+        gpu.capability == 90 && options.use_hopper && hopper::is_built() && hopper_is_allowed();
     target_.gpu = std::move(gpu);
     target_.dtype = dtype;
   }

@@ -76,7 +76,8 @@ void ConstantStore::upload(const Gpu& gpu) {
                         stream.get()),
         doing);
   check(cudaStreamSynchronize(stream.get()), doing);
-  if (overflowed != 0) fail("a layer has weights too large for FP16; use --precision fp32");
+  if (overflowed != 0)
+    fail(ErrorKind::unsupported, "a layer has weights too large for FP16; use --precision fp32");
 }
 
 }  // namespace tercel::cuda

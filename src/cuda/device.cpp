@@ -32,7 +32,8 @@ int code_capability_on(const Gpu& gpu) {
       cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(deliver()));
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
     cudaGetLastError();
-    fail("this build has no kernels for {}; build with -DCMAKE_CUDA_ARCHITECTURES={}", gpu.name,
+    fail(ErrorKind::unsupported,
+         "this build has no kernels for {}; build with -DCMAKE_CUDA_ARCHITECTURES={}", gpu.name,
          gpu.capability);
   }
   check(status, "loading its kernels");
@@ -46,7 +47,7 @@ Index megabytes(Index bytes) { return ceil_div(bytes, 1'000'000); }
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Clears it, for the caller's own CUDA code.
-  fail("the GPU failed while {}: {}", doing, cudaGetErrorString(status));
+  fail(ErrorKind::device, "the GPU failed while {}: {}", doing, cudaGetErrorString(status));
 }
 
 int device_count() {
@@ -66,16 +67,17 @@ Gpu Gpu::open(int ordinal) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorInsufficientDriver) {
-    fail(
-        "no GPU can be used: there is no NVIDIA driver for CUDA {}; install one, or use --device "
-        "cpu",
-        CUDART_VERSION / 1000);
+    fail(ErrorKind::device,
+         "no GPU can be used: there is no NVIDIA driver for CUDA {}; install one, or use --device "
+         "cpu",
+         CUDART_VERSION / 1000);
   }
   if (status != cudaSuccess) {
-    fail("no GPU can be used: {}; use --device cpu", cudaGetErrorString(status));
+    fail(ErrorKind::device, "no GPU can be used: {}; use --device cpu", cudaGetErrorString(status));
   }
   if (ordinal < 0 || ordinal >= count) {
-    fail("there is no GPU {}; this machine has {}, numbered from 0", ordinal, count);
+    fail(ErrorKind::not_found, "there is no GPU {}; this machine has {}, numbered from 0", ordinal,
+         count);
   }
 
   cudaDeviceProp properties{};
@@ -87,7 +89,8 @@ Gpu Gpu::open(int ordinal) {
           .shared_bytes = static_cast<int>(properties.sharedMemPerMultiprocessor),
           .block_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin)};
   if (gpu.capability < oldest_capability) {
-    fail("{} is too old: compute capability 8.0 is needed; use --device cpu", gpu.name);
+    fail(ErrorKind::unsupported,
+         "{} is too old: compute capability 8.0 is needed; use --device cpu", gpu.name);
   }
   gpu.select();
   gpu.code_capability = code_capability_on(gpu);
@@ -105,10 +108,10 @@ DeviceMemory allocate_device(Index bytes) {
     std::size_t free = 0;
     std::size_t total = 0;
     cudaMemGetInfo(&free, &total);
-    fail(
-        "the GPU is out of memory: {} MB more are needed and {} MB are free; try a smaller batch "
-        "or --precision fp16",
-        megabytes(bytes), free / 1'000'000);
+    fail(ErrorKind::out_of_memory,
+         "the GPU is out of memory: {} MB more are needed and {} MB are free; try a smaller batch "
+         "or --precision fp16",
+         megabytes(bytes), free / 1'000'000);
   }
   check(status, "allocating memory");
   allocated_bytes += bytes + spare;
@@ -125,7 +128,8 @@ PinnedMemory allocate_pinned(Index bytes) {
   const cudaError_t status = cudaMallocHost(&memory, std::max(bytes, Index{1}));
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    fail("out of memory: {} MB more are needed for copies to and from the GPU; try a smaller batch",
+    fail(ErrorKind::out_of_memory,
+         "out of memory: {} MB more are needed for copies to and from the GPU; try a smaller batch",
          megabytes(bytes));
   }
   check(status, "allocating memory for copies");

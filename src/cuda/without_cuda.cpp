@@ -11,7 +11,8 @@ MemoryUse memory_use() { return {}; }
 std::shared_ptr<Backend> create_backend(int /*device*/, DType /*dtype*/,
                                         std::shared_ptr<KernelCache> /*cache*/,
                                         Options /*options*/) {
-  fail("this build has no CUDA back end; use --device cpu, or build again with nvcc on the PATH");
+  fail(ErrorKind::unsupported,
+       "this build has no CUDA back end; use --device cpu, or build again with nvcc on the PATH");
 }
 
 }  // namespace tercel::cuda

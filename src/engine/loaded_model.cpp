@@ -180,7 +180,8 @@ void LoadedModel::report_fallback(const Plan& plan) {
   const std::string summary =
       text("the GPU leaves {} of {} steps to the CPU ({}), first {}", nodes.size(),
            plan.steps.size(), join(kinds), nodes[0]->describe());
-  if (options_.strict) fail("{}: {}; drop --strict to allow that", path_, summary);
+  if (options_.strict)
+    fail(ErrorKind::unsupported, "{}: {}; drop --strict to allow that", path_, summary);
   note(summary);
 }
 

@@ -54,7 +54,8 @@ const std::vector<TensorView>& Runner::run(std::span<const TensorView> inputs, M
 void Runner::enqueue(std::span<const TensorView> inputs, void* stream,
                      const Context::Allocator& allocate) {
   auto* executor = dynamic_cast<StreamedExecutor*>(&session_.executor());
-  if (executor == nullptr) fail("the engine runs on the CPU, which has no streams; call run");
+  if (executor == nullptr)
+    fail(ErrorKind::unsupported, "the engine runs on the CPU, which has no streams; call run");
   executor->wait_for(stream);
 
   std::vector<TensorView> results;

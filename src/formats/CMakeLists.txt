@@ -2,4 +2,3 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
 tercel_layer(formats USES graph)
 target_include_directories(tercel_formats SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-tercel_compile_in_groups(tercel_formats)

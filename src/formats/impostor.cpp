@@ -34,9 +34,9 @@ void refuse_impostor(std::string_view contents) {
   }
   if (contents.starts_with("\x89HDF")) fail("it is a Keras (HDF5) file; export the model to ONNX");
   if (is_tensorrt_engine(contents)) {
-    fail(
-        "it is a TensorRT engine, which only TensorRT can open; pass the ONNX file that it was "
-        "built from");
+    fail(ErrorKind::unsupported,
+         "it is a TensorRT engine, which only TensorRT can open; pass the ONNX file that it was "
+         "built from");
   }
 
   const std::string_view start = contents.substr(0, 64);

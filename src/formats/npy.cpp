@@ -25,7 +25,8 @@ DType parse_type(std::string_view code) {
         DType::boolean, DType::f16, DType::f64, DType::u32, DType::u64, DType::bf16}) {
     if (!code.empty() && code.substr(1) == type_code(dtype)) return dtype;
   }
-  fail("the element type '{}' is not supported; save numbers or booleans", code);
+  fail(ErrorKind::unsupported, "the element type '{}' is not supported; save numbers or booleans",
+       code);
 }
 
 /// What stands between `open` and `close` after `key`, in a header such as

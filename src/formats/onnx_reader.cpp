@@ -31,7 +31,8 @@ Declaration read_declaration(const Message& info, bool is_input) {
   in_context(text("{} '{}'", is_input ? "input" : "output", declared.name), [&] {
     const Message type = info.message(onnx::value_info::type);
     if (!type.empty() && !type.has(onnx::type::tensor_type)) {
-      fail("sequences, maps and optional values are not supported; export with plain tensors");
+      fail(ErrorKind::unsupported,
+           "sequences, maps and optional values are not supported; export with plain tensors");
     }
     const Message tensor = type.message(onnx::type::tensor_type);
     const Index number = tensor.integer(onnx::type::elem_type);

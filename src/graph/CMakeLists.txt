@@ -1,2 +1,1 @@
 tercel_layer(graph USES base)
-tercel_compile_in_groups(tercel_graph)

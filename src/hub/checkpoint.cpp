@@ -20,15 +20,15 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) {
   std::memcpy(&length, rest.data(), sizeof(length));
   rest.remove_prefix(sizeof(length));
   require(length <= rest.size());
-  const Json table = Json::parse(rest.substr(0, length));
+  const Json table = parse_json(rest.substr(0, length));
   rest.remove_prefix(length);
 
-  for (const auto& [name, entry] : table.members()) {
-    if (!entry["dtype"] || entry["dtype"].string() != "F32") continue;
+  for (const auto& [name, entry] : table.items()) {
+    if (member(entry, "dtype") != "F32") continue;
     TensorType type;
-    for (const Json& size : entry["shape"].items()) type.shape.push_back(size.integer());
-    require(!entry["data_offsets"].items().empty());
-    const Index start = entry["data_offsets"].items().front().integer();
+    for (const Json& size : member(entry, "shape")) type.shape.push_back(as_integer(size));
+    require(!member(entry, "data_offsets").empty());
+    const Index start = as_integer(member(entry, "data_offsets").front());
     require(start >= 0 && start <= std::ssize(rest) - type.byte_size());
     tensors_[name] = Tensor(type, rest.data() + start, file);
   }

@@ -34,7 +34,7 @@ std::optional<Source> fetch_onnx(Repository& repository, const std::string& file
 
 std::optional<Source> fetch_checkpoint(Repository& repository, const Json& config) {
   const auto says = [&](const char* key, std::initializer_list<Json> values) {
-    const auto is_it = [&](const Json& value) { return value.dump() == config[key].dump(); };
+    const auto is_it = [&](const Json& value) { return value == member(config, key); };
     return std::ranges::any_of(values, is_it);
   };
   const bool is_resnet =
@@ -48,8 +48,9 @@ std::optional<Source> fetch_checkpoint(Repository& repository, const Json& confi
   const Checkpoint weights(*path);
   if (is_resnet) return Source{build_resnet(weights), {*path}};
   constexpr Index side = 800;  // The shorter one of the pictures that it is evaluated on.
-  return Source{build_detr(weights, config["encoder_attention_heads"].integer(), side, side),
-                {*path}};
+  return Source{
+      build_detr(weights, as_integer(member(config, "encoder_attention_heads")), side, side),
+      {*path}};
 }
 
 Source fetch_source(Repository& repository, const std::string& file, const Json& config) {
@@ -59,9 +60,10 @@ Source fetch_source(Repository& repository, const std::string& file, const Json&
   for (const std::string& name : names) {
     if (auto source = fetch_onnx(repository, name)) return std::move(*source);
   }
-  if (!file.empty()) fail("the repository has no such file; check the name");
+  if (!file.empty()) fail(ErrorKind::not_found, "the repository has no such file; check the name");
   if (auto source = fetch_checkpoint(repository, config)) return std::move(*source);
-  fail("found none of {}; check the name, or add the ONNX file's, as in hf:{}/FILE", join(names),
+  fail(ErrorKind::not_found,
+       "found none of {}; check the name, or add the ONNX file's, as in hf:{}/FILE", join(names),
        repository.name());
 }
 

@@ -90,7 +90,7 @@ Json Repository::fetch_json(const std::string& file) {
 }
 
 Json Repository::read_json(const std::string& file) const {
-  return in_context(file, [&] { return Json::parse(MappedFile::open(place_of(file))->chars()); });
+  return in_context(file, [&] { return parse_json(MappedFile::open(place_of(file))->chars()); });
 }
 
 }  // namespace tercel::hub

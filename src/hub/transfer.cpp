@@ -66,11 +66,13 @@ std::string cause_of(const Reply& reply) {
   if (code == "RevisionNotFound") fail("the repository has no main branch ({})", cause);
   // Without a token, a repository that does not exist is a 401 too.
   if (code == "RepoNotFound" || reply.status == 401 || reply.status == 403) {
-    fail("the hub refuses it ({}); check the name, and {}", cause,
+    fail(ErrorKind::not_found, "the hub refuses it ({}); check the name, and {}", cause,
          request.token.empty() ? "set HF_TOKEN if it is private" : "that HF_TOKEN may read it");
   }
-  if (is_busy(reply)) fail("the hub is busy or down ({}); try again later", cause);
-  fail("cannot reach {} ({}); check the network, or pass the path of a model's file instead",
+  if (is_busy(reply))
+    fail(ErrorKind::device, "the hub is busy or down ({}); try again later", cause);
+  fail(ErrorKind::device,
+       "cannot reach {} ({}); check the network, or pass the path of a model's file instead",
        request.url, cause);
 }
 

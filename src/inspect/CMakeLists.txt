@@ -1,6 +1,5 @@
 tercel_layer(inspect USES dla vision)
 target_compile_options(tercel_inspect PRIVATE ${TERCEL_LIGHTLY_OPTIMISED})
-tercel_compile_in_groups(tercel_inspect)
 
 # The page is built in, as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)

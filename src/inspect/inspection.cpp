@@ -35,7 +35,8 @@ void find_unsupported(const Graph& graph, std::vector<Inspection::Finding>& foun
     }
     try {
       if (onnx::find_definition(source) == nullptr)
-        fail("no such operator in domain {}", source.domain.empty() ? "ai.onnx" : source.domain);
+        fail(ErrorKind::unsupported, "no such operator in domain {}",
+             source.domain.empty() ? "ai.onnx" : source.domain);
       onnx::bind_operator(source, node.outputs.size());
     } catch (const Error& error) {
       found.push_back({node.name, source.op_type, error.what()});

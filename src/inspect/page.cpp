@@ -28,7 +28,7 @@ std::string run_graphviz(const std::string& source) {
   });
   if (input == nullptr || std::fputs(source.c_str(), input) < 0 ||
       std::fseek(input, 0, SEEK_SET) != 0) {
-    fail("cannot write a temporary file for Graphviz; check the space in /tmp");
+    fail(ErrorKind::device, "cannot write a temporary file for Graphviz; check the space in /tmp");
   }
   std::string svg;
   std::FILE* output = popen(text("dot -Tsvg /dev/fd/{} 2>/dev/null", fileno(input)).c_str(), "r");
@@ -38,7 +38,7 @@ std::string run_graphviz(const std::string& source) {
   }
   const bool succeeded = output != nullptr && pclose(output) == 0;
   if (!succeeded || svg.find("<svg") == std::string::npos)
-    fail("--html needs Graphviz's `dot`; install the package graphviz");
+    fail(ErrorKind::unsupported, "--html needs Graphviz's `dot`; install the package graphviz");
   return svg.substr(svg.find("<svg"));
 }
 
@@ -62,10 +62,10 @@ class Page {
   explicit Page(const Inspection& inspection) : inspection_(inspection) {
     const Graph& graph = inspection.model.graph;
     for (const Value* input : graph.inputs()) {
-      makers_[input] =
-          add_box("Input", {{"name", input->name},
-                            {"kind", "port"},
-                            {"rows", Json::Array{Json::Array{"tensor", describe_value(input)}}}});
+      makers_[input] = add_box(
+          "Input", {{"name", input->name},
+                    {"kind", "port"},
+                    {"rows", Json::array({Json::array({"tensor", describe_value(input)})})}});
     }
     for (const Node& node : graph.nodes()) {
       const std::size_t box = add_box(node.source.op_type, describe(node));
@@ -75,9 +75,10 @@ class Page {
     for (const auto& [name, value] : graph.outputs()) {
       edges_.emplace_back(
           value,
-          add_box("Output", {{"name", name},
-                             {"kind", "port"},
-                             {"rows", Json::Array{Json::Array{"tensor", describe_value(value)}}}}));
+          add_box("Output",
+                  {{"name", name},
+                   {"kind", "port"},
+                   {"rows", Json::array({Json::array({"tensor", describe_value(value)})})}}));
     }
   }
 
@@ -98,21 +99,20 @@ class Page {
   }
 
  private:
-  std::size_t add_box(std::string label, Json::Object details) {
-    details.emplace_back("operator", label);
+  std::size_t add_box(std::string label, Json details) {
+    details["operator"] = label;
     std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-    const Json whole(std::move(details));
-    if (whole["us"]) label += text("\\n{:.0f} us", whole["us"].number());
+    if (details.contains("us")) label += text("\\n{:.0f} us", as_number(details["us"]));
     labels_ += text("n{0} [id=n{0}, label=\"{1}\"]\n", boxes_.size(), label);
-    boxes_.push_back(whole);
+    boxes_.push_back(std::move(details));
     return boxes_.size() - 1;
   }
 
-  Json::Object describe(const Node& node) const {
-    Json::Object details{{"name", node.name}};
-    Json::Array rows;
+  Json describe(const Node& node) const {
+    Json details{{"name", node.name}};
+    Json rows = Json::array();
     const auto add_row = [&](const std::string& key, const std::string& value) {
-      rows.emplace_back(Json::Array{key, value});
+      rows.emplace_back(Json::array({key, value}));
     };
     const char* kind = "plain";
     if (const auto& plan = inspection_.dla) {
@@ -135,25 +135,25 @@ class Page {
     }
     if (const auto found = inspection_.fused_into.find(node.name);
         found != inspection_.fused_into.end()) {
-      details.emplace_back("fused", found->second);
+      details["fused"] = found->second;
       add_row("fused into", found->second);
     }
     if (const auto found = inspection_.seconds.find(node.name);
         found != inspection_.seconds.end()) {
-      details.emplace_back("us", found->second * 1e6);
+      details["us"] = found->second * 1e6;
       add_row("time", text("{:.1f} us", found->second * 1e6));
     }
     for (const Value* input : node.inputs) add_row("input", describe_value(input));
     for (const Value* output : node.outputs) add_row("output", describe_value(output));
     for (const auto& [name, value] : node.source.attributes)
       add_row(name, describe_attribute(node, name, value));
-    details.emplace_back("kind", kind);
-    details.emplace_back("rows", rows);
+    details["kind"] = kind;
+    details["rows"] = rows;
     return details;
   }
 
   const Inspection& inspection_;
-  Json::Array boxes_;
+  Json boxes_ = Json::array();
   std::string labels_;
   std::unordered_map<const Value*, std::size_t> makers_;
   std::vector<std::pair<const Value*, std::size_t>> edges_;
@@ -166,10 +166,11 @@ std::string to_html(const Inspection& inspection) {
   if (nodes > most_nodes)
     fail("a graph of {} nodes is past the limit of {} for --html", nodes, most_nodes);
   const Page page(inspection);
-  const Json data = Json::Object{
+  const Json data{
       {"file", inspection.file}, {"summary", to_text(inspection)}, {"boxes", page.boxes()}};
   std::string escaped;  // So that no name can end the script element.
-  for (const char c : data.dump()) escaped += c == '<' ? std::string("\\u003c") : std::string(1, c);
+  for (const char c : to_line(data))
+    escaped += c == '<' ? std::string("\\u003c") : std::string(1, c);
 
   // The data's place is the later, so filling it first leaves nothing of it to be searched.
   std::string html = page_template;

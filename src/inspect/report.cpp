@@ -22,50 +22,50 @@ std::vector<Declaration> true_outputs(const Inspection& inspection) {
 }
 
 Json ports_as_json(const std::vector<Declaration>& ports) {
-  Json::Array items;
+  Json items = Json::array();
   for (const Declaration& port : ports) {
     Shape sizes;
     for (const Dimension& axis : port.shape.value_or(std::vector<Dimension>()))
       sizes.push_back(axis.size.value_or(-1));
-    items.emplace_back(Json::Object{{"name", port.name},
-                                    {"dtype", std::string(to_string(port.dtype))},
-                                    {"shape", port.shape ? Json(sizes) : Json()}});
+    items.push_back({{"name", port.name},
+                     {"dtype", std::string(to_string(port.dtype))},
+                     {"shape", port.shape ? Json(sizes) : Json()}});
   }
   return items;
 }
 
 Json findings_as_json(const Findings& findings, const char* detail) {
-  Json::Array items;
+  Json items = Json::array();
   for (const auto& finding : findings) {
-    items.emplace_back(Json::Object{
-        {"node", finding.node}, {"operator", finding.op_type}, {detail, finding.detail}});
+    items.push_back(
+        {{"node", finding.node}, {"operator", finding.op_type}, {detail, finding.detail}});
   }
   return items;
 }
 
 Json plan_as_json(const dla::Plan& plan) {
-  Json::Array fallbacks;
+  Json fallbacks = Json::array();
   for (const dla::Fallback& fallback : plan.fallbacks) {
-    Json::Array rules;
+    Json rules = Json::array();
     for (const dla::Rule* rule : fallback.rules) {
-      rules.emplace_back(Json::Object{
-          {"id", rule->id}, {"remedy", rule->remedy}, {"confirmed", rule->is_confirmed}});
+      rules.push_back(
+          {{"id", rule->id}, {"remedy", rule->remedy}, {"confirmed", rule->is_confirmed}});
     }
-    fallbacks.emplace_back(Json::Object{{"node", fallback.node->name},
-                                        {"operator", fallback.node->source.op_type},
-                                        {"reason", fallback.reason()},
-                                        {"rules", rules}});
+    fallbacks.push_back({{"node", fallback.node->name},
+                         {"operator", fallback.node->source.op_type},
+                         {"reason", fallback.reason()},
+                         {"rules", rules}});
   }
-  Json::Array members;
+  Json members = Json::array();
   for (const std::vector<const Node*>& subgraph : plan.subgraphs) {
-    Json::Array names;
+    Json names = Json::array();
     for (const Node* node : subgraph) names.emplace_back(node->name);
     members.emplace_back(names);
   }
-  return Json::Object{{"chip", dla::name_of(plan.chip)},
-                      {"subgraphs", plan.subgraphs.size()},
-                      {"subgraph_nodes", members},
-                      {"fallbacks", fallbacks}};
+  return {{"chip", dla::name_of(plan.chip)},
+          {"subgraphs", plan.subgraphs.size()},
+          {"subgraph_nodes", members},
+          {"fallbacks", fallbacks}};
 }
 
 /// A line for each kind of finding, with the first node that has it.
@@ -137,20 +137,20 @@ Json to_json(const Inspection& inspection) {
   const auto unless_empty = [](const std::string& value) {
     return value.empty() ? Json() : Json(value);
   };
-  return Json::Object{{"inputs", ports_as_json(inspection.model.inputs)},
-                      {"outputs", ports_as_json(true_outputs(inspection))},
-                      {"task", inspection.task},
-                      {"head", unless_empty(inspection.head)},
-                      {"nodes", inspection.model.graph.nodes().size()},
-                      {"parameters", inspection.parameters},
-                      {"weight_bytes", inspection.weight_bytes},
-                      {"gflop", if_known(inspection.flops / 1e9)},
-                      {"activation_bytes", if_known(inspection.activation_bytes)},
-                      {"repairs", inspection.model.repairs},
-                      {"baked_batch", findings_as_json(inspection.baked_batch, "target")},
-                      {"unsupported", findings_as_json(inspection.unsupported, "reason")},
-                      {"problem", unless_empty(inspection.obstacle)},
-                      {"dla", inspection.dla ? plan_as_json(*inspection.dla) : Json()}};
+  return {{"inputs", ports_as_json(inspection.model.inputs)},
+          {"outputs", ports_as_json(true_outputs(inspection))},
+          {"task", inspection.task},
+          {"head", unless_empty(inspection.head)},
+          {"nodes", inspection.model.graph.nodes().size()},
+          {"parameters", inspection.parameters},
+          {"weight_bytes", inspection.weight_bytes},
+          {"gflop", if_known(inspection.flops / 1e9)},
+          {"activation_bytes", if_known(inspection.activation_bytes)},
+          {"repairs", inspection.model.repairs},
+          {"baked_batch", findings_as_json(inspection.baked_batch, "target")},
+          {"unsupported", findings_as_json(inspection.unsupported, "reason")},
+          {"problem", unless_empty(inspection.obstacle)},
+          {"dla", inspection.dla ? plan_as_json(*inspection.dla) : Json()}};
 }
 
 }  // namespace tercel

@@ -1,7 +1,6 @@
 file(GLOB primitives CONFIGURE_DEPENDS *.cpp)
 file(GLOB definitions CONFIGURE_DEPENDS onnx/*.cpp)
 tercel_layer(ops USES graph SOURCES ${primitives} $<TARGET_OBJECTS:tercel_onnx_operators>)
-tercel_compile_in_groups(tercel_ops)
 target_compile_options(tercel_ops PRIVATE -O2)  # In every build: tests wait for the reference.
 
 # The reference spends nearly all its time in this file's matrix product.

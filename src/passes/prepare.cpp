@@ -37,7 +37,8 @@ void refuse_unknown(const Graph& graph) {
   if (unknown.empty()) return;
   std::vector<std::string> items;
   for (const auto& [op, node] : unknown) items.push_back(text("{} (node '{}')", op, node));
-  fail("{} not supported: {}; export the model with the operators in docs/operators.md",
+  fail(ErrorKind::unsupported,
+       "{} not supported: {}; export the model with the operators in docs/operators.md",
        items.size() == 1 ? "an operator is" : "these operators are", join(items));
 }
 

@@ -38,7 +38,8 @@ class Restater {
   void restate(const Extension& extension) {
     NodeSource standard{extension.standard, "", opset_, node_.source.attributes};
     onnx::Attributes read(node_.source, 1);
-    if (read.flag("channels_last")) fail("channels_last is not supported; quantise it as QDQ");
+    if (read.flag("channels_last"))
+      fail(ErrorKind::unsupported, "channels_last is not supported; quantise it as QDQ");
     standard.attributes.erase("channels_last");
     standard.attributes.erase("opset");
 

@@ -1,2 +1,1 @@
 tercel_layer(quantize USES vision)
-tercel_compile_in_groups(tercel_quantize)

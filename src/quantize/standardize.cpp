@@ -37,7 +37,8 @@ void raise_opset(Graph& graph) {
     NodeSource& source = node.source;
     if (!source.domain.empty() || source.opset >= first_opset_with_axes) continue;
     if (source.opset < 7)
-      fail("opset {} is too old to quantise; export with 7 or later", source.opset);
+      fail(ErrorKind::unsupported, "opset {} is too old to quantise; export with 7 or later",
+           source.opset);
     source.opset = first_opset_with_axes;
     if (source.op_type == "BatchNormalization") source.attributes.erase("spatial");
     if (source.op_type.ends_with("Softmax") || source.op_type == "Hardmax")

@@ -4,7 +4,6 @@ list(FILTER sources EXCLUDE REGEX "/src/video/plugins/")
 tercel_layer(video USES quantize SOURCES ${sources})
 tercel_build_in(tercel_video yaml)
 target_link_libraries(tercel_video PRIVATE ${CMAKE_DL_LIBS})
-tercel_compile_in_groups(tercel_video)
 
 add_custom_target(tercel_element)  # tercelinfer, where it can be built.
 if(TERCEL_GSTREAMER)

@@ -109,7 +109,7 @@ std::vector<std::string> Address::pictures() const {
       find_pictures({name ? name->before + "[0-9]*" + name->after : target});
   if (name) std::erase_if(files, [&](const std::string& file) { return !name->matches(file); });
   if (files.empty() || !std::filesystem::exists(files.front(), ignored)) {
-    fail("there is no such file or folder");
+    fail(ErrorKind::not_found, "there is no such file or folder");
   }
   std::ranges::sort(files, [](const std::string& a, const std::string& b) {
     return strverscmp(a.c_str(), b.c_str()) < 0;

@@ -4,4 +4,3 @@ find_file(TERCEL_FONT DejaVuSans.ttf REQUIRED DOC "The font that is built in for
 tercel_layer(vision USES hub)
 tercel_build_in(tercel_vision jpeg png z exif stb)
 target_compile_definitions(tercel_vision PRIVATE TERCEL_FONT="${TERCEL_FONT}")
-tercel_compile_in_groups(tercel_vision)

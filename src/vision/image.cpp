@@ -52,7 +52,8 @@ void codecs::with_memory_for(const Image& image, int bytes_each,
     allocate();
   } catch (const std::bad_alloc&) {
     const int held = image.row(0) != nullptr ? 3 : 0;
-    fail("out of memory: a picture of {}x{} needs up to {} MB; scale it down first", image.width(),
+    fail(ErrorKind::out_of_memory,
+         "out of memory: a picture of {}x{} needs up to {} MB; scale it down first", image.width(),
          image.height(), ceil_div(pixels * (held + bytes_each), 1000'000));
   }
 }

@@ -57,7 +57,9 @@ std::vector<std::string> files_in(const fs::path& folder, bool (*is_wanted)(cons
       if (is_wanted(entry->path())) files.push_back(entry->path());
     }
   }
-  if (error) fail("{}: cannot list it ({}); check the path", folder.string(), error.message());
+  if (error)
+    fail(ErrorKind::not_found, "{}: cannot list it ({}); check the path", folder.string(),
+         error.message());
   std::ranges::sort(files);
   return files;
 }

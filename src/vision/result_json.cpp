@@ -9,18 +9,17 @@ double rounded(double value, int decimals) {
   return std::round(value * scale) / scale;
 }
 
-Json::Object json_of(const Detection& detection) {
+Json json_of(const Detection& detection) {
   const auto& [class_id, score, box, label] = detection;
-  const Json::Array corners{rounded(box.x1, 2), rounded(box.y1, 2), rounded(box.x2, 2),
-                            rounded(box.y2, 2)};
+  const Json corners{rounded(box.x1, 2), rounded(box.y1, 2), rounded(box.x2, 2),
+                     rounded(box.y2, 2)};
   return {{"class", class_id}, {"label", label}, {"score", rounded(score, 6)}, {"box", corners}};
 }
 
-Json::Array json_of(std::span<const Classification> classes) {
-  Json::Array items;
+Json json_of(std::span<const Classification> classes) {
+  Json items = Json::array();
   for (const auto& [class_id, score, label] : classes) {
-    items.emplace_back(
-        Json::Object{{"class", class_id}, {"label", label}, {"score", rounded(score, 6)}});
+    items.push_back({{"class", class_id}, {"label", label}, {"score", rounded(score, 6)}});
   }
   return items;
 }

@@ -10,7 +10,7 @@ namespace tercel {
 /// `value` to so many decimals, so that JSON shows no more digits than mean something.
 double rounded(double value, int decimals);
 
-Json::Object json_of(const Detection& detection);
-Json::Array json_of(std::span<const Classification> classes);
+Json json_of(const Detection& detection);
+Json json_of(std::span<const Classification> classes);
 
 }  // namespace tercel

@@ -10,7 +10,9 @@ namespace tercel::cuda {
 Element element_of(DType dtype) {
   if (dtype == DType::f32) return Element::f32;
   if (dtype == DType::f16) return Element::f16;
-  if (dtype != DType::u8) fail("the GPU has no kernel for {}; use --device cpu", to_string(dtype));
+  if (dtype != DType::u8)
+    fail(ErrorKind::unsupported, "the GPU has no kernel for {}; use --device cpu",
+         to_string(dtype));
   return Element::u8;
 }
 
@@ -35,7 +37,8 @@ Pixels pixels_of(const Node& node, const Value* value) {
 
 Loops::Loops(std::vector<Layout> layouts) : layouts_(merge_axes(std::move(layouts))) {
   if (rank() > max_axes) {
-    fail("the GPU walks at most {} separate axes, not {}; use --device cpu", max_axes, rank());
+    fail(ErrorKind::unsupported, "the GPU walks at most {} separate axes, not {}; use --device cpu",
+         max_axes, rank());
   }
   arrange(no_axis, rank() - 1);
 }

@@ -144,7 +144,8 @@ TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const We
                           swizzle, promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   }
   if (status != CUDA_SUCCESS) {
-    fail("the GPU's driver refused a tensor map (error {}); set TERCEL_CUDA_ISA=sm_80",
+    fail(ErrorKind::device,
+         "the GPU's driver refused a tensor map (error {}); set TERCEL_CUDA_ISA=sm_80",
          static_cast<int>(status));
   }
   return map;

@@ -74,7 +74,8 @@ Constant request_weights(const ConvProblem& problem, const WeightLayout& layout,
   const Index count =
       unit == DType::f16 ? layout.blocks() * layout.block_bytes() / 2 : weights.size();
   if (count > std::numeric_limits<int>::max()) {
-    fail("weights of {} are too many for the GPU; use --device cpu", to_string(weights.shape()));
+    fail(ErrorKind::unsupported, "weights of {} are too many for the GPU; use --device cpu",
+         to_string(weights.shape()));
   }
   const PackArguments planned{
       .element = on_bytes ? Element::u8 : element_of(weights.dtype()),

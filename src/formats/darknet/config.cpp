@@ -36,7 +36,8 @@ void Section::refuse(std::initializer_list<const char*> keys) const {
   for (const char* key : keys) {
     const std::string value = word(key, "0");
     if (value != "0" && value != "none") {
-      fail("{}={} is not supported; export this model to ONNX with its own tools", key, value);
+      fail(ErrorKind::unsupported,
+           "{}={} is not supported; export this model to ONNX with its own tools", key, value);
     }
   }
 }

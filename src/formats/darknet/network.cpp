@@ -70,7 +70,8 @@ class Network {
     if (type == "softmax" || type == "soft") return softmax(layer, x);
     if (type == "dropout" || type == "cost") return x;
     if (type == "yolo" || type == "region") return head(layer, x);
-    fail("this kind of layer is not supported; export the model to ONNX with its own tools");
+    fail(ErrorKind::unsupported,
+         "this kind of layer is not supported; export the model to ONNX with its own tools");
   }
 
   std::string& metadata(const std::string& key) { return onnx_.model().metadata["tercel." + key]; }
@@ -96,10 +97,10 @@ class Network {
     if (name == "tanh") return onnx_.add("Tanh", {x});
     if (name == "swish" || name == "silu") return onnx_.add("Mul", {x, activate("logistic", x)});
     if (name == "mish") return onnx_.add("Mul", {x, activate("tanh", onnx_.add("Softplus", {x}))});
-    fail(
-        "activation={} is not supported; these are: linear, leaky, relu, relu6, logistic, tanh, "
-        "swish, mish",
-        name);
+    fail(ErrorKind::unsupported,
+         "activation={} is not supported; these are: linear, leaky, relu, relu6, logistic, tanh, "
+         "swish, mish",
+         name);
   }
 
   /// Takes the scales, means and variances of a batch norm whose shift is `bias`.
@@ -145,7 +146,8 @@ class Network {
   }
 
   Map connected(const Section& layer, const Map& x) {
-    if (weights_.is_transposed()) fail("weights this old are not supported; save them again");
+    if (weights_.is_transposed())
+      fail(ErrorKind::unsupported, "weights this old are not supported; save them again");
     const Index outputs = layer.count("output", 1);
     const Index inputs = element_count(x.shape());
     Value* bias = take({outputs});
@@ -211,8 +213,8 @@ class Network {
     for (const Index source : sources) {
       const Map& other = earlier(source);
       if (layer.type != "scale_channels" && other.shape() != x.shape()) {
-        fail("combining maps of {} and {} is not supported", to_string(x.shape()),
-             to_string(other.shape()));
+        fail(ErrorKind::unsupported, "combining maps of {} and {} is not supported",
+             to_string(x.shape()), to_string(other.shape()));
       }
       x = {onnx_.add(op_type, {other.value, x.value}), other.channels, other.height, other.width};
     }
@@ -250,7 +252,7 @@ class Network {
   Map softmax(const Section& layer, const Map& x) {
     layer.refuse({"tree", "spatial"});
     if (layer.count("groups", 1) != 1 || layer.number("temperature", 1) != 1) {
-      fail("groups and temperature other than 1 are not supported");
+      fail(ErrorKind::unsupported, "groups and temperature other than 1 are not supported");
     }
     const Index classes = element_count(x.shape());
     Value* flat = reshape(x.value, {0, classes, 1, 1});
@@ -283,7 +285,7 @@ class Network {
                              : layer.flag("new_coords") ? "scaled-yolov4"
                                                         : "yolov3";
     if (!heads_.empty() && metadata("head") != kind)
-      fail("heads of several kinds are not supported");
+      fail(ErrorKind::unsupported, "heads of several kinds are not supported");
     metadata("head") = kind;
     heads_.emplace(x.height, HeadSettings{join(anchors, ","), layer.number("scale_x_y", 1)});
     add_output(x);

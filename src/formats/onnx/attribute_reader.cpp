@@ -38,7 +38,9 @@ Attribute read_attribute(const Message& attribute, TensorReader& tensors) {
     case field::reals: return read_floats(attribute, field::reals);
     case field::integers: return attribute.integers(field::integers);
     case field::strings: return attribute.strings(field::strings);
-    default: fail("its kind is not supported; only numbers, text, a tensor or a graph are");
+    default:
+      fail(ErrorKind::unsupported,
+           "its kind is not supported; only numbers, text, a tensor or a graph are");
   }
 }
 
@@ -54,7 +56,8 @@ Tensor constant_of(const NodeSource& source) {
       return Tensor::from({std::ssize(*list)}, *list);
     }
   }
-  fail("it must have one attribute, holding numbers: strings are not supported");
+  fail(ErrorKind::unsupported,
+       "it must have one attribute, holding numbers: strings are not supported");
 }
 
 }  // namespace tercel::onnx

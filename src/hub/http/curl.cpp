@@ -17,7 +17,9 @@ struct Curl {
   template <class Function>
   Function* find(const char* name) const {
     void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-    if (symbol == nullptr) fail("downloads need libcurl; install libcurl4, or pass a model's file");
+    if (symbol == nullptr)
+      fail(ErrorKind::unsupported,
+           "downloads need libcurl; install libcurl4, or pass a model's file");
     return reinterpret_cast<Function*>(symbol);
   }
 

@@ -6,7 +6,8 @@
 namespace tercel::hub {
 
 Reply send(const Request& /*request*/) {
-  fail("this build cannot download; pass a model's file, or build again with libcurl's headers");
+  fail(ErrorKind::unsupported,
+       "this build cannot download; pass a model's file, or build again with libcurl's headers");
 }
 
 }  // namespace tercel::hub

@@ -94,7 +94,8 @@ std::string_view Attributes::choice(std::string_view name,
   if (value.empty()) return *options.begin();
   const auto* const found = std::ranges::find(options, value);
   if (found != options.end()) return *found;
-  fail("{} '{}' is not supported; export with one of: {}", name, value, join(options));
+  fail(ErrorKind::unsupported, "{} '{}' is not supported; export with one of: {}", name, value,
+       join(options));
 }
 
 void Attributes::ignore(std::initializer_list<std::string_view> names) {
@@ -104,7 +105,7 @@ void Attributes::ignore(std::initializer_list<std::string_view> names) {
 void Attributes::expect_all_taken() const {
   for (const auto& [name, value] : source_.attributes) {
     if (std::ranges::find(taken_, &value) != taken_.end()) continue;
-    fail("the attribute '{}' is not supported; export without it", name);
+    fail(ErrorKind::unsupported, "the attribute '{}' is not supported; export without it", name);
   }
 }
 

@@ -225,9 +225,12 @@ struct Scan final : ControlFlow {
       outputs = scan(given, inputs, trips);
       return;
     }
-    if (inputs.has(0)) fail("sequence lengths are not supported; export with opset 9 or later");
+    if (inputs.has(0))
+      fail(ErrorKind::unsupported,
+           "sequence lengths are not supported; export with opset 9 or later");
     const Index batch = Lines(given[0].shape(), 0).length;
-    if (batch == 0) fail("an empty batch is not supported; export with opset 9 or later");
+    if (batch == 0)
+      fail(ErrorKind::unsupported, "an empty batch is not supported; export with opset 9 or later");
     std::vector<Tensors> items(body->outputs().size());
     for (Index item = 0; item < batch; ++item) {
       trips.take_one();

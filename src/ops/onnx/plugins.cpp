@@ -137,7 +137,8 @@ struct DetectionOutput final : CaffeNms {
         shares_priors(a.flag("isBatchAgnostic", true)) {
     if (!std::ranges::is_permutation(order, Shape{0, 1, 2}))
       fail("'inputOrder' must order 0, 1 and 2");
-    if (coding < corner || coding > centre_rows_first) fail("codeType {} is not supported", coding);
+    if (coding < corner || coding > centre_rows_first)
+      fail(ErrorKind::unsupported, "codeType {} is not supported", coding);
     op.rule.logits = a.flag("confSigmoid");
     op.rule.centred = coding == centre || coding == centre_rows_first;
     op.rule.clip = true;

@@ -40,7 +40,8 @@ std::vector<Unary> read_activations(Attributes& a, const std::vector<std::string
     if (name == "elu") return {elu, next(alphas, 1)};
     if (name == "affine") return {affine, next(alphas, 1), next(betas, 0)};
     if (name == "hardsigmoid") return {hard_sigmoid, next(alphas, 0.2F), next(betas, 0.5F)};
-    fail("the activation '{}' is not supported; export with Sigmoid, Tanh or Relu", name);
+    fail(ErrorKind::unsupported,
+         "the activation '{}' is not supported; export with Sigmoid, Tanh or Relu", name);
   };
   std::vector<Unary> functions(names.size());
   std::ranges::transform(names, functions.begin(), named);

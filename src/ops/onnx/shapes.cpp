@@ -39,7 +39,8 @@ struct Dropout final : Composite {
 
   Values expand(Builder& b, const Inputs& in) const override {
     if (in.integer(2, 0) != 0 && in.reals(1) != Reals{0}) {
-      fail("training mode is not supported; export the model in evaluation mode");
+      fail(ErrorKind::unsupported,
+           "training mode is not supported; export the model in evaluation mode");
     }
     if (!gives_mask) return {in[0]};
     return {in[0], b.filled(1, mask_is_bool ? DType::boolean : in[0]->dtype(), in[0]->shape())};

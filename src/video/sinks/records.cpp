@@ -33,7 +33,8 @@ class JsonFile final : public Sink {
       std::error_code ignored;
       std::filesystem::resize_file(path_, size_, ignored);  // So that it ends with a whole line.
     }
-    fail("{}: cannot write it ({}); check the folder and the free space", path_.string(), cause);
+    fail(ErrorKind::device, "{}: cannot write it ({}); check the folder and the free space",
+         path_.string(), cause);
   }
 
  private:
@@ -77,20 +78,20 @@ std::string kitti_name(int stream, Index frame) {
 
 std::string json_line(const Result& result) {
   const Findings& findings = result.findings;
-  Json::Array detections;
+  Json detections = Json::array();
   for (const Object& object : findings.objects) {
-    Json::Object members = json_of(object);
-    if (object.id != 0) members.emplace_back("id", object.id);
-    if (!object.classes.empty()) members.emplace_back("classes", json_of(object.classes));
+    Json members = json_of(object);
+    if (object.id != 0) members["id"] = object.id;
+    if (!object.classes.empty()) members["classes"] = json_of(object.classes);
     detections.emplace_back(std::move(members));
   }
-  Json::Object line{{"stream", result.stream},
-                    {"frame", result.frame.number},
-                    {"seconds", rounded(result.frame.seconds, 3)}};
-  line.emplace_back("detections", std::move(detections));
-  if (!findings.classes.empty()) line.emplace_back("classes", json_of(findings.classes));
-  if (!findings.is_inferred) line.emplace_back("inferred", false);
-  return Json(std::move(line)).dump();
+  Json line{{"stream", result.stream},
+            {"frame", result.frame.number},
+            {"seconds", rounded(result.frame.seconds, 3)}};
+  line["detections"] = std::move(detections);
+  if (!findings.classes.empty()) line["classes"] = json_of(findings.classes);
+  if (!findings.is_inferred) line["inferred"] = false;
+  return to_line(line);
 }
 
 std::unique_ptr<Sink> json_file_sink(const std::filesystem::path& file) {

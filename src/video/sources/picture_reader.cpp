@@ -34,7 +34,7 @@ class PictureReader final : public Reader {
 OpenReader picture_reader(const Address& address, const SourceSettings& settings) {
   const VideoSourceOptions& options = settings.options;
   if (!options.flip.empty() && options.flip != "none")
-    fail("only videos and cameras can be flipped");
+    fail(ErrorKind::unsupported, "only videos and cameras can be flipped");
   return [address, rate = options.rate] { return std::make_unique<PictureReader>(address, rate); };
 }
 

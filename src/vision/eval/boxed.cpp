@@ -82,8 +82,9 @@ BoxedPictures read_yolo_folder(const fs::path& folder, const Labels& labels) {
 
 /// Hands `take` each item of one of COCO's lists. Errors say which.
 void for_each_in(const Json& coco, const char* list, const std::function<void(const Json&)>& take) {
-  const Json::Array& items = coco[list].items();
-  if (items.empty()) fail("it has no \"{}\"; name a COCO file of annotations", list);
+  const Json& items = member(coco, list);
+  if (!items.is_array() || items.empty())
+    fail("it has no \"{}\"; name a COCO file of annotations", list);
   for (std::size_t i = 0; i < items.size(); ++i) {
     in_context(text("{}[{}]", list, i), [&] { take(items[i]); });
   }
@@ -91,16 +92,15 @@ void for_each_in(const Json& coco, const char* list, const std::function<void(co
 
 /// Tools write an id as 7, 7.0 or "7".
 std::string id_text(const Json& id) {
-  const auto* whole = std::get_if<Index>(&id.variant());
-  return whole != nullptr ? text("{}", *whole)
-         : id.is_number() ? text("{:.17g}", id.number())
-                          : id.string();
+  return id.is_number_integer() ? text("{}", as_integer(id))
+         : id.is_number()       ? text("{:.17g}", as_number(id))
+                                : as_string(id);
 }
 
 std::map<Index, int> classes_of_categories(const Json& coco, const Labels& labels) {
   std::map<Index, std::string> by_id;
   for_each_in(coco, "categories", [&](const Json& entry) {
-    by_id[parse_number<Index>(id_text(entry["id"]))] = entry["name"].string();
+    by_id[parse_number<Index>(id_text(member(entry, "id")))] = as_string(member(entry, "name"));
   });
   Labels names;
   for (const auto& [id, name] : by_id) names.push_back(name);
@@ -125,8 +125,8 @@ BoxedPictures read_coco(const Json& coco, const fs::path& folder, const Labels& 
   BoxedPictures set;
   std::map<std::string, std::size_t> positions;
   for_each_in(coco, "images", [&](const Json& image) {
-    const fs::path listed = listed_path(image["file_name"].string());
-    const std::string id = id_text(image["id"]);
+    const fs::path listed = listed_path(as_string(member(image, "file_name")));
+    const std::string id = id_text(member(image, "id"));
     if (!positions.emplace(id, set.files.size()).second) fail("another has the id {} too", id);
     std::error_code ignored;
     const bool is_elsewhere =
@@ -137,17 +137,18 @@ BoxedPictures read_coco(const Json& coco, const fs::path& folder, const Labels& 
   set.boxes.resize(set.files.size());
   const std::map<Index, int> classes = classes_of_categories(coco, labels);
   for_each_in(coco, "annotations", [&](const Json& entry) {
-    const auto position = positions.find(id_text(entry["image_id"]));
-    const auto category = classes.find(parse_number<Index>(id_text(entry["category_id"])));
-    const Json::Array& box = entry["bbox"].items();
-    if (position == positions.end() || category == classes.end() || box.size() != 4) {
+    const auto position = positions.find(id_text(member(entry, "image_id")));
+    const auto category = classes.find(parse_number<Index>(id_text(member(entry, "category_id"))));
+    const Json& box = member(entry, "bbox");
+    if (position == positions.end() || category == classes.end() || !box.is_array() ||
+        box.size() != 4) {
       fail("it lacks a listed image, a listed category or a bbox");
     }
-    const auto at = [&](int i) { return static_cast<float>(box[i].number()); };
+    const auto at = [&](int i) { return static_cast<float>(as_number(box[i])); };
     set.boxes[position->second].push_back(
         {category->second,
          {at(0), at(1), at(0) + at(2), at(1) + at(3)},
-         is_listed(entry["iscrowd"].dump(), R"(1 1.0 "1" true)")});
+         is_listed(to_line(member(entry, "iscrowd")), R"(1 1.0 "1" true)")});
   });
   return set;
 }
@@ -176,7 +177,7 @@ BoxedPictures read_boxed(const fs::path& path, const Labels& labels) {
   fs::path folder = fs::absolute(lists[0]).parent_path();
   if (folder.filename() == "annotations") folder = folder.parent_path();
   return in_context(lists[0].string(), [&] {
-    return read_coco(Json::parse(MappedFile::open(lists[0])->chars()), folder, labels);
+    return read_coco(parse_json(MappedFile::open(lists[0])->chars()), folder, labels);
   });
 }
 

@@ -81,4 +81,6 @@ Entry<ConvArguments> streaming_conv(int tile);
 
 Entry<ConvArguments> halo_conv(int tile);
 
+inline bool is_built() { return halo_conv(0) != nullptr; }
+
 }  // namespace tercel::cuda::hopper

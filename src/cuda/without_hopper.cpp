@@ -1,0 +1,10 @@
+// Stands in for kernels/hopper/ in a build that leaves those out. `mma.sync` then runs the layers.
+
+#include "cuda/kernels/hopper/conv.h"
+
+namespace tercel::cuda::hopper {
+
+Entry<ConvArguments> streaming_conv(int /*tile*/) { return nullptr; }
+Entry<ConvArguments> halo_conv(int /*tile*/) { return nullptr; }
+
+}  // namespace tercel::cuda::hopper
