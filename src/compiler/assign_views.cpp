@@ -43,12 +43,12 @@ std::vector<View> places_of_inputs(const Node& node, const View& output) {
 
 class Assigner {
  public:
-  Assigner(Plan& plan, const std::vector<Task>& tasks)
+  Assigner(Plan& plan, const std::vector<Job>& jobs)
       : plan_(plan),
         backend_(*plan.backend),
         traits_(backend_.traits()),
-        preferences_(find_preferences(tasks, backend_)) {
-    for (const Task& task : tasks) task_ending_at_[&task.last()] = &task;
+        preferences_(find_preferences(jobs, backend_)) {
+    for (const Job& job : jobs) job_ending_at_[&job.last()] = &job;
     for (Value* input : plan.graph.inputs()) {
       input->view = allocate(given_view(*input), Buffer::Kind::input);
     }
@@ -60,31 +60,31 @@ class Assigner {
     }
   }
 
-  void offer_places_to_inputs(const Task& task) {
-    if (task.kind == Task::Kind::kernel) {
-      for (const Use& use : uses_of(task, backend_)) {
+  void offer_places_to_inputs(const Job& job) {
+    if (job.kind == Job::Kind::kernel) {
+      for (const Use& use : uses_of(job, backend_)) {
         if (!is_on_device(*use.value())) continue;
         if (use.demand.is_met_by(preferences_.views.at(use.value()), traits_)) continue;
         offer_new_buffer(*use.value(), use.demand);
       }
-    } else if (preferences_.gathers.contains(&task.first())) {
-      const Node& node = task.first();
+    } else if (preferences_.gathers.contains(&job.first())) {
+      const Node& node = job.first();
       const std::vector<View> places = places_of_inputs(node, settle(*node.output()));
       for (std::size_t i = 0; i < places.size(); ++i) offer(*node.input(i), places[i]);
     }
   }
 
-  void finish(const Task& task) {
-    if (task.kind == Task::Kind::alias) return finish_alias(task.first());
-    if (task.kind == Task::Kind::kernel) {
-      for (const Use& use : uses_of(task, backend_)) {
+  void finish(const Job& job) {
+    if (job.kind == Job::Kind::alias) return finish_alias(job.first());
+    if (job.kind == Job::Kind::kernel) {
+      for (const Use& use : uses_of(job, backend_)) {
         plan_.graph.set_input(*use.node, use.index, conform(*use.value(), use.demand, use.node));
       }
-      for (Value* output : task.last().outputs) {
+      for (Value* output : job.last().outputs) {
         if (output != nullptr) settle(*output);
       }
     }
-    to_run.push_back(task);
+    to_run.push_back(job);
   }
 
   void finish_outputs() {
@@ -94,7 +94,7 @@ class Assigner {
     }
   }
 
-  std::vector<Task> to_run;
+  std::vector<Job> to_run;
 
  private:
   static Demand as_output(const Value& value) {
@@ -103,8 +103,8 @@ class Assigner {
 
   /// Whether a kernel or an alias produces it.
   bool is_on_device(const Value& value) const {
-    const auto task = task_ending_at_.find(value.producer);
-    return task != task_ending_at_.end() && task->second->kind != Task::Kind::host;
+    const auto job = job_ending_at_.find(value.producer);
+    return job != job_ending_at_.end() && job->second->kind != Job::Kind::host;
   }
 
   View allocate(View view, Buffer::Kind kind = Buffer::Kind::arena) {
@@ -135,11 +135,11 @@ class Assigner {
     // A longer row of views is not worth the search, and ends in a copy.
     constexpr int most_views = 32;
     if (value.view || !is_on_device(value) || views_passed > most_views) return false;
-    const Task& task = *task_ending_at_.at(value.producer);
-    if (task.kind == Task::Kind::kernel) {
-      if (!output_demand(task, value, backend_).is_met_by(place, traits_)) return false;
+    const Job& job = *job_ending_at_.at(value.producer);
+    if (job.kind == Job::Kind::kernel) {
+      if (!output_demand(job, value, backend_).is_met_by(place, traits_)) return false;
     } else {
-      const Node& node = task.first();
+      const Node& node = job.first();
       const std::vector<View> places = places_of_inputs(node, place);
       if (places.empty()) return false;
       if (!preferences_.gathers.contains(&node) &&
@@ -161,7 +161,7 @@ class Assigner {
     op->result = value.dtype();
     Value* result = plan_.graph.add(value.name, "Copy", std::move(op), {&value}, before);
     result->view = place;
-    to_run.push_back({Task::Kind::kernel, {result->producer}});
+    to_run.push_back({Job::Kind::kernel, {result->producer}});
     return result;
   }
 
@@ -196,17 +196,17 @@ class Assigner {
   const Backend& backend_;
   const BackendTraits& traits_;
   Preferences preferences_;
-  std::unordered_map<const Node*, const Task*> task_ending_at_;
+  std::unordered_map<const Node*, const Job*> job_ending_at_;
   std::unordered_map<const Value*, std::vector<Value*>> copies_;
 };
 
 }  // namespace
 
-std::vector<Task> assign_views(Plan& plan, const std::vector<Task>& tasks) {
-  Assigner assigner(plan, tasks);
+std::vector<Job> assign_views(Plan& plan, const std::vector<Job>& jobs) {
+  Assigner assigner(plan, jobs);
   assigner.offer_places_to_outputs();
-  for (const Task& task : tasks | std::views::reverse) assigner.offer_places_to_inputs(task);
-  for (const Task& task : tasks) assigner.finish(task);
+  for (const Job& job : jobs | std::views::reverse) assigner.offer_places_to_inputs(job);
+  for (const Job& job : jobs) assigner.finish(job);
   assigner.finish_outputs();
   return std::move(assigner.to_run);
 }

@@ -11,15 +11,15 @@ namespace tercel {
 std::shared_ptr<const Plan> compile(Graph graph, std::shared_ptr<Backend> backend,
                                     const CompileOptions& options) {
   auto plan = std::make_shared<Plan>(Plan{std::move(backend), std::move(graph)});
-  const std::vector<Task> tasks = assign_views(*plan, place(plan->graph, *plan->backend));
+  const std::vector<Job> jobs = assign_views(*plan, place(plan->graph, *plan->backend));
 
-  for (const Task& task : tasks) {
-    Step& step = plan->steps.emplace_back(Step{{task.nodes.begin(), task.nodes.end()}});
-    if (task.kind == Task::Kind::kernel) {
+  for (const Job& job : jobs) {
+    Step& step = plan->steps.emplace_back(Step{{job.nodes.begin(), job.nodes.end()}});
+    if (job.kind == Job::Kind::kernel) {
       step.kernel =
-          in_context(task.first().describe(), [&] { return plan->backend->compile(step.nodes); });
+          in_context(job.first().describe(), [&] { return plan->backend->compile(step.nodes); });
     }
-    if (options.progress) options.progress(plan->steps.size(), tasks.size());
+    if (options.progress) options.progress(plan->steps.size(), jobs.size());
   }
 
   plan_memory(*plan, schedule(plan->steps, plan->backend->traits().lanes), !options.keep_values);

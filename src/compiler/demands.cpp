@@ -90,24 +90,24 @@ Layout Demand::layout(const Shape& shape, const std::vector<Index>& preferred_or
       shape, order, spreads ? shape[axis] + cache_line / element : alignment_of(dtype, traits));
 }
 
-std::vector<Use> uses_of(const Task& task, const Backend& backend) {
+std::vector<Use> uses_of(const Job& job, const Backend& backend) {
   std::vector<Use> uses;
-  for (Node* node : task.nodes) {
-    for (std::size_t index = node == &task.first() ? 0 : 1; index < node->inputs.size(); ++index) {
+  for (Node* node : job.nodes) {
+    for (std::size_t index = node == &job.first() ? 0 : 1; index < node->inputs.size(); ++index) {
       if (node->input(index) == nullptr || is_packed_by_kernel(*node, index)) continue;
       uses.push_back({node, index, input_demand(*node, index, backend.traits())});
     }
   }
-  if (backend.reads_any_layout(task.nodes)) uses.front().demand = {};
+  if (backend.reads_any_layout(job.nodes)) uses.front().demand = {};
   return uses;
 }
 
-Demand output_demand(const Task& task, const Value& output, const Backend& backend) {
-  return backend.writes_any_layout(task.nodes) ? Demand{} : natural_output(task, output, backend);
+Demand output_demand(const Job& job, const Value& output, const Backend& backend) {
+  return backend.writes_any_layout(job.nodes) ? Demand{} : natural_output(job, output, backend);
 }
 
-Demand natural_output(const Task& task, const Value& output, const Backend& backend) {
-  return demand_of(task.last(), output, backend.traits());
+Demand natural_output(const Job& job, const Value& output, const Backend& backend) {
+  return demand_of(job.last(), output, backend.traits());
 }
 
 }  // namespace tercel

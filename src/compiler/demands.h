@@ -37,13 +37,13 @@ struct Use {
   Value* value() const { return node->inputs[index]; }
 };
 
-/// For a kernel task. Weights, and the links inside its chain, are not among them.
-std::vector<Use> uses_of(const Task& task, const Backend& backend);
+/// For a kernel job. Weights, and the links inside its chain, are not among them.
+std::vector<Use> uses_of(const Job& job, const Backend& backend);
 
-/// What a kernel task can write.
-Demand output_demand(const Task& task, const Value& output, const Backend& backend);
+/// What a kernel job can write.
+Demand output_demand(const Job& job, const Value& output, const Backend& backend);
 
 /// The layout in which it writes fastest, if it has one whatever its input's.
-Demand natural_output(const Task& task, const Value& output, const Backend& backend);
+Demand natural_output(const Job& job, const Value& output, const Backend& backend);
 
 }  // namespace tercel

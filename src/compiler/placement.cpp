@@ -37,32 +37,32 @@ std::vector<Node*> chain_from(Node& node) {
   return chain;
 }
 
-Task task_from(Node& node, const Backend& backend) {
-  if (!suits_kernels(node)) return {Task::Kind::host, {&node}};
-  if (is_alias(node)) return {Task::Kind::alias, {&node}};
+Job job_from(Node& node, const Backend& backend) {
+  if (!suits_kernels(node)) return {Job::Kind::host, {&node}};
+  if (is_alias(node)) return {Job::Kind::alias, {&node}};
   std::vector<Node*> chain = chain_from(node);
   chain.resize(backend.accepts(chain));
-  if (chain.empty()) return {Task::Kind::host, {&node}};
-  return {Task::Kind::kernel, std::move(chain)};
+  if (chain.empty()) return {Job::Kind::host, {&node}};
+  return {Job::Kind::kernel, std::move(chain)};
 }
 
 }  // namespace
 
-std::vector<Task> place(Graph& graph, const Backend& backend) {
+std::vector<Job> place(Graph& graph, const Backend& backend) {
   // A chain runs where its last node stood: only there are all of its inputs sure to exist.
-  std::unordered_map<const Node*, Task> ending_at;
+  std::unordered_map<const Node*, Job> ending_at;
   std::unordered_set<const Node*> placed;
-  std::vector<Task> tasks;
+  std::vector<Job> jobs;
   for (Node& node : graph.nodes()) {
     if (!placed.contains(&node)) {
-      Task task = task_from(node, backend);
-      placed.insert(task.nodes.begin(), task.nodes.end());
-      const Node* last = &task.last();
-      ending_at.emplace(last, std::move(task));
+      Job job = job_from(node, backend);
+      placed.insert(job.nodes.begin(), job.nodes.end());
+      const Node* last = &job.last();
+      ending_at.emplace(last, std::move(job));
     }
-    if (auto ended = ending_at.extract(&node)) tasks.push_back(std::move(ended.mapped()));
+    if (auto ended = ending_at.extract(&node)) jobs.push_back(std::move(ended.mapped()));
   }
-  return tasks;
+  return jobs;
 }
 
 }  // namespace tercel

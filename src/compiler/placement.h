@@ -7,7 +7,7 @@
 namespace tercel {
 
 /// Nodes that run together, and how.
-struct Task {
+struct Job {
   enum class Kind : std::uint8_t {
     kernel,  ///< A chain that the back end runs.
     host,    ///< One node, run by its reference kernel.
@@ -21,7 +21,7 @@ struct Task {
   Node& last() const { return *nodes.back(); }
 };
 
-/// Gives every node of `graph` to a task. The tasks come in running order.
-std::vector<Task> place(Graph& graph, const Backend& backend);
+/// Gives every node of `graph` to a job. The jobs come in running order.
+std::vector<Job> place(Graph& graph, const Backend& backend);
 
 }  // namespace tercel

@@ -20,13 +20,13 @@ void add_wish(Demand& wishes, const Demand& wish) {
 }
 
 /// What kernels ask of each value, directly or through aliases. The earliest reader prevails.
-Wishes gather_wishes(const std::vector<Task>& tasks, const Backend& backend) {
+Wishes gather_wishes(const std::vector<Job>& jobs, const Backend& backend) {
   Wishes wishes;
-  for (const Task& task : tasks | std::views::reverse) {
-    if (task.kind == Task::Kind::kernel) {
-      for (const Use& use : uses_of(task, backend)) add_wish(wishes[use.value()], use.demand);
-    } else if (task.kind == Task::Kind::alias) {
-      const Node& node = task.first();
+  for (const Job& job : jobs | std::views::reverse) {
+    if (job.kind == Job::Kind::kernel) {
+      for (const Use& use : uses_of(job, backend)) add_wish(wishes[use.value()], use.demand);
+    } else if (job.kind == Job::Kind::alias) {
+      const Node& node = job.first();
       Demand wish = wishes[node.output()];
       if (!node.as<SliceView>() && !node.as<Concat>()) wish.form = Form::any;  // The axes change.
       for (const Value* input : node.inputs) add_wish(wishes[input], wish);
@@ -37,18 +37,18 @@ Wishes gather_wishes(const std::vector<Task>& tasks, const Backend& backend) {
 
 class Chooser {
  public:
-  Chooser(const std::vector<Task>& tasks, const Backend& backend)
-      : backend_(backend), wishes_(gather_wishes(tasks, backend)) {}
+  Chooser(const std::vector<Job>& jobs, const Backend& backend)
+      : backend_(backend), wishes_(gather_wishes(jobs, backend)) {}
 
-  void visit(const Task& task) {
-    const Node& node = task.last();
-    if (task.kind == Task::Kind::host) return;
+  void visit(const Job& job) {
+    const Node& node = job.last();
+    if (job.kind == Job::Kind::host) return;
     if (node.as<Concat>()) return choose_for_concat(node);
     if (const auto* op = node.as<ViewOperator>()) return choose_for_view(node, *op);
     for (const Value* output : node.outputs) {
       if (output == nullptr) continue;
       Demand demand = wishes_[output];
-      add_wish(demand, natural_output(task, *output, backend_));
+      add_wish(demand, natural_output(job, *output, backend_));
       choose(*output, demand, order_of_inputs(node, *output));
     }
   }
@@ -112,9 +112,9 @@ View given_view(const Value& value) {
   return {Layout::row_major(value.shape()), -1, widened ? DType::f32 : value.dtype()};
 }
 
-Preferences find_preferences(const std::vector<Task>& tasks, const Backend& backend) {
-  Chooser chooser(tasks, backend);
-  for (const Task& task : tasks) chooser.visit(task);
+Preferences find_preferences(const std::vector<Job>& jobs, const Backend& backend) {
+  Chooser chooser(jobs, backend);
+  for (const Job& job : jobs) chooser.visit(job);
   return std::move(chooser.result);
 }
 

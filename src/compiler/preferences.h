@@ -19,7 +19,7 @@ struct Preferences {
 
 /// A value is stored in the back end's narrow type only if a layer produces or reads it. All else
 /// stays FP32, which keeps range-sensitive tails such as box decoding exact.
-Preferences find_preferences(const std::vector<Task>& tasks, const Backend& backend);
+Preferences find_preferences(const std::vector<Job>& jobs, const Backend& backend);
 
 /// The view of a graph input, a constant or a host's result: row-major, with no buffer yet.
 View given_view(const Value& value);
