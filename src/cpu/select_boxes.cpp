@@ -69,13 +69,19 @@ class SelectBoxesKernel final : public CpuKernel {
     const auto output = [&](std::size_t which) -> const View& {
       return *node_.outputs[which]->view;
     };
+    const bool gives_origins = node_.as<SelectBoxes>()->gives_origins;
     frame.for_each(scores_.shape[0], [&](Index image, Scratch scratch) {
       const std::span<Ranked> ranked(ranked_.in(scratch), collect(frame, image, scratch));
       const Index first = image * rule_.max_boxes;
-      const SelectionRows rows{frame.at<std::int32_t>(output(SelectBoxes::counts_output)) + image,
-                               frame.at(output(SelectBoxes::boxes_output)) + 4 * first,
-                               frame.at(output(SelectBoxes::scores_output)) + first,
-                               frame.at<std::int32_t>(output(SelectBoxes::classes_output)) + first};
+      const auto integers = [&](std::size_t which) {
+        return frame.at<std::int32_t>(output(which));
+      };
+      const SelectionRows rows{
+          integers(SelectBoxes::counts_output) + image,
+          frame.at(output(SelectBoxes::boxes_output)) + 4 * first,
+          frame.at(output(SelectBoxes::scores_output)) + first,
+          integers(SelectBoxes::classes_output) + first,
+          gives_origins ? integers(SelectBoxes::origins_output) + first : nullptr};
       rows.fill(rule_, keep_best({frame, boxes_, image}, ranked, scratch));
     });
   }
@@ -160,14 +166,17 @@ class SelectBoxesKernel final : public CpuKernel {
       ranked = ranked.first(ranked.size() - 1);
       const int c = static_cast<int>(best.place % classes_);
       if (rule_.max_per_class > 0 && ++visits[c] > rule_.max_per_class) continue;
+      const int row = static_cast<int>(best.place / classes_);
       const auto number = [&](int i) {
-        return boxes.at(best.place / classes_, c % boxes_.shape[2], i * boxes_.strides[3]);
+        return boxes.at(row, c % boxes_.shape[2], i * boxes_.strides[3]);
       };
       const Corners box = corners_of(rule_, number(0), number(1), number(2), number(3));
       const auto overlaps = [&](const Candidate& other) {
         return suppresses(rule_, other.box, other.class_id, box, c);
       };
-      if (std::none_of(kept, next, overlaps)) *next++ = {box, best.score, c};
+      if (rule_.iou_threshold >= 1 || std::none_of(kept, next, overlaps)) {
+        *next++ = {box, best.score, c, row};
+      }
     }
     return {kept, next};
   }

@@ -43,10 +43,12 @@ std::optional<TensorTypes> SelectBoxes::infer(const Operands& inputs) const {
   const Index batch = scores[0];
   Shape counts(count_rank, 1);
   counts[0] = batch;
-  return TensorTypes{{DType::i32, counts},
-                     {DType::f32, {batch, rule.max_boxes, 4}},
-                     {DType::f32, {batch, rule.max_boxes}},
-                     {rule.float_classes ? DType::f32 : DType::i32, {batch, rule.max_boxes}}};
+  TensorTypes types{{DType::i32, counts},
+                    {DType::f32, {batch, rule.max_boxes, 4}},
+                    {DType::f32, {batch, rule.max_boxes}},
+                    {rule.float_classes ? DType::f32 : DType::i32, {batch, rule.max_boxes}}};
+  if (gives_origins) types.push_back({DType::i32, {batch, rule.max_boxes}});
+  return types;
 }
 
 void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
@@ -71,7 +73,8 @@ void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs)
         const float score = weight * activated(line[c]);
         if (!(score >= rule.score_threshold)) continue;
         const float* box = &boxes[4 * (row * boxes_each + c % boxes_each)];
-        candidates.push_back({corners_of(rule, box[0], box[1], box[2], box[3]), score, c});
+        candidates.push_back({corners_of(rule, box[0], box[1], box[2], box[3]), score, c,
+                              static_cast<int>(row - image * count)});
       }
     }
     const Index first = image * rule.max_boxes;
@@ -79,7 +82,8 @@ void SelectBoxes::evaluate(const Operands& inputs, std::vector<Tensor>& outputs)
         &outputs[counts_output].mutable_values<std::int32_t>()[image],
         &outputs[boxes_output].mutable_values<float>()[4 * first],
         &outputs[scores_output].mutable_values<float>()[first],
-        reinterpret_cast<std::int32_t*>(outputs[classes_output].mutable_bytes().data()) + first};
+        reinterpret_cast<std::int32_t*>(outputs[classes_output].mutable_bytes().data()) + first,
+        gives_origins ? &outputs[origins_output].mutable_values<std::int32_t>()[first] : nullptr};
     rows.fill(rule, suppress(rule, std::move(candidates)));
   }
 }
@@ -88,9 +92,11 @@ bool SelectBoxes::suits_kernels(const Node& node) {
   const auto is_readable = [](const Value* input) {
     return input == nullptr || input->dtype() == DType::f32 || input->dtype() == DType::f16;
   };
-  return node.as<SelectBoxes>() != nullptr && std::ranges::all_of(node.inputs, is_readable) &&
+  const auto* op = node.as<SelectBoxes>();
+  return op != nullptr && std::ranges::all_of(node.inputs, is_readable) &&
          node.input(scores_input)->size() <= std::numeric_limits<std::int32_t>::max() &&
-         std::ssize(node.outputs) - std::ranges::count(node.outputs, nullptr) == 4;
+         std::ssize(node.outputs) - std::ranges::count(node.outputs, nullptr) ==
+             (op->gives_origins ? 5 : 4);
 }
 
 std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate> candidates) {
@@ -110,7 +116,7 @@ std::vector<Candidate> suppress(const SelectionRule& rule, std::vector<Candidate
     const auto overlaps = [&](const Candidate& other) {
       return suppresses(rule, other.box, other.class_id, candidate.box, candidate.class_id);
     };
-    if (std::ranges::none_of(kept, overlaps)) kept.push_back(candidate);
+    if (rule.iou_threshold >= 1 || std::ranges::none_of(kept, overlaps)) kept.push_back(candidate);
   }
   return kept;
 }
@@ -122,6 +128,7 @@ void SelectionRows::fill(const SelectionRule& rule, std::span<const Candidate> k
     const Corners box = finished(rule, row.box);
     std::memcpy(boxes + 4 * i, &box, sizeof(box));
     scores[i] = row.score;
+    if (origins != nullptr) origins[i] = row.row;
     classes[i] = rule.float_classes ? std::bit_cast<std::int32_t>(static_cast<float>(row.class_id))
                                     : row.class_id;
   }

@@ -136,7 +136,9 @@ TEST_P(PictureKernels, SelectBoxesLikeTheReference) {
     Value* scores = b.pick({false, true})
                         ? b.input({batch, rows, classes}, 1, dtype)
                         : b.transpose(b.input({batch, classes, rows}, 1, dtype), {0, 2, 1});
-    Node node{.op = std::make_shared<SelectBoxes>(rule), .inputs = {boxes, scores}};
+    auto op = std::make_shared<SelectBoxes>(rule);
+    op->gives_origins = seed % 4 != 0;
+    Node node{.op = op, .inputs = {boxes, scores}};
     // Products of two sigmoids can be so close that the last bit of exp would decide their order.
     if (b.pick({false, true}) && (!rule.logits || rows * classes < 300)) {
       node.inputs.push_back(b.input({batch, rows, 1}, 1, dtype));

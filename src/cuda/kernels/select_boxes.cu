@@ -160,6 +160,10 @@ __global__ void __launch_bounds__(suppress_threads)
       reinterpret_cast<Corners*>(arguments.kept_boxes) + image * rule.max_boxes;
   float* const kept_scores = arguments.kept_scores + image * rule.max_boxes;
   int* const kept_classes = arguments.kept_classes + image * rule.max_boxes;
+  const auto set_origin = [&](int place, int row) {
+    if (arguments.kept_origins != nullptr)
+      arguments.kept_origins[image * rule.max_boxes + place] = row;
+  };
 
   const int listed = arguments.listed[image];
   int left = rule.max_candidates > 0 ? min(listed, rule.max_candidates) : listed;
@@ -184,7 +188,7 @@ __global__ void __launch_bounds__(suppress_threads)
       is_waiting = is_within_class_limit(round, arguments.visits + image * arguments.classes,
                                          rule.max_per_class, has_one);
     }
-    for (int i = 0; i < kept && is_waiting; ++i) {
+    for (int i = 0; i < kept && is_waiting && rule.iou_threshold < 1; ++i) {
       is_waiting = !suppresses(rule, kept_boxes[i], kept_classes[i], box, c);
     }
     for (; kept < rule.max_boxes; ++kept) {
@@ -194,6 +198,7 @@ __global__ void __launch_bounds__(suppress_threads)
         kept_boxes[kept] = box;
         kept_scores[kept] = score_of(rank);
         kept_classes[kept] = c;
+        set_origin(kept, row);
       }
       is_waiting = is_waiting && thread != best &&
                    !suppresses(rule, round.boxes[best], round.classes[best], box, c);
@@ -204,7 +209,10 @@ __global__ void __launch_bounds__(suppress_threads)
   if (thread == 0) arguments.kept_counts[image] = kept;
   for (int i = thread; i < rule.max_boxes; i += suppress_threads) {
     kept_boxes[i] = i < kept ? finished(rule, kept_boxes[i]) : Corners{};
-    if (i >= kept) kept_scores[i] = 0;
+    if (i >= kept) {
+      kept_scores[i] = 0;
+      set_origin(i, 0);
+    }
     const int c = i < kept ? kept_classes[i] : rule.unused_class;
     kept_classes[i] = rule.float_classes ? __float_as_int(static_cast<float>(c)) : c;
   }

@@ -40,6 +40,7 @@ struct SelectionArguments {
   float* kept_boxes;
   float* kept_scores;
   int* kept_classes;
+  int* kept_origins;  ///< Null if there is no such output.
 };
 
 Entry<SelectionArguments> collect_candidates();

@@ -19,6 +19,7 @@ SelectionInput selection_input(const Value* value, const Launcher& launcher) {
 
 Variants select_boxes_variants(const Node& node) {
   const SelectionRule rule = node.as<SelectBoxes>()->rule;
+  const bool gives_origins = node.as<SelectBoxes>()->gives_origins;
   const Shape& shape = node.input(SelectBoxes::scores_input)->shape();
   const Index batch = shape[0];
   const Index rows = shape[1];
@@ -44,7 +45,9 @@ Variants select_boxes_variants(const Node& node) {
         .kept_counts = static_cast<int*>(output(SelectBoxes::counts_output)),
         .kept_boxes = static_cast<float*>(output(SelectBoxes::boxes_output)),
         .kept_scores = static_cast<float*>(output(SelectBoxes::scores_output)),
-        .kept_classes = static_cast<int*>(output(SelectBoxes::classes_output))};
+        .kept_classes = static_cast<int*>(output(SelectBoxes::classes_output)),
+        .kept_origins =
+            gives_origins ? static_cast<int*>(output(SelectBoxes::origins_output)) : nullptr};
 
     launcher.early = false;  // Neither kernel has anything to do before its input is ready.
     check(cudaMemsetAsync(counters, 0, counter_bytes, launcher.stream), "clearing counters");
