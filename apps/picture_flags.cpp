@@ -32,7 +32,15 @@ void declare_picture_settings(CommandLine& line, Metadata& metadata) {
   declare_setting(line, metadata, "std", "A,B,C", "What they are then divided by", check_deviation);
   declare_setting(line, metadata, "channels", "ORDER", "rgb or bgr", parse_is_bgr);
   declare_setting(line, metadata, "fit", "HOW",
-                  "stretch, letterbox, letterbox-top-left or center-crop", parse_fit);
+                  "stretch, letterbox, letterbox-top-left, center-crop or stretch-crop", parse_fit);
+  line.add({"--crop", "SHARE", "Of the shorter side, for a crop to keep; implies center-crop"},
+           [&](const std::string& share) {
+             parse_crop(share);
+             metadata["tercel.crop"] = share;
+             metadata.try_emplace("tercel.fit", "center-crop");
+           });
+  declare_setting(line, metadata, "resample", "HOW",
+                  "linear, nearest, pil-bilinear, pil-bicubic or pil-lanczos", parse_resampling);
 }
 
 void declare_head_settings(CommandLine& line, Metadata& metadata) {

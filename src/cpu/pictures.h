@@ -9,7 +9,7 @@ namespace tercel::cpu {
 
 struct Microkernels;
 
-/// Resamples pictures into an input that it owns, in one pass over them.
+/// Resamples pictures into an input that it owns, a band of rows at a time.
 class PictureInput {
  public:
   PictureInput(const PictureBatch& batch, const Microkernels& micro, ThreadPool& pool);
@@ -20,14 +20,17 @@ class PictureInput {
  private:
   /// One thread's working memory.
   struct Lines {
-    std::vector<std::uint32_t> pixels;  ///< Four lines: left and right, of both rows.
-    std::vector<float> across;
-    std::vector<float> planes;          ///< For a row whose channels must then be interleaved.
-    std::vector<std::uint32_t> packed;  ///< A whole row of a YUV picture.
+    std::vector<std::uint32_t> pixels;    ///< Four lines: left and right, of both rows.
+    std::vector<float> shares;            ///< Three lines: across, down, and inside the frame.
+    std::vector<float> planes;            ///< For a row whose channels must then be interleaved.
+    std::vector<std::uint32_t> packed;    ///< A row of a YUV frame, or a strip turned on its side.
+    std::vector<std::uint32_t> narrowed;  ///< The rows under a band, once they are filtered.
   };
 
-  void fill_rows(const Picture& picture, const PictureFormat& format, Index first, Index last,
-                 float* start, Lines& lines) const;
+  class Band;
+
+  /// Gives each thread's lines the room that `picture` takes.
+  void make_room(const Picture& picture, const PictureFormat& format);
 
   const Microkernels& micro_;
   ThreadPool& pool_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <tuple>
+#include <utility>
 
 #include "base/error.h"
 #include "cuda/uploader.h"
@@ -10,19 +12,63 @@
 namespace tercel::cuda {
 namespace {
 
-RowLayout row_layout(const ImageView& image) {
-  if (!image.is_yuv()) return {};
+/// Rows of pixels start at multiples of this many bytes.
+constexpr Index row_alignment = 16;
+
+bool is_same_frame(const ImageView& a, const ImageView& b) {
+  const auto fields = [](const ImageView& image) {
+    const Chroma& chroma = image.chroma;
+    return std::tie(image.pixels, image.width, image.height, image.row_bytes, chroma.u, chroma.v,
+                    chroma.row_bytes, chroma.interleaved, chroma.matrix, chroma.full_range);
+  };
+  return fields(a) == fields(b);
+}
+
+/// The kernel counts in 32 bits.
+int as_count(Index count) {
+  if (count > std::numeric_limits<int>::max()) {
+    fail("the pictures are too large; use a smaller batch");
+  }
+  return static_cast<int>(count);
+}
+
+SentFrame frame_layout(const ImageView& image, Index start) {
+  SentFrame frame{.start = static_cast<std::size_t>(start),
+                  .pitch = as_count(round_up(3 * Index{image.width}, row_alignment)),
+                  .width = image.width,
+                  .height = image.height};
+  if (!image.is_yuv()) return frame;
   const Chroma& chroma = image.chroma;
-  const int first = round_up(image.width, picture_row_unit);
+  const int first = round_up(image.width, row_alignment);
   const int second = first + (chroma.interleaved ? 1 : ceil_div(image.width, 2));
   const bool v_leads = chroma.interleaved && chroma.v < chroma.u;
-  return {v_leads ? second : first, v_leads ? first : second, step_of(chroma), yuv_to_rgb(chroma)};
+  frame.pitch = 2 * first;  // A row of chroma, which two of luma share, is sent with each.
+  frame.u = v_leads ? second : first;
+  frame.v = v_leads ? first : second;
+  frame.step = step_of(chroma);
+  frame.conversion = yuv_to_rgb(chroma);
+  return frame;
+}
+
+/// A warp keeps lines straight, so its corners bound it. One more row on either side allows for the
+/// GPU's rounding.
+Tap rows_under_warp(const Picture& picture, int height) {
+  const int last_row = picture.image.height - 1;
+  Tap rows{last_row, 0};
+  for (const float x : {0.5F, static_cast<float>(picture.warped_columns) - 0.5F}) {
+    for (const float y : {0.5F, static_cast<float>(height) - 0.5F}) {
+      const Neighbours near(picture.warp(x, y).y, picture.image.height);
+      rows = {std::min(rows.first, near.first), std::max(rows.last, near.last)};
+    }
+  }
+  return {std::max(rows.first - 1, 0), std::min(rows.last + 1, last_row)};
 }
 
 }  // namespace
 
-void PictureUpload::list_row(const ImageView& image, const RowLayout& layout, Index row,
-                             Index place) {
+void PictureUpload::list_row(const ImageView& image, const SentFrame& frame, Index row) {
+  const Index place = pixel_bytes_;
+  pixel_bytes_ += frame.pitch;
   const std::size_t width = image.width;
   rows_.push_back(
       {{image.pixels + row * image.row_bytes, (image.is_yuv() ? 1 : 3) * width}, place});
@@ -31,43 +77,81 @@ void PictureUpload::list_row(const ImageView& image, const RowLayout& layout, In
   const std::uint8_t* v = image.chroma.v + chroma_offset(image.chroma, 0, row);
   const std::size_t samples = ceil_div(width, 2);
   if (image.chroma.interleaved) {
-    rows_.push_back({{std::min(u, v), 2 * samples}, place + std::min(layout.u, layout.v)});
+    rows_.push_back({{std::min(u, v), 2 * samples}, place + std::min(frame.u, frame.v)});
   } else {
-    rows_.push_back({{u, samples}, place + layout.u});
-    rows_.push_back({{v, samples}, place + layout.v});
+    rows_.push_back({{u, samples}, place + frame.u});
+    rows_.push_back({{v, samples}, place + frame.v});
   }
 }
 
-Index PictureUpload::list_rows(const PictureBatch& batch) {
+SentFrame PictureUpload::list_frame(std::span<const Picture> pictures, int height) {
+  const ImageView& image = pictures.front().image;
+  // At first, how many more runs start at each row than end just before it.
+  ranks_.assign(image.height + 1, 0);
+  const auto need = [&](Tap run) {
+    if (run.is_margin()) return;
+    ++ranks_[run.first];
+    --ranks_[run.last + 1];
+  };
+  for (const Picture& picture : pictures) {
+    if (!is_same_frame(picture.image, image)) continue;
+    if (is_warped(picture.sampling)) {
+      need(rows_under_warp(picture, height));
+    } else {
+      std::ranges::for_each(picture.rows.taps, need);
+    }
+  }
+  const SentFrame frame = frame_layout(image, pixel_bytes_);
+  for (int row = 0, open_runs = 0, sent = 0; row < image.height; ++row) {
+    open_runs += std::exchange(ranks_[row], sent);
+    if (open_runs == 0) continue;
+    list_row(image, frame, row);
+    ++sent;
+  }
+  return frame;
+}
+
+SentFilter PictureUpload::list_filter(const AxisFilter& filter) {
+  const SentFilter sent{as_count(std::ssize(taps_)), as_count(std::ssize(weights_)), filter.stride};
+  taps_.insert(taps_.end(), filter.taps.begin(), filter.taps.end());
+  weights_.insert(weights_.end(), filter.weights.begin(), filter.weights.end());
+  return sent;
+}
+
+SentPicture PictureUpload::list_picture(const Picture& picture, const SentFrame& frame,
+                                        int height) {
+  SentPicture sent{.frame = frame, .sampling = picture.sampling};
+  if (is_warped(picture.sampling)) {
+    sent.warp = picture.warp;
+    sent.warped_columns = picture.warped_columns;
+    sent.warped_rows = rows_under_warp(picture, height);
+    sent.frame.start += static_cast<std::size_t>(ranks_[sent.warped_rows.first]) * frame.pitch;
+    return sent;
+  }
+  sent.columns = list_filter(picture.columns);
+  sent.rows = list_filter(picture.rows);
+  for (Tap& tap : std::span(taps_).subspan(sent.rows.taps)) {
+    if (!tap.is_margin()) tap = {ranks_[tap.first], ranks_[tap.last]};
+  }
+  return sent;
+}
+
+void PictureUpload::describe(const PictureBatch& batch) {
   rows_.clear();
   taps_.clear();
-  layouts_.clear();
-  Index units = 0;
-  for (const Picture& picture : batch.pictures) {
-    const ImageView& image = picture.image;
-    const RowLayout& layout = layouts_.emplace_back(row_layout(image));
-    // Chroma takes as many bytes as luma, since a row that two share is sent with each.
-    const Index pitch = image.is_yuv() ? 2 * ceil_div(Index{image.width}, picture_row_unit)
-                                       : ceil_div(3 * Index{image.width}, picture_row_unit);
-    // Taps move down the picture, so a row that is needed again is one of the last two listed.
-    int last = -1;
-    const auto place_of = [&](int row) {
-      if (row > last) {
-        list_row(image, layout, row, units * picture_row_unit);
-        units += pitch;
-        last = row;
-      }
-      return static_cast<int>(units - (last - row + 1) * pitch);
-    };
-    for (const Tap& tap : picture.rows) {
-      taps_.push_back(tap.first < 0 ? tap
-                                    : Tap{place_of(tap.first), place_of(tap.second), tap.fraction});
+  weights_.clear();
+  pixel_bytes_ = 0;
+  const std::span<const Picture> pictures = batch.pictures;
+  pictures_.assign(pictures.size(), {});
+  for (std::size_t first = 0; first < pictures.size(); ++first) {
+    const bool is_described = pictures_[first].frame.pitch > 0;
+    if (is_described || pictures[first].is_blank()) continue;
+    const SentFrame frame = list_frame(pictures.subspan(first), batch.format.height);
+    for (std::size_t i = first; i < pictures.size(); ++i) {
+      if (!is_same_frame(pictures[i].image, pictures[first].image)) continue;
+      pictures_[i] = list_picture(pictures[i], frame, batch.format.height);
     }
-    taps_.insert(taps_.end(), picture.columns.begin(), picture.columns.end());
   }
-  if (units > std::numeric_limits<int>::max())
-    fail("the pictures are too large; use a smaller batch");
-  return units * picture_row_unit;
 }
 
 void PictureUpload::stage(std::span<const Row> rows) {
@@ -83,11 +167,14 @@ void PictureUpload::stage(std::span<const Row> rows) {
 
 void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, float* input) {
   constexpr const char* doing = "receiving pictures";
-  const Index pixel_bytes = list_rows(batch);
+  describe(batch);
+  // Behind the pixels, in an order that keeps each aligned.
+  const std::span<const std::byte> pictures = std::as_bytes(std::span(pictures_));
   const std::span<const std::byte> taps = std::as_bytes(std::span(taps_));
-  const bool any_yuv = std::ranges::any_of(layouts_, &RowLayout::step);
-  const Index layouts_place = pixel_bytes + std::ssize(taps);
-  const Index total = layouts_place + (any_yuv ? std::ssize(layouts_) * sizeof(RowLayout) : 0);
+  const std::span<const std::byte> weights = std::as_bytes(std::span(weights_));
+  const Index taps_place = pixel_bytes_ + std::ssize(pictures);
+  const Index weights_place = taps_place + std::ssize(taps);
+  const Index total = weights_place + std::ssize(weights);
   check(cudaStreamSynchronize(launcher.stream), doing);  // The last pictures may be on their way.
   if (total > capacity_) {
     const Index room = total + total / 2;
@@ -99,9 +186,10 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
 
   // In pieces, so that the GPU fetches one while the host stages the next. The taps go last.
   constexpr Index piece_bytes = 768 << 10;
-  std::memcpy(staging_.get() + pixel_bytes, taps.data(), taps.size());
-  std::memcpy(staging_.get() + layouts_place, layouts_.data(), total - layouts_place);
-  const Index pieces = std::max<Index>(ceil_div(pixel_bytes, piece_bytes), 1);
+  std::ranges::copy(pictures, staging_.get() + pixel_bytes_);
+  std::ranges::copy(taps, staging_.get() + taps_place);
+  std::ranges::copy(weights, staging_.get() + weights_place);
+  const Index pieces = std::max<Index>(ceil_div(pixel_bytes_, piece_bytes), 1);
   std::span<const Row> left = rows_;
   Index sent = 0;
   for (Index piece = 0; sent < total; ++piece) {
@@ -118,11 +206,15 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
   const PictureFormat& format = batch.format;
   Geometry geometry = Geometry::covering(format.width * format.height, picture_threads);
   geometry.grid.y = batch.pictures.size();
-  launcher.launch(
-      resample_picture(any_yuv), geometry,
-      PictureArguments{format, reinterpret_cast<const std::uint8_t*>(staged_.get()),
-                       reinterpret_cast<const Tap*>(staged_.get() + pixel_bytes),
-                       reinterpret_cast<const RowLayout*>(staged_.get() + layouts_place), input});
+  const bool all_blended = std::ranges::all_of(batch.pictures, [](const Picture& picture) {
+    return picture.is_blank() || picture.sampling == Sampling::blended;
+  });
+  const std::byte* staged = staged_.get();
+  launcher.launch(resample_picture(all_blended), geometry,
+                  PictureArguments{format, reinterpret_cast<const std::uint8_t*>(staged),
+                                   reinterpret_cast<const SentPicture*>(staged + pixel_bytes_),
+                                   reinterpret_cast<const Tap*>(staged + taps_place),
+                                   reinterpret_cast<const int*>(staged + weights_place), input});
 }
 
 }  // namespace tercel::cuda

@@ -5,12 +5,86 @@
 
 namespace tercel {
 
-/// The two rows, or columns, of a picture from which one of the network's is blended.
+/// The run of a frame's rows, or columns, from which one of the network's is blended.
 struct Tap {
   int first = -1;  ///< Negative in the margin that the picture does not cover.
-  int second = -1;
-  float fraction = 0;  ///< The share of `second`, which equals `first` where this is zero.
+  int last = -1;
+
+  constexpr bool is_margin() const { return first < 0; }
+  constexpr int count() const { return last - first + 1; }
 };
+
+/// The weights of a run are integers, in which one is two to this power. They are Pillow's, so that
+/// its filters give the same bytes here, on every device.
+inline constexpr int weight_bits = 22;
+inline constexpr int whole_weight = 1 << weight_bits;
+
+/// The byte nearest to a weighted sum of bytes.
+constexpr int weighted_byte(int sum) {
+  const int value = (sum + whole_weight / 2) >> weight_bits;
+  return value < 0 ? 0 : value > 255 ? 255 : value;
+}
+
+/// The share of the last pixel in a run of one or two.
+constexpr float share_of_last(const Tap& tap, const int* weights) {
+  return tap.last > tap.first ? static_cast<float>(weights[1]) * (1.0F / whole_weight) : 0;
+}
+
+/// A place in a picture. Pixel i reaches from i to i + 1, so its centre is at i + 0.5.
+struct Spot {
+  float x = 0;
+  float y = 0;
+};
+
+/// A projective map between two pictures' spots: (x, y, 1) times the rows, over the last of them.
+struct Warp {
+  float rows[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+
+  constexpr Spot operator()(float x, float y) const {
+    const float depth = rows[2][0] * x + rows[2][1] * y + rows[2][2];
+    return {(rows[0][0] * x + rows[0][1] * y + rows[0][2]) / depth,
+            (rows[1][0] * x + rows[1][1] * y + rows[1][2]) / depth};
+  }
+};
+
+/// The two pixels around a spot, along one axis of a frame.
+struct Neighbours {
+  int first;
+  int last;
+  float share;   ///< Of `last`.
+  float inside;  ///< How much of the blend lies in the frame, and not past its edge.
+
+  constexpr Neighbours(float spot, int size) : first(0), last(0), share(0), inside(0) {
+    const auto end = static_cast<float>(size);
+    const float position = at_most(spot - 0.5F, end - 1);
+    first = position < end - 1 ? static_cast<int>(position) : size - 1;
+    last = first + 1 < size ? first + 1 : first;
+    share = position - static_cast<float>(first);
+    inside = at_most((spot < end - spot ? spot : end - spot) + 0.5F, 1);
+  }
+
+ private:
+  /// From zero to `most`, whatever `value` is.
+  static constexpr float at_most(float value, float most) {
+    return value > 0 ? (value < most ? value : most) : 0;
+  }
+};
+
+/// How a picture's pixels are drawn from its frame.
+enum class Sampling : int {
+  /// Runs of one or two rows and columns, blended without rounding.
+  blended,
+  /// Runs of any length. Each row is filtered and rounded to bytes, and then each column.
+  filtered,
+  /// Bilinear under a warp, with the margin all around the frame.
+  warped,
+  /// The same with the frame's edge repeated all around it.
+  warped_with_edges,
+};
+
+constexpr bool is_warped(Sampling sampling) {
+  return sampling == Sampling::warped || sampling == Sampling::warped_with_edges;
+}
 
 /// Colour c of red, green and blue is `offsets[c]` plus the dot product of `weights[c]` with Y, U
 /// and V, and then clamped to 0..255.

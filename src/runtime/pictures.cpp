@@ -18,16 +18,70 @@ double component_of(const ImageView& image, Index x, Index y, int which) {
   return (which == 1 ? image.chroma.u : image.chroma.v)[chroma_offset(image.chroma, x, y)];
 }
 
-float colour_at(const ImageView& image, const Tap& row, const Tap& column, int colour) {
-  const auto blended = [&](int which) {
-    const auto along_row = [&](Index y) {
-      return std::lerp(component_of(image, column.first, y, which),
-                       component_of(image, column.second, y, which), column.fraction);
-    };
-    return static_cast<float>(std::lerp(along_row(row.first), along_row(row.second), row.fraction));
+using Colour = std::array<double, 3>;
+
+double filtered_component(const Picture& picture, int x, int y, int which) {
+  const auto weighted = [&](const AxisFilter& filter, int position, const auto& pixel_at) {
+    const Tap& tap = filter.taps[position];
+    double sum = 0;
+    for (int i = 0; i < tap.count(); ++i) {
+      sum += pixel_at(tap.first + i) * filter.weights_of(position)[i] / whole_weight;
+    }
+    if (picture.sampling == Sampling::blended) return sum;
+    return std::clamp(std::floor(sum + 0.5), 0.0, 255.0);
   };
-  if (!image.is_yuv()) return blended(colour);
-  return yuv_to_rgb(image.chroma).colour(colour, blended(0), blended(1), blended(2));
+  return weighted(picture.rows, y, [&](int row) {
+    return weighted(picture.columns, x,
+                    [&](int column) { return component_of(picture.image, column, row, which); });
+  });
+}
+
+Colour as_rgb(const ImageView& image, const Colour& parts) {
+  if (!image.is_yuv()) return parts;
+  const auto colour = [&, conversion = yuv_to_rgb(image.chroma)](int which) {
+    return conversion.colour(which, static_cast<float>(parts[0]), static_cast<float>(parts[1]),
+                             static_cast<float>(parts[2]));
+  };
+  return {colour(0), colour(1), colour(2)};
+}
+
+Colour warped_colour(const Picture& picture, int x, int y, double margin) {
+  const ImageView& image = picture.image;
+  const auto product = [&](int row) {
+    const float* factors = picture.warp.rows[row];
+    return factors[0] * (x + 0.5) + factors[1] * (y + 0.5) + factors[2];
+  };
+  const double across = std::clamp(product(0) / product(2) - 0.5, -1.0, 1.0 * image.width);
+  const double down = std::clamp(product(1) / product(2) - 0.5, -1.0, 1.0 * image.height);
+  Colour parts{};
+  double outside = 0;
+  for (const double row : {std::floor(down), std::floor(down) + 1}) {
+    for (const double column : {std::floor(across), std::floor(across) + 1}) {
+      const double weight = (1 - std::abs(down - row)) * (1 - std::abs(across - column));
+      const double near_row = std::clamp(row, 0.0, image.height - 1.0);
+      const double near_column = std::clamp(column, 0.0, image.width - 1.0);
+      if (near_row != row || near_column != column) outside += weight;
+      for (int c = 0; c < 3; ++c) {
+        parts[c] += weight * component_of(image, static_cast<Index>(near_column),
+                                          static_cast<Index>(near_row), c);
+      }
+    }
+  }
+  Colour colour = as_rgb(image, parts);
+  if (picture.sampling == Sampling::warped_with_edges) return colour;
+  for (double& value : colour) value = std::lerp(value, margin, outside);
+  return colour;
+}
+
+Colour colour_at(const Picture& picture, int x, int y, double margin) {
+  const Colour blank{margin, margin, margin};
+  if (picture.is_blank()) return blank;
+  if (is_warped(picture.sampling)) {
+    return x < picture.warped_columns ? warped_colour(picture, x, y, margin) : blank;
+  }
+  if (picture.rows.taps[y].is_margin() || picture.columns.taps[x].is_margin()) return blank;
+  const auto part = [&](int which) { return filtered_component(picture, x, y, which); };
+  return as_rgb(picture.image, {part(0), part(1), part(2)});
 }
 
 }  // namespace
@@ -68,34 +122,15 @@ void check_layout(const ImageView& image) {
   }
 }
 
-void find_taps(Index picture_size, Placement placement, std::span<Tap> taps) {
-  // Counted in these parts of a pixel, positions are whole numbers, so exact hits stay exact.
-  const Index parts = 2 * placement.length;
-  for (Index i = 0; i < std::ssize(taps); ++i) {
-    const Index inside = i - placement.start;
-    if (inside < 0 || inside >= placement.length) {
-      taps[i] = {};
-      continue;
-    }
-    const Index position = std::clamp<Index>((2 * inside + 1) * picture_size - placement.length, 0,
-                                             (picture_size - 1) * parts);
-    taps[i] = {static_cast<int>(position / parts), static_cast<int>(ceil_div(position, parts)),
-               static_cast<float>(position % parts) / static_cast<float>(parts)};
-  }
-}
-
 Tensor resample_pictures(const PictureBatch& batch) {
   const PictureFormat& format = batch.format;
   Tensor result({DType::f32, {batch.size()}});
   float* start = result.mutable_values<float>().data();
   for (const Picture& picture : batch.pictures) {
     for (int pixel = 0; pixel < format.width * format.height; ++pixel) {
-      const Tap& row = picture.rows[pixel / format.width];
-      const Tap& column = picture.columns[pixel % format.width];
-      const auto colour = [&](int which) {
-        const bool is_margin = row.first < 0 || column.first < 0;
-        return is_margin ? format.margin : colour_at(picture.image, row, column, which);
-      };
+      const Colour rgb =
+          colour_at(picture, pixel % format.width, pixel / format.width, format.margin);
+      const auto colour = [&](int which) { return static_cast<float>(rgb[which]); };
       for (int c = 0; c < format.channels; ++c) {
         start[pixel * format.pixel_stride() + c * format.channel_stride()] =
             format.value(c, colour(0), colour(1), colour(2));

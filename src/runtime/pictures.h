@@ -4,19 +4,10 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "runtime/picture_taps.h"
+#include "runtime/picture_geometry.h"
 #include "tercel/image.h"
 
 namespace tercel {
-
-/// Where a picture lies along one axis of a network's input, once scaled. It may stick out.
-struct Placement {
-  Index start = 0;
-  Index length = 0;
-};
-
-/// Bilinear taps for each of `taps`' positions: half-pixel centres, clamped edges, no antialiasing.
-void find_taps(Index picture_size, Placement placement, std::span<Tap> taps);
 
 YuvToRgb yuv_to_rgb(const Chroma& chroma);
 
@@ -31,15 +22,25 @@ inline Index chroma_offset(const Chroma& chroma, Index x, Index y) {
 /// Fails if `image` is empty, or its rows overlap.
 void check_layout(const ImageView& image);
 
-/// Pixels with a tap for each row and column of the network's input. YUV is blended as it is, each
-/// pixel with the chroma of its two by two, and converted afterwards.
+/// A region of a frame, as a network is to see it. YUV is resampled as it is, each pixel with the
+/// chroma of its two by two, and converted afterwards.
 struct Picture {
-  ImageView image;
-  std::vector<Tap> rows;
-  std::vector<Tap> columns;
+  ImageView image;  ///< The frame. Without one, the picture is all margin.
+  Sampling sampling = Sampling::blended;
+
+  /// Of a picture along the frame's axes.
+  AxisFilter rows;
+  AxisFilter columns;
+
+  /// Of a warped one: from the network's spots to the frame's. It fills the input's first
+  /// `warped_columns`, over all of which its depth has one sign.
+  Warp warp;
+  int warped_columns = 0;
+
+  bool is_blank() const { return image.pixels == nullptr; }
 };
 
-/// The whole contents of one input.
+/// The whole contents of one input. Any of the pictures may share a frame.
 struct PictureBatch {
   PictureFormat format;
   std::vector<Picture> pictures;

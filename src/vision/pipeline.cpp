@@ -65,9 +65,7 @@ Pipeline::Pipeline(LoadedModel& model, const Outline& outline, const Recipe& rec
     other_inputs_.push_back(i == picture_input_ ? Tensor()
                                                 : other_input(*inputs[i]->type, recipe.format));
   }
-  batch_.pictures.resize(inputs[picture_input_]->shape()[0],
-                         {.rows = std::vector<Tap>(recipe.format.height),
-                          .columns = std::vector<Tap>(recipe.format.width)});
+  batch_.pictures.resize(inputs[picture_input_]->shape()[0]);
 }
 
 std::vector<Tensor> Pipeline::compute() {
@@ -98,7 +96,7 @@ void Pipeline::run(std::span<const ImageView> images,
       if (i < count) {
         frames[i] = recipe_.place(images[first + i], picture);
       } else {
-        std::ranges::fill(picture.rows, Tap{});  // A spare place is all margin.
+        picture.image = {};  // A spare place is all margin.
       }
     }
     const std::vector<Tensor> outputs = compute();

@@ -10,7 +10,7 @@ Scaler::Scaler(int width, int height)
                .weights = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}},
                .offsets = {0.5F, 0.5F, 0.5F}},  // So that cutting fractions off rounds.
               Fit::letterbox},
-      batch_{recipe_.format, {{{}, std::vector<Tap>(height), std::vector<Tap>(width)}}},
+      batch_{recipe_.format, std::vector<Picture>(1)},
       input_(batch_, cpu::chosen_instruction_set(), this_thread_) {}
 
 Frame Scaler::paste(const ImageView& image, Image& target, int left, int top) {

@@ -7,14 +7,28 @@
 namespace tercel::test {
 namespace {
 
-TEST(Taps, UseHalfPixelCentresAndClampAtTheEdges) {
-  std::vector<Tap> taps(6);
-  find_taps(2, {1, 4}, taps);
+TEST(AxisFilter, LinearUsesHalfPixelCentresAndClampsAtTheEdges) {
+  AxisFilter filter;
+  filter.aim(Resampling::linear, {3, 2}, {1, 4}, 6);
   std::vector<float> positions;
-  positions.reserve(taps.size());
-  for (const Tap& tap : taps) positions.push_back(static_cast<float>(tap.first) + tap.fraction);
-  EXPECT_EQ(positions, (std::vector<float>{-1, 0, 0.25F, 0.75F, 1, -1}));
-  EXPECT_EQ(taps[4].second, 1);
+  for (const Tap& tap : filter.taps) {
+    positions.push_back(static_cast<float>(tap.first) +
+                        share_of_last(tap, filter.weights_of(std::ssize(positions))));
+  }
+  EXPECT_EQ(positions, (std::vector<float>{-1, 3, 3.25F, 3.75F, 4, -1}));
+  EXPECT_EQ(filter.taps[4].last, 4);
+}
+
+TEST(Warp, TakesCornersOntoCornersAndBack) {
+  const std::array<Spot, 4> corners{{{10, 20}, {110, 5}, {130, 70}, {-4, 61}}};
+  const std::array<Spot, 4> own{{{0, 0}, {32, 0}, {32, 8}, {0, 8}}};
+  const Warp warp = warp_onto(32, 8, corners);
+  for (int i = 0; i < 4; ++i) {
+    const Spot there = warp(own[i].x, own[i].y);
+    const Spot back = inverse_of(warp)(there.x, there.y);
+    EXPECT_LT(std::hypot(there.x - corners[i].x, there.y - corners[i].y), 1e-3);
+    EXPECT_LT(std::hypot(back.x - own[i].x, back.y - own[i].y), 1e-3);
+  }
 }
 
 TEST(Yuv, ColourBarsComeOutAsTheStandardsSay) {
@@ -49,12 +63,44 @@ PictureFormat random_format(GraphBuilder& b) {
   return format;
 }
 
-/// Partly inside the input, perhaps sticking out on either side.
-std::vector<Tap> random_taps(GraphBuilder& b, Index picture_size, Index room) {
-  std::vector<Tap> taps(room);
+/// Some of the frame, partly inside the input, perhaps sticking out on either side.
+void aim_at_random(GraphBuilder& b, AxisFilter& filter, Resampling resampling, Index size,
+                   Index room) {
+  const Index skipped = b.pick({Index{0}, b.pick(0, size - 1)});
   const Index start = b.pick(-room, room - 1) / 2;
-  find_taps(picture_size, {start, b.pick(1, 2 * room) - std::min<Index>(start, 0)}, taps);
-  return taps;
+  filter.aim(resampling, {skipped, b.pick({size - skipped, b.pick(1, size - skipped)})},
+             {start, b.pick(1, 2 * room) - std::min<Index>(start, 0)}, room);
+}
+
+/// Turned, in perspective, and often partly outside the frame.
+Warp random_warp(GraphBuilder& b, const ImageView& image, const PictureFormat& format) {
+  const auto up_to = [&](int most) { return static_cast<float>(most * b.pick(-100, 100)) / 100; };
+  const auto width = static_cast<float>(format.width);
+  const auto height = static_cast<float>(format.height);
+  return {{{up_to(image.width) / width, up_to(image.width) / height, std::abs(up_to(image.width))},
+           {up_to(image.height) / width / 3, up_to(image.height) / height / 3,
+            std::abs(up_to(image.height))},
+           {up_to(1) / width / 4, up_to(1) / height / 4, 1}}};
+}
+
+/// The first `kinds` of: blended, filtered, warped.
+Picture random_picture(GraphBuilder& b, const ImageView& image, const PictureFormat& format,
+                       Index kinds) {
+  if (b.pick(0, 9) == 0) return {};
+  const Index kind = b.pick(1, kinds);
+  if (kind == 3) {
+    return {.image = image,
+            .sampling = b.pick({Sampling::warped, Sampling::warped_with_edges}),
+            .warp = random_warp(b, image, format),
+            .warped_columns = b.pick({format.width, static_cast<int>(b.pick(1, format.width))})};
+  }
+  using enum Resampling;
+  const Resampling resampling = kind == 1 ? b.pick({linear, linear, nearest})
+                                          : b.pick({pil_bilinear, pil_bicubic, pil_lanczos});
+  Picture picture{image, kind == 1 ? Sampling::blended : Sampling::filtered};
+  aim_at_random(b, picture.rows, resampling, image.height, format.height);
+  aim_at_random(b, picture.columns, resampling, image.width, format.width);
+  return picture;
 }
 
 /// RGB, or if it may be, also NV12, NV21 or I420. Its planes are added to `owners`.
@@ -86,21 +132,23 @@ TEST_P(PictureKernels, ResampleLikeTheReference) {
   for (unsigned seed = 1; seed <= seeds(24); ++seed) {
     SCOPED_TRACE(seed);
     GraphBuilder b(seed);
-    PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 3))};
+    PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 5))};
+    const Index kinds = 1 + seed % 3;
     b.output(b.add(Pointwise(), {b.input({batch.size()})}));
     Session session(check(b));
     // Later pictures are larger, which makes a back end that stages them grow its memory.
     for (const Index most : {3, 90, 700}) {
       std::vector<Tensor> owners;
+      const std::array frames{random_image(b, most, seed % 2 == 0, owners),
+                              random_image(b, most, seed % 2 == 0, owners)};
       for (Picture& picture : batch.pictures) {
-        const ImageView image = random_image(b, most, seed % 2 == 0, owners);
-        picture = {image, random_taps(b, image.height, batch.format.height),
-                   random_taps(b, image.width, batch.format.width)};
+        picture = random_picture(b, frames.at(b.pick(0, 1)), batch.format, kinds);
       }
       session.executor().set_pictures(session.plan().graph.inputs()[0]->view->buffer, batch);
       session.compute();
       const Tensor got({DType::f32, {batch.size()}}, session.fetch_outputs()[0].data, nullptr);
-      expect_close(got, resample_pictures(batch), 1e-5);
+      // A warp's spots are floats, whose last bits show between neighbours as unlike as these.
+      expect_close(got, resample_pictures(batch), kinds == 3 ? 5e-3 : 1e-5);
     }
   }
 }

@@ -22,6 +22,7 @@ extern constinit const Microkernels microkernels = {
     .blend = blend,
     .resample = resample,
     .picture_row = picture_row,
+    .filter_pixels = filter_pixels,
     .reduce = reduce,
     .softmax = softmax,
     .layer_norm = layer_norm,

@@ -161,6 +161,10 @@ struct PictureRow {
   Index count = 0;
   Rows<float> channels;
   const YuvToRgb* yuv = nullptr;  ///< Null if the pixels are RGB.
+
+  /// Under a warp, each pixel has a `down` of its own, and a share that is not margin.
+  const float* downs = nullptr;
+  const float* insides = nullptr;
 };
 
 /// One instruction set's kernels. Unless it says otherwise, each may write over its input.
@@ -189,6 +193,9 @@ struct Microkernels {
   void (*resample)(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent);
 
   void (*picture_row)(const PictureRow&, const PictureFormat&);
+
+  /// `weighted_byte` down the columns of pixels like a PictureRow's. Writes whole vectors.
+  void (*filter_pixels)(Rows<const std::uint32_t>, const int* weights, std::uint32_t* to, Extent);
 
   void (*reduce)(const Lines&, Reduction);
   void (*softmax)(const Lines&);

@@ -3,12 +3,16 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-using Integers = std::int32_t __attribute__((vector_size(sizeof(Vector))));
-
-Vector colour_of(const std::uint32_t* pixels, int colour) {
+Integers load_pixels(const std::uint32_t* pixels) {
   Integers words;
   std::memcpy(&words, pixels, sizeof(words));
-  return __builtin_convertvector((words >> 8 * colour) & 255, Vector);
+  return words;
+}
+
+Integers byte_of(Integers words, int colour) { return (words >> 8 * colour) & 255; }
+
+Vector colour_of(const std::uint32_t* pixels, int colour) {
+  return __builtin_convertvector(byte_of(load_pixels(pixels), colour), Vector);
 }
 
 Vector between(Vector a, Vector b, Vector fraction) { return multiply_add(b - a, fraction, a); }
@@ -20,16 +24,18 @@ Vector mix(const Vector (&parts)[3], const float (&weights)[3], float offset) {
   return value;
 }
 
+template <bool Warped>
 [[gnu::flatten]] void blend_pixels(const PictureRow row, const PictureFormat format) {
   for_vectors(row.count, [&](Index x, auto part) {
     const Vector across = load(row.across + x, part);
+    const Vector down = Warped ? load(row.downs + x, part) : splat(row.down);
     Vector colours[3];
     TERCEL_UNROLL
     for (int c = 0; c < 3; ++c) {
       const auto along = [&](int line) {
         return between(colour_of(row.left[line] + x, c), colour_of(row.right[line] + x, c), across);
       };
-      colours[c] = row.down == 0 ? along(0) : between(along(0), along(1), splat(row.down));
+      colours[c] = !Warped && row.down == 0 ? along(0) : between(along(0), along(1), down);
     }
     if (row.yuv != nullptr) {
       const Vector yuv[3] = {colours[0], colours[1], colours[2]};
@@ -39,6 +45,10 @@ Vector mix(const Vector (&parts)[3], const float (&weights)[3], float offset) {
         colours[c] = min(max(colour, splat(0)), splat(255));
       }
     }
+    if constexpr (Warped) {
+      const Vector inside = load(row.insides + x, part);
+      for (Vector& colour : colours) colour = between(splat(format.margin), colour, inside);
+    }
     for (int c = 0; c < format.channels; ++c) {
       store(row.channels[c] + x, mix(colours, format.weights[c], format.offsets[c]), part);
     }
@@ -47,6 +57,27 @@ Vector mix(const Vector (&parts)[3], const float (&weights)[3], float offset) {
 
 }  // namespace
 
-void picture_row(const PictureRow& row, const PictureFormat& format) { blend_pixels(row, format); }
+void picture_row(const PictureRow& row, const PictureFormat& format) {
+  row.downs != nullptr ? blend_pixels<true>(row, format) : blend_pixels<false>(row, format);
+}
+
+void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint32_t* to,
+                   Extent extent) {
+  for (Index x = 0; x < extent.columns; x += lanes) {
+    Integers sums[3] = {};
+    for (Index row = 0; row < extent.rows; ++row) {
+      const Integers words = load_pixels(from[row] + x);
+      TERCEL_UNROLL
+      for (int c = 0; c < 3; ++c) sums[c] += byte_of(words, c) * weights[row];
+    }
+    Integers words = {};
+    TERCEL_UNROLL
+    for (int c = 0; c < 3; ++c) {
+      const Integers value = (sums[c] + whole_weight / 2) >> weight_bits;
+      words |= (value < 0 ? 0 : value > 255 ? 255 : value) << 8 * c;
+    }
+    std::memcpy(to + x, &words, sizeof(words));
+  }
+}
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -3,45 +3,137 @@
 namespace tercel::cuda {
 namespace {
 
+/// Red, green and blue, or Y, U and V.
+template <class T>
+struct Components {
+  T parts[3];
+};
+
+/// Reads the pixels of a sent frame.
+class FrameReader {
+ public:
+  __device__ FrameReader(const std::uint8_t* pixels, const SentFrame& frame)
+      : pixels_(pixels + frame.start),
+        pitch_(frame.pitch),
+        u_(frame.u),
+        v_(frame.v),
+        step_(frame.step) {}
+
+  __device__ Components<int> at(int column, int row) const {
+    const std::uint8_t* line = pixels_ + static_cast<std::size_t>(row) * pitch_;
+    const bool is_yuv = step_ != 0;
+    const int chroma = column / 2 * step_;
+    return {{line[is_yuv ? column : 3 * column], line[is_yuv ? u_ + chroma : 3 * column + 1],
+             line[is_yuv ? v_ + chroma : 3 * column + 2]}};
+  }
+
+ private:
+  const std::uint8_t* pixels_;
+  int pitch_, u_, v_, step_;
+};
+
 __device__ float between(float a, float b, float fraction) { return a + (b - a) * fraction; }
 
-template <bool AnyYuv>
+/// `across` and `down` are the shares of the last column and of the last row.
+__device__ Components<float> blend_four(const FrameReader& frame, Tap columns, Tap rows,
+                                        float across, float down) {
+  const Components<int> corners[4] = {
+      frame.at(columns.first, rows.first), frame.at(columns.last, rows.first),
+      frame.at(columns.first, rows.last), frame.at(columns.last, rows.last)};
+  Components<float> blend;
+#pragma unroll
+  for (int c = 0; c < 3; ++c) {
+    const auto corner = [&](int which) { return static_cast<float>(corners[which].parts[c]); };
+    blend.parts[c] =
+        between(between(corner(0), corner(1), across), between(corner(2), corner(3), across), down);
+  }
+  return blend;
+}
+
+/// Neighbouring threads filter the same rows again. That takes less time than the frame's upload,
+/// and needs no memory between two passes.
+__device__ Components<float> filter_runs(const FrameReader& frame, Tap columns, Tap rows,
+                                         const int* across, const int* down) {
+  int sums[3] = {};
+  for (int row = rows.first; row <= rows.last; ++row) {
+    int row_sums[3] = {};
+#pragma unroll 4
+    for (int i = 0; i < columns.count(); ++i) {
+      const Components<int> pixel = frame.at(columns.first + i, row);
+#pragma unroll
+      for (int c = 0; c < 3; ++c) row_sums[c] += pixel.parts[c] * across[i];
+    }
+#pragma unroll
+    for (int c = 0; c < 3; ++c) sums[c] += weighted_byte(row_sums[c]) * down[row - rows.first];
+  }
+  Components<float> bytes;
+#pragma unroll
+  for (int c = 0; c < 3; ++c) bytes.parts[c] = static_cast<float>(weighted_byte(sums[c]));
+  return bytes;
+}
+
+/// A pixel of the frame, and how much of it shows in front of the margin.
+struct Sampled {
+  Components<float> components = {};
+  float inside = 0;
+};
+
+__device__ Sampled sample_warped(const FrameReader& frame, const SentPicture& picture, int x,
+                                 int y) {
+  if (x >= picture.warped_columns) return {};
+  const Spot spot = picture.warp(static_cast<float>(x) + 0.5F, static_cast<float>(y) + 0.5F);
+  const Neighbours columns(spot.x, picture.frame.width);
+  const Neighbours rows(spot.y, picture.frame.height);
+  const Tap sent = picture.warped_rows;
+  const auto among_sent = [&](int row) { return min(max(row, sent.first), sent.last) - sent.first; };
+  return {blend_four(frame, {columns.first, columns.last},
+                     {among_sent(rows.first), among_sent(rows.last)}, columns.share, rows.share),
+          picture.sampling == Sampling::warped ? columns.inside * rows.inside : 1};
+}
+
+template <bool AllBlended>
+__device__ Sampled sample(const PictureArguments& arguments, const SentPicture& picture, int x,
+                          int y) {
+  const FrameReader frame(arguments.pixels, picture.frame);
+  if (is_warped(picture.sampling)) {
+    if constexpr (AllBlended) return {};
+    else return sample_warped(frame, picture, x, y);
+  }
+  const Tap rows = arguments.taps[picture.rows.taps + y];
+  const Tap columns = arguments.taps[picture.columns.taps + x];
+  if (rows.is_margin() || columns.is_margin()) return {};
+  const int* down = arguments.weights + picture.rows.weights + y * picture.rows.stride;
+  const int* across = arguments.weights + picture.columns.weights + x * picture.columns.stride;
+  if (!AllBlended && picture.sampling == Sampling::filtered) {
+    return {filter_runs(frame, columns, rows, across, down), 1};
+  }
+  return {
+      blend_four(frame, columns, rows, share_of_last(columns, across), share_of_last(rows, down)),
+      1};
+}
+
+template <bool AllBlended>
 __global__ void __launch_bounds__(picture_threads)
     resample(const __grid_constant__ PictureArguments arguments) {
   const PictureFormat& format = arguments.format;
   const int pixel = static_cast<int>(blockIdx.x * picture_threads + threadIdx.x);
   if (pixel >= format.width * format.height) return;
-  const std::size_t picture = blockIdx.y;
-  const Tap* taps = arguments.taps + picture * (format.height + format.width);
-  const Tap row = taps[pixel / format.width];
-  const Tap column = taps[format.height + pixel % format.width];
+  const SentPicture& picture = arguments.pictures[blockIdx.y];
+  const Sampled sampled =
+      sample<AllBlended>(arguments, picture, pixel % format.width, pixel / format.width);
 
-  float colours[3] = {format.margin, format.margin, format.margin};
-  if (row.first >= 0 && column.first >= 0) {
-    // `left` and `right` are bytes from the start of either row.
-    const auto blended = [&](int left, int right) {
-      const auto along = [&](std::size_t place) {
-        const std::uint8_t* line = arguments.pixels + place * picture_row_unit;
-        return between(line[left], line[right], column.fraction);
-      };
-      return between(along(row.first), along(row.second), row.fraction);
-    };
-    if (AnyYuv && arguments.layouts[picture].step != 0) {
-      const RowLayout& layout = arguments.layouts[picture];
-      const int left = column.first / 2 * layout.step;
-      const int right = column.second / 2 * layout.step;
-      const float y = blended(column.first, column.second);
-      const float u = blended(layout.u + left, layout.u + right);
-      const float v = blended(layout.v + left, layout.v + right);
+  const float(&parts)[3] = sampled.components.parts;
+  float colours[3];
 #pragma unroll
-      for (int c = 0; c < 3; ++c) colours[c] = layout.conversion.colour(c, y, u, v);
-    } else {
-#pragma unroll
-      for (int c = 0; c < 3; ++c) colours[c] = blended(3 * column.first + c, 3 * column.second + c);
-    }
+  for (int c = 0; c < 3; ++c) {
+    const float colour = picture.frame.step == 0
+                             ? parts[c]
+                             : picture.frame.conversion.colour(c, parts[0], parts[1], parts[2]);
+    colours[c] = sampled.inside == 1 ? colour : between(format.margin, colour, sampled.inside);
   }
 
-  float* output = arguments.output + picture * format.size() + pixel * format.pixel_stride();
+  float* output =
+      arguments.output + std::size_t{blockIdx.y} * format.size() + pixel * format.pixel_stride();
   for (int c = 0; c < format.channels; ++c) {
     output[c * format.channel_stride()] = format.value(c, colours[0], colours[1], colours[2]);
   }
@@ -49,8 +141,8 @@ __global__ void __launch_bounds__(picture_threads)
 
 }  // namespace
 
-Entry<PictureArguments> resample_picture(bool any_yuv) {
-  return any_yuv ? resample<true> : resample<false>;
+Entry<PictureArguments> resample_picture(bool all_blended) {
+  return all_blended ? resample<true> : resample<false>;
 }
 
 }  // namespace tercel::cuda
