@@ -45,7 +45,7 @@ class Image {
   /// A copy, converted if it is YUV.
   explicit Image(const ImageView& view);
 
-  /// Reads a JPEG, PNG, BMP, GIF, TGA or PNM file, and turns it upright as its EXIF data says.
+  /// Reads a JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP, GIF, TGA or PNM file, and turns it upright.
   static Image load(const std::filesystem::path& path);
 
   /// The same from such a file's contents.

@@ -33,7 +33,10 @@ class Options(TypedDict, total=False):
     """What they are then divided by."""
     channels: Literal["rgb", "bgr"] | None
     """The order that the model wants. Pictures are always given as RGB."""
-    fit: Literal["stretch", "letterbox", "letterbox-top-left", "center-crop"] | None
+    fit: Literal["stretch", "letterbox", "letterbox-top-left", "center-crop", "stretch-crop"] | None
+    crop: float | None
+    """The share of the shorter side that a crop keeps. Without `fit`, it means "center-crop"."""
+    resample: Literal["linear", "nearest", "pil-bilinear", "pil-bicubic", "pil-lanczos"] | None
     head: str | None
     """How to read a detector's outputs, such as "yolov8"."""
     anchors: Sequence[float] | None
@@ -52,9 +55,11 @@ def refuse_unknown(names: Iterable[str]) -> None:
 def metadata_of(options: Options) -> dict[str, str]:
     """The settings for pictures travel as metadata."""
     metadata = dict(options.get("metadata", {}))
-    for key in ("mean", "std", "channels", "fit", "head", "anchors"):
+    for key in ("mean", "std", "channels", "fit", "crop", "resample", "head", "anchors"):
         if (value := options.get(key)) is not None:
             metadata[f"tercel.{key}"] = ",".join(map(str, np.ravel(np.asarray(value))))
+    if options.get("crop") is not None:
+        metadata.setdefault("tercel.fit", "center-crop")
     labels = options.get("labels")
     if isinstance(labels, str | os.PathLike):
         metadata["tercel.labels"] = _core.read_labels(labels)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/engine_file.h"
 #include "formats/darknet/reader.h"
+#include "formats/model_configs.h"
 #include "formats/onnx_reader.h"
 
 namespace tercel {
@@ -17,6 +18,12 @@ std::string fingerprint(std::span<const std::byte> bytes) {
               content_hash(bytes.last(sample)));
 }
 
+Model read_with_configs(const std::filesystem::path& path) {
+  Model model = read_onnx(path);
+  add_configs_beside(model, path);
+  return model;
+}
+
 }  // namespace
 
 ModelFile read_model_file(const std::filesystem::path& path) {
@@ -24,8 +31,9 @@ ModelFile read_model_file(const std::filesystem::path& path) {
   if (is_engine_file(*file)) {
     return {read_engine_model(file), read_engine_entries(file), fingerprint(file->bytes())};
   }
-  return {
-      is_darknet_file(path) ? read_darknet(path) : read_onnx(path), {}, fingerprint(file->bytes())};
+  return {is_darknet_file(path) ? read_darknet(path) : read_with_configs(path),
+          {},
+          fingerprint(file->bytes())};
 }
 
 }  // namespace tercel

@@ -1,12 +1,14 @@
 #include "tercel/hub.h"
 
+#include <unistd.h>
+
 #include "base/atomic_file.h"
 #include "base/strings.h"
+#include "formats/model_configs.h"
 #include "formats/onnx_reader.h"
 #include "formats/onnx_writer.h"
 #include "hub/architectures.h"
 #include "hub/catalog.h"
-#include "hub/configs.h"
 #include "hub/folder_lock.h"
 #include "hub/repository.h"
 
@@ -67,6 +69,33 @@ Source fetch_source(Repository& repository, const std::string& file, const Json&
        repository.name());
 }
 
+/// Lies beside a cached model that has all the settings which this release takes from its configs.
+Path stamp_of(const Path& model) { return model.string() + ".settings-2"; }
+
+void keep(const Model& model, const Path& path) {
+  write_atomically(path, [&](std::ostream& out) { write_onnx(model, out); });
+  write_atomically(stamp_of(path), [](std::ostream& /*out*/) {});
+}
+
+/// Reads the configs again, from the cache, for a model that an earlier release fetched.
+void bring_up_to_date(const Repository& repository, const Path& cached) {
+  if (std::filesystem::exists(stamp_of(cached)) ||
+      access(cached.parent_path().c_str(), W_OK) != 0) {
+    return;
+  }
+  const FolderLock lock(repository.folder());
+  Model model = read_onnx(cached);
+  const auto read = [&](const char* file) {
+    return repository.has(file) ? repository.read_json(file) : Json();
+  };
+  Model fresh;
+  add_configs(fresh, read("config.json"), read("preprocessor_config.json"));
+  if (fresh.metadata.contains("tercel.refused.fit")) model.metadata.erase("tercel.fit");
+  fresh.metadata.merge(model.metadata);
+  model.metadata = std::move(fresh.metadata);
+  keep(model, cached);
+}
+
 /// The cache keeps one self-contained ONNX file for each model, and not the downloads behind it.
 Path fetch_model(std::string_view address, const DownloadProgress& progress) {
   require_plain_path(address);
@@ -76,16 +105,19 @@ Path fetch_model(std::string_view address, const DownloadProgress& progress) {
   Repository repository(std::string(address.substr(0, second)), progress);
   const std::string file(address.substr(std::min(second + 1, address.size())));
   Path finished = repository.folder() / (file.empty() ? "model.onnx" : "named/" + file);
-  if (std::filesystem::exists(finished)) return finished;
+  if (std::filesystem::exists(finished)) {
+    bring_up_to_date(repository, finished);
+    return finished;
+  }
 
   const Json config = repository.fetch_json("config.json");
-  Metadata metadata = metadata_from(config, repository.fetch_json("preprocessor_config.json"));
+  const Json preprocessor = repository.fetch_json("preprocessor_config.json");
   create_folder(finished.parent_path());
   const FolderLock lock(repository.folder());
   if (std::filesystem::exists(finished)) return finished;
   Source source = fetch_source(repository, file, config);
-  source.model.metadata.merge(metadata);
-  write_atomically(finished, [&](std::ostream& out) { write_onnx(source.model, out); });
+  add_configs(source.model, config, preprocessor);
+  keep(source.model, finished);
   for (const Path& download : source.files) std::filesystem::remove(download);
   return finished;
 }

@@ -27,6 +27,9 @@ class Repository {
   /// Null if the repository has no such file.
   Json fetch_json(const std::string& file);
 
+  /// Whether a file was fetched before.
+  bool has(const std::string& file) const { return std::filesystem::exists(place_of(file)); }
+
   /// One that was fetched before, without asking the hub.
   Json read_json(const std::string& file) const;
 

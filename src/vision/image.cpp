@@ -44,6 +44,21 @@ void convert_row(const ImageView& view, int y, std::uint8_t* rgb) {
 
 }  // namespace
 
+codecs::Decode codecs::decoder_for(Bytes file) {
+  using namespace std::string_view_literals;
+  const std::string_view start(reinterpret_cast<const char*>(file.data()), file.size());
+  const auto starts_with = [&](auto... signatures) {
+    return (start.starts_with(signatures) || ...);
+  };
+  if (starts_with("\xFF\xD8")) return decode_jpeg;
+  if (starts_with("\x89PNG")) return decode_png;
+  if (starts_with("RIFF") && start.size() >= 12 && start.substr(8, 4) == "WEBP") return decode_webp;
+  if (starts_with("II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) return decode_tiff;
+  if (is_heif(file)) return decode_heif;
+  if (starts_with("P5", "P6")) return decode_pnm;
+  return starts_with("GIF8") ? decode_other : nullptr;
+}
+
 void codecs::with_memory_for(const Image& image, int bytes_each,
                              const std::function<void()>& allocate) {
   const Index pixels = Index{image.width()} * image.height();
@@ -83,13 +98,10 @@ Image Image::load(const std::filesystem::path& path) {
 }
 
 Image Image::decode(std::span<const std::byte> file) {
-  const std::string_view contents(reinterpret_cast<const char*>(file.data()), file.size());
   const codecs::Bytes bytes(reinterpret_cast<const std::uint8_t*>(file.data()), file.size());
-  if (contents.empty()) fail("the file is empty");
-  if (contents.starts_with("\xFF\xD8")) return codecs::decode_jpeg(bytes);
-  if (contents.starts_with("\x89PNG")) return codecs::decode_png(bytes);
-  if (contents.starts_with("P5") || contents.starts_with("P6")) return codecs::decode_pnm(bytes);
-  return codecs::decode_other(bytes);
+  if (bytes.empty()) fail("the file is empty");
+  const codecs::Decode decode_signed = codecs::decoder_for(bytes);
+  return decode_signed != nullptr ? decode_signed(bytes) : codecs::decode_other(bytes);
 }
 
 void Image::save(const std::filesystem::path& path) const {

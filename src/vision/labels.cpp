@@ -94,7 +94,7 @@ std::string read_labels_file(const std::filesystem::path& path) {
 }
 
 Labels given_labels(const Settings& settings) {
-  Labels labels = lines_of(settings.given("labels"));
+  Labels labels = settings.get_quietly("labels", "", lines_of);
   if (labels.empty()) labels = python_strings(settings.entry("names"));
   for (std::string& label : labels) {
     label = printable(starts_with_synset(label) ? trim(label.substr(synset_length)) : label);

@@ -18,6 +18,9 @@ void require_writable_format(const std::filesystem::path& path);
 /// The files in a folder and the folders below it, linked ones too, by name, without hidden ones.
 std::vector<std::string> files_in(const std::filesystem::path& folder,
                                   bool (*is_wanted)(const std::filesystem::path&));
+
+/// The same for pictures. Folders that may not be read come last, to be reported like files that
+/// cannot be.
 std::vector<std::string> pictures_in(const std::filesystem::path& folder);
 
 /// The files for each source: a folder's pictures, a wildcard's matches, or else the source itself.

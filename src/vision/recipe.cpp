@@ -100,8 +100,8 @@ std::vector<float> parse_deviation(std::string_view numbers) {
 Conventions classifier_conventions(const Outline& outline) {
   if (outline.channels == 1) return {};
   if (outline.says("author") == "Ultralytics") {
- return {.fit = "center-crop", .resample = "pil-bilinear", .crop = "1"};
-}
+    return {.fit = "center-crop", .resample = "pil-bilinear", .crop = "1"};
+  }
   return imagenet_conventions;
 }
 

@@ -29,18 +29,23 @@ class Settings {
 
   /// The same for a setting that is not worth a mention.
   auto get_quietly(const std::string& key, const std::string& fallback, const auto& parse) const {
+    if (const std::string why = given("refused." + key); !why.empty() && given(key).empty()) {
+      fail(ErrorKind::unsupported, "{}; mend that file, or overrule it with --{}", why, key);
+    }
     const std::string value = given(key).empty() ? fallback : given(key);
     return in_context(text("--{} {:.60}", key, value), [&] { return parse(value); });
   }
 
   void assume_labels(std::string data_set) { assumed_labels_ = std::move(data_set); }
 
-  /// "; assuming --fit stretch ...", or nothing.
+  /// "; following config.json; assuming --fit stretch ...", or nothing.
   std::string assumptions() const {
     std::string all = assumed_flags_;
     if (!assumed_labels_.empty())
       all += text("{} {}'s labels", all.empty() ? "" : " and", assumed_labels_);
-    return all.empty() ? "" : "; assuming" + all;
+    const std::string configs = given("configs");
+    return (configs.empty() ? "" : "; following " + printable(configs)) +
+           (all.empty() ? "" : "; assuming" + all);
   }
 
  private:

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
 import numpy as np
+import onnx
 import pytest
 from pictures import colour_classifier, plain_picture
 
@@ -92,6 +93,17 @@ def test_configs_give_labels_and_preprocessing_and_all_is_cached(tercel, hub):
     assert best(tercel) == wanted
     hub.files.clear()
     assert best(tercel) == wanted
+
+
+def test_a_model_that_an_earlier_release_cached_gets_todays_settings(tercel, tmp_path):
+    folder = tmp_path / "cache/models/owner/repo"
+    (folder / "files").mkdir(parents=True)
+    colour_classifier(folder / "model.onnx", metadata={"tercel.fit": "center-crop"})
+    (folder / "files/config.json").write_text('{"pretrained_cfg": {"crop_mode": "squash"}}')
+    plain_picture(tmp_path / "photo.png")
+    best(tercel)
+    stored = {it.key: it.value for it in onnx.load(folder / "model.onnx").metadata_props}
+    assert (stored["tercel.fit"], stored["tercel.resample"]) == ("stretch-crop", "pil-bicubic")
 
 
 @pytest.mark.parametrize("has_ranges", [True, False])

@@ -1,11 +1,13 @@
 """Pre-processing, picture files, labels and drawing."""
 
 import json
+import os
 import resource
 import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from pictures import Net, colour_classifier, plain_picture, rows_detector, seen_by_model
 from PIL import Image, ImageOps
@@ -48,6 +50,7 @@ def test_every_pixel_of_the_input(tercel, tmp_path, fit):
     net = Net([1, 3, 7, 14])
     model = net.save(tmp_path / "flat.onnx", scores=net("Sigmoid", net("Flatten", net.input)))
     flags = ["--fit", fit, "--channels", "bgr", "--mean", "100,120,140", "--std", "50,60,70"]
+    flags += ["--resample", "linear"]
     [line] = tercel.json("classify", model, "noise.png", "--top", 999, *flags)
 
     wanted = np.full((7, 14, 3), 114.0)
@@ -92,7 +95,9 @@ def test_a_flag_beats_metadata_which_beats_the_default(tercel, tmp_path):
     )
     logits = np.array(RED[::-1]) / 50
     assert scores_of(json.loads(result.stdout)) == pytest.approx(softmax(logits), abs=2e-3)
-    assert result.stderr.endswith("assuming --fit center-crop\n")
+    assert result.stderr.endswith(
+        "assuming --fit center-crop --crop 0.875 --resample pil-bilinear\n"
+    )
 
 
 def test_an_engine_keeps_labels_and_preprocessing(tercel, tmp_path, classifier):
@@ -180,6 +185,73 @@ def test_formats_and_orientations_decode_as_in_pillow(tercel, tmp_path):
         np.testing.assert_allclose(got.astype(int), np.array(wanted), atol=2, err_msg=str(file))
 
 
+def smooth(height, width):
+    """Different in every corner, and kind to lossy codecs."""
+    return Image.fromarray(noise(2, 3)).resize((width, height), Image.Resampling.BILINEAR)
+
+
+def test_webp_tiff_and_avif_decode_as_in_pillow_whatever_their_names(tercel, tmp_path):
+    picture = smooth(64, 96)
+    clear = picture.copy()
+    clear.putalpha(100)
+    saved = [
+        (clear, "webp", {"lossless": True}),
+        (picture, "webp", {"save_all": True, "append_images": [picture.rotate(180)]}),
+        (clear, "tiff", {"compression": "tiff_lzw"}),
+        (picture, "tiff", {"compression": "jpeg"}),
+        (picture, "tiff", {"big_tiff": True}),
+        *((picture.convert(mode), "tiff", {}) for mode in ("1", "L", "P", "CMYK")),
+        (clear, "avif", {"subsampling": "4:4:4", "speed": 10}),
+    ]
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        keys = {"exif": exif.tobytes(), "subsampling": "4:4:4", "speed": 10}
+        saved += [(picture, kind, keys) for kind in ("webp", "tiff", "avif")]
+    files = [tmp_path / f"{i}-{kind}.jpg" for i, (_, kind, _) in enumerate(saved)]
+    for file, (image, kind, keys) in zip(files, saved, strict=True):
+        image.save(file, kind, **keys)
+    for file, got in zip(files, seen_by_model(tercel, files), strict=True):
+        wanted = ImageOps.exif_transpose(Image.open(file)).convert("RGB")
+        np.testing.assert_allclose(got.astype(int), np.array(wanted), atol=2, err_msg=str(file))
+
+
+def test_heic(tercel, tmp_path):
+    picture = smooth(64, 96)
+    pillow_heif.from_pillow(picture).save(tmp_path / "plain.heic", quality=95)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(picture).save(tmp_path / "turned.heif", quality=95, exif=exif.tobytes())
+    plain, turned = seen_by_model(tercel, ["plain.heic", "turned.heif"])
+    assert np.abs(plain.astype(int) - picture).mean() < 2
+    assert np.abs(turned.astype(int) - np.rot90(picture, -1)).mean() < 2
+
+
+def test_folders_give_pictures_under_any_usual_name(tercel, tmp_path, classifier):
+    names = ["a.jfif", "b.JPE", "c.heif", "download", "scan.001"]
+    contents = plain_picture(tmp_path / "photo.jpg").read_bytes()
+    (tmp_path / "set").mkdir()
+    for name in names:
+        (tmp_path / "set" / name).write_bytes(contents)
+    (tmp_path / "set/README").write_text("BMW pictures")
+    lines = tercel.json("classify", classifier, "set")
+    assert [line["source"] for line in lines] == [f"set/{name}" for name in names]
+
+
+def test_a_closed_subfolder_is_reported_and_skipped(tercel, tmp_path, classifier):
+    for name in ("a/1.png", "b/2.png", "c/3.png"):
+        plain_picture(tmp_path / "set" / name)
+    (tmp_path / "set/b").chmod(0)
+    words = ["classify", classifier, "set", "--json", "--device", "cpu"]
+    if os.geteuid() == 0:  # Root could read it.
+        words = ["--bounding-set=-dac_override,-dac_read_search", tercel.path, *words]
+        tercel.path = "setpriv"
+    result = tercel(*words, status=1)
+    (tmp_path / "set/b").chmod(0o700)
+    assert len(result.stdout.splitlines()) == 2
+    assert "set/b: " in result.stderr and "Permission denied" in result.stderr
+
+
 def test_unreadable_pictures_are_reported_and_skipped(tercel, tmp_path, classifier):
     good = [plain_picture(tmp_path / "photos" / name) for name in ("a.png", "sub/z.JPG")]
     for extension in ("jpg", "png"):
@@ -208,9 +280,9 @@ def test_pnm_of_any_depth(tercel, tmp_path):
 
 def test_no_format_makes_up_what_is_cut_off(tercel, tmp_path, classifier):
     names = []
-    for extension in ("bmp", "gif", "tga", "ppm"):
+    for extension in ("bmp", "gif", "tga", "ppm", "webp", "tiff", "avif"):
         Image.fromarray(noise(40, 40)).save(whole := tmp_path / f"whole.{extension}")
-        for kept in (1000, -40):
+        for kept in (600, -40):
             names.append(f"{kept}.{extension}")
             (tmp_path / names[-1]).write_bytes(whole.read_bytes()[:kept])
     message = tercel.error("classify", classifier, *(f"./{name}" for name in names))

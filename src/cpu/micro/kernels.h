@@ -24,7 +24,8 @@ void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float>
 void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent);
 
 void picture_row(const PictureRow& row, const PictureFormat& format);
-void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint32_t* to, Extent extent);
+void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint32_t* to,
+                   Extent extent);
 
 void reduce(const Lines& lines, Reduction reduction);
 void softmax(const Lines& lines);

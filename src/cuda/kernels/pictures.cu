@@ -85,7 +85,9 @@ __device__ Sampled sample_warped(const FrameReader& frame, const SentPicture& pi
   const Neighbours columns(spot.x, picture.frame.width);
   const Neighbours rows(spot.y, picture.frame.height);
   const Tap sent = picture.warped_rows;
-  const auto among_sent = [&](int row) { return min(max(row, sent.first), sent.last) - sent.first; };
+  const auto among_sent = [&](int row) {
+    return min(max(row, sent.first), sent.last) - sent.first;
+  };
   return {blend_four(frame, {columns.first, columns.last},
                      {among_sent(rows.first), among_sent(rows.last)}, columns.share, rows.share),
           picture.sampling == Sampling::warped ? columns.inside * rows.inside : 1};
@@ -96,8 +98,10 @@ __device__ Sampled sample(const PictureArguments& arguments, const SentPicture& 
                           int y) {
   const FrameReader frame(arguments.pixels, picture.frame);
   if (is_warped(picture.sampling)) {
-    if constexpr (AllBlended) return {};
-    else return sample_warped(frame, picture, x, y);
+    if constexpr (AllBlended)
+      return {};
+    else
+      return sample_warped(frame, picture, x, y);
   }
   const Tap rows = arguments.taps[picture.rows.taps + y];
   const Tap columns = arguments.taps[picture.columns.taps + x];

@@ -39,7 +39,7 @@ struct SentPicture {
 
   Warp warp;
   int warped_columns = 0;  ///< With none, the picture is all margin.
-  Tap warped_rows;         ///< Those of the frame that the warp reaches, the first at `frame.start`.
+  Tap warped_rows;  ///< Those of the frame that the warp reaches, the first at `frame.start`.
 };
 
 struct PictureArguments {

@@ -29,6 +29,7 @@ class Network {
     input_.value = onnx_.add_input("input", input_.shape());
     onnx_.model().producer = "darknet";
     metadata("fit") = net.flag("letter_box") ? "letterbox" : "stretch";
+    metadata("resample") = "linear";
     metadata("channels") = "rgb";
     metadata("pad") = "127.5";
     metadata("mean") = "0";
@@ -256,6 +257,9 @@ class Network {
     }
     const Index classes = element_count(x.shape());
     Value* flat = reshape(x.value, {0, classes, 1, 1});
+    // Darknet's classifiers see the middle of a picture whose shorter side just fits.
+    metadata("fit") = "center-crop";
+    metadata("crop") = "1";
     return {onnx_.add("Softmax", {flat}, {{"axis", Index{1}}}), classes, 1, 1};
   }
 

@@ -85,6 +85,7 @@ void read_preprocessing(ConfigGroup& keys, Metadata& metadata) {
                            : is_centred                        ? "letterbox"
                                                                : "letterbox-top-left";
   metadata["tercel.pad"] = "0";
+  metadata["tercel.resample"] = "linear";
   keys.accept("scaling-filter", "1");
   for (const char* key : {"uff-input-dims", "input-dims", "infer-dims"}) {
     const std::vector<int> sizes = keys.numbers<int>(key);

@@ -14,8 +14,25 @@ namespace tercel::codecs {
 
 using Bytes = std::span<const std::uint8_t>;
 
+using Decode = Image (*)(Bytes file);
+
+/// By the file's first bytes. Null if they are no clear sign of a picture, as BMP's and TGA's are
+/// not.
+Decode decoder_for(Bytes file);
+
 Image decode_jpeg(Bytes file);
 Image decode_png(Bytes file);
+
+Image decode_webp(Bytes file);
+
+// The libraries for these two are loaded on first use.
+
+/// The first page.
+Image decode_tiff(Bytes file);
+
+/// HEIC and AVIF.
+Image decode_heif(Bytes file);
+bool is_heif(Bytes file);
 
 /// Binary PGM and PPM, of any depth.
 Image decode_pnm(Bytes file);
@@ -28,6 +45,9 @@ std::vector<std::uint8_t> encode_png(const Image& image);
 
 /// `image` turned as an EXIF block says. The block starts at its TIFF header, and may be empty.
 Image upright(Image image, Bytes exif);
+
+/// The same by the value of its tag.
+Image upright(Image image, int orientation);
 
 /// Runs `allocate`, which takes up to `bytes_each` more for each pixel of `image`. Fails, with the
 /// amount for the whole picture, if memory cannot hold that.

@@ -25,9 +25,10 @@ int orientation_in(Bytes exif) {
 
 }  // namespace
 
-Image upright(Image image, Bytes exif) {
-  const int orientation = orientation_in(exif);
-  if (orientation == 1) return image;
+Image upright(Image image, Bytes exif) { return upright(std::move(image), orientation_in(exif)); }
+
+Image upright(Image image, int orientation) {
+  if (orientation <= 1 || orientation > 8) return image;
   const bool swaps_axes = orientation >= 5;
   const bool mirrors = orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
   const bool flips = orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;

@@ -49,7 +49,9 @@ Image decode_other(Bytes file) {
   int height = 0;
   if (!is_bmp_gif_or_tga(file) ||
       stbi_info_from_memory(file.data(), size, &width, &height, nullptr) == 0) {
-    fail("it is not a JPEG, PNG, BMP, GIF, TGA or PNM picture; convert it to one of those");
+    fail(
+        "it is not a JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP, GIF, TGA or PNM picture; convert it "
+        "to one of those");
   }
   // A BMP that is stored from the top has a negative height.
   Image image(width, std::abs(std::max(height, -INT_MAX)));
