@@ -121,6 +121,8 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
   recipe.fit = settings.get("fit", conventions.fit, parse_fit);
   const bool crops = recipe.fit == Fit::center_crop || recipe.fit == Fit::stretch_crop;
   if (crops) recipe.crop = settings.get("crop", conventions.crop, parse_crop);
+  // Only OpenCV keeps its pixels in that order, so it will have resized them too.
+  if (lowercase(settings.given("channels")) == "bgr") conventions.resample = "linear";
   recipe.resampling = settings.get("resample", conventions.resample, parse_resampling);
   recipe.crops_at_even = antialiases(recipe.resampling) && settings.given("crop_start") != "floor";
   recipe.format.margin = settings.get_quietly("pad", conventions.pad, parse_number<float>);
