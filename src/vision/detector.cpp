@@ -108,7 +108,7 @@ class Detector::State {
     std::vector<std::vector<Detection>> all;
     pipeline_->run(images, [&](const ImageView& image, const PictureResults& results) {
       std::vector<Detection>& detections = all.emplace_back();
-      for (const auto& [box, score, class_id] : kept(results)) {
+      for (const auto& [box, score, class_id, row] : kept(results)) {
         detections.push_back(
             {class_id, score, onto_picture(box, results.frame, image), label_of(labels, class_id)});
       }

@@ -56,7 +56,7 @@ std::vector<Candidate> read_nms_plugin(const Outline& outline, const PictureResu
   if (gives_unit_boxes(*find_nms_plugin(outline)) && std::ranges::all_of(candidates, is_small)) {
     const auto width = static_cast<float>(outline.width);
     const auto height = static_cast<float>(outline.height);
-    for (auto& [box, score, class_id] : candidates) {
+    for (auto& [box, score, class_id, row] : candidates) {
       box = {box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height};
     }
   }
