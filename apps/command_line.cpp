@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "base/atomic_file.h"
 #include "terminal.h"
 
 namespace tercel::cli {
@@ -67,6 +68,18 @@ void CommandLine::add_flag(const std::string& names, const std::string& help, bo
   parser_->add_flag_callback(names, [&target] { target = true; }, help);
 }
 
+void CommandLine::add_output(const Option& option, std::string& target) {
+  add(option, target);
+  outputs_.push_back(&target);
+  add_overwrite();
+}
+
+void CommandLine::add_overwrite() {
+  if (parser_->get_option_no_throw("--overwrite") != nullptr) return;
+  add_flag("--overwrite", "Replace even a read-only file, or a picture or video from elsewhere",
+           guard_.overwrites);
+}
+
 void CommandLine::parse() {
   try {
     parser_->parse(std::vector<std::string>(arguments_.rbegin(), arguments_.rend()));
@@ -79,6 +92,11 @@ void CommandLine::parse() {
     throw UsageError(error.what());
   }
   parser_->refuse_leftovers();
+  for (const std::string* file : outputs_) {
+    if (file->empty()) continue;
+    guard_.writes(*file);
+    require_writable(*file);
+  }
 }
 
 std::pair<std::string, std::string> split_assignment(const std::string& assignment) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/file_guard.h"
 #include "base/strings.h"
 
 namespace tercel::cli {
@@ -58,12 +59,23 @@ class CommandLine {
     });
   }
 
+  /// For a file to write, which `parse` hands to the guard. Also does `add_overwrite`.
+  void add_output(const Option& option, std::string& target);
+
+  /// Declares --overwrite, unless that has been done.
+  void add_overwrite();
+
   void parse();
+
+  /// It hears by itself of what the command's thread reads. Tell it the rest before any work.
+  FileGuard& guard() { return guard_; }
 
  private:
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::vector<std::string> arguments_;
+  FileGuard guard_;
+  std::vector<const std::string*> outputs_;
 };
 
 /// "NAME=VALUE" in its two parts, the name being empty if there is no "=".

@@ -1,10 +1,11 @@
 #include "drawn_files.h"
 
+#include <map>
 #include <set>
 
 #include "base/atomic_file.h"
 #include "command_line.h"
-#include "video/address.h"
+#include "video/footprint.h"
 #include "vision/picture_files.h"
 
 namespace tercel::cli {
@@ -14,16 +15,15 @@ namespace fs = std::filesystem;
 
 std::vector<std::string> in_folder(const fs::path& folder,
                                    const std::vector<std::string>& sources) {
-  create_folder(folder);
   std::vector<std::string> files;
   std::set<std::string> taken;
+  std::map<std::string, int> copies;  // So far, by name: searching from 2 would be quadratic.
   for (const fs::path source : sources) {
     const std::string stem = source.stem();
     const std::string extension = is_writable_format(source) ? source.extension() : ".png";
     std::string name = stem + extension;
-    for (int copy = 2; !taken.insert(lowercase(name)).second; ++copy) {
-      name = text("{}_{}{}", stem, copy, extension);
-    }
+    int& copy = copies.emplace(lowercase(name), 1).first->second;
+    while (!taken.insert(lowercase(name)).second) name = text("{}_{}{}", stem, ++copy, extension);
     files.push_back(folder / name);
   }
   return files;
@@ -40,7 +40,6 @@ std::vector<std::string> by_name(const std::string& output, std::size_t count) {
         text("{} cannot hold {} pictures; name a folder, or put %i in the name for their numbers",
              shown, count));
   }
-  if (fs::path(output).has_parent_path()) create_folder(fs::path(output).parent_path());
   std::vector<std::string> files(count, output);
   for (Index i = 0; numbered && i < std::ssize(files); ++i) files[i] = numbered->with(i);
   return files;
@@ -48,21 +47,35 @@ std::vector<std::string> by_name(const std::string& output, std::size_t count) {
 
 }  // namespace
 
-std::vector<std::string> drawn_files(const std::string& output,
-                                     const std::vector<std::string>& sources) {
-  if (output.empty()) return {};
+DrawnFiles::DrawnFiles(const std::vector<std::string>& sources, const std::string& output,
+                       FileGuard& guard)
+    : overwrites_(guard.overwrites) {
+  if (output.empty()) {
+    sources_ = find_pictures(sources);
+    return;
+  }
   std::error_code ignored;
   const bool is_folder = fs::is_directory(output, ignored) || !fs::path(output).has_extension();
-  std::vector<std::string> files =
-      is_folder ? in_folder(output, sources) : by_name(output, sources.size());
-  std::set<fs::path> originals;
-  for (const std::string& source : sources) originals.insert(fs::weakly_canonical(source, ignored));
-  for (const std::string& file : files) {
-    if (!fs::exists(file, ignored) || !originals.contains(fs::canonical(file, ignored))) continue;
-    throw UsageError(
-        text("drawing would replace the original {}; choose another output", printable(file)));
+  const std::vector<FileSeries> results =
+      is_folder ? std::vector{FileSeries{fs::path(output) / "", [](const auto&) { return true; }}}
+                : video::files_written_by({video::Address::Kind::pictures, output});
+  for (const std::string& source : sources) {
+    std::ranges::move(video::without_earlier_results(find_pictures({source}), results),
+                      std::back_inserter(sources_));
   }
-  return files;
+  files_ = is_folder ? in_folder(output, sources_) : by_name(output, sources_.size());
+  try {
+    for (const std::string& source : sources_) guard.reads(source);
+    for (const std::string& file : files_) guard.writes(file);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+void DrawnFiles::save(const Image& image, std::size_t number) const {
+  const fs::path file = files_.at(number);
+  if (file.has_parent_path()) create_folder(file.parent_path());
+  image.save(file, overwrites_);
 }
 
 }  // namespace tercel::cli

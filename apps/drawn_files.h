@@ -3,12 +3,29 @@
 #include <string>
 #include <vector>
 
+#include "base/file_guard.h"
+#include "tercel/image.h"
+
 namespace tercel::cli {
 
-/// Where the drawn copy of each of `sources` goes, or nothing if `output` is empty. That is a
-/// picture's name, one with %i for the source's number, or a folder, which is made. No two results
-/// share a name, and none replaces a source.
-std::vector<std::string> drawn_files(const std::string& output,
-                                     const std::vector<std::string>& sources);
+/// The pictures that a command reads, and where the drawn copy of each goes.
+class DrawnFiles {
+ public:
+  /// `sources` are pictures, folders and wildcards. `output` is a picture's name, one with %i for
+  /// the source's number, a folder, or empty for no copies. No two copies share a name, and what an
+  /// earlier run left in `output` is not taken for a source.
+  DrawnFiles(const std::vector<std::string>& sources, const std::string& output, FileGuard& guard);
+
+  const std::vector<std::string>& sources() const { return sources_; }
+  bool is_wanted() const { return !files_.empty(); }
+
+  /// Writes the copy of the source at `number`, making its folder if need be.
+  void save(const Image& image, std::size_t number) const;
+
+ private:
+  std::vector<std::string> sources_;
+  std::vector<std::string> files_;
+  bool overwrites_;
+};
 
 }  // namespace tercel::cli

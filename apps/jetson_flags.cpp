@@ -1,17 +1,31 @@
 #include "jetson_flags.h"
 
+#include <array>
 #include <utility>
 
 #include "base/stopwatch.h"
-#include "drawn_files.h"
 #include "terminal.h"
-#include "video/sinks/clashes.h"
+#include "video/footprint.h"
 #include "video/sinks/encoding.h"
+#include "video/sources/jetson_options.h"
 
 namespace tercel::cli {
 namespace {
 
 using video::Address;
+
+constexpr auto other_spellings = std::to_array<std::pair<const char*, const char*>>({
+    {"--class-labels", "--labels"},
+    {"--batch-size", "--batch"},
+    {"--width", "--input-width"},
+    {"--height", "--input-height"},
+    {"--framerate", "--input-rate"},
+    {"--flip-method", "--input-flip"},
+    {"--input-flip-method", "--input-flip"},
+    {"--input-rtsp-latency", "--input-latency"},
+    {"--codec", "--output-codec"},
+    {"--no-display", "--headless"},
+});
 
 void require_blob(const std::string& flag, const std::string& name,
                   const std::vector<TensorInfo>& tensors, const char* kind) {
@@ -31,10 +45,12 @@ void JetsonFlags::declare_common(CommandLine& line, const std::string& default_n
     std::string flag = lowercase(word.substr(0, word.find('=')));
     std::ranges::replace(flag, '_', '-');
     const std::size_t length = flag.size();
-    if (flag == "--class-labels") flag = "--labels";
-    if (flag == "--batch-size") flag = "--batch";
+    for (const auto& [other, usual] : other_spellings) {
+      if (flag == other) flag = usual;
+    }
     word.replace(0, length, flag);
   }
+  guard_ = &line.guard();
   name = default_network;
   line.add({"URI", "", "Pictures, a video or a camera; then, optionally, where to draw"}, uris_);
   line.add({"--network", "NAME", text("A short name ({}) or a model's file", name)}, network_);
@@ -51,9 +67,12 @@ void JetsonFlags::declare_common(CommandLine& line, const std::string& default_n
   line.add_flag("--headless", "Open no window for a video", is_headless_);
   line.add_flag("--verbose,--debug", "Accepted, and change nothing", ignored_);
   media_.declare(line);
-  line.add(
-      {"--input-codec,--input-decoder,--output-encoder", "NAME", "Accepted; GStreamer chooses"},
-      [](const std::string& /*name*/) {});
+  line.add({"--input-save", "FILE", "Record the input, without drawings"}, input_copy_);
+  line.add({"--output-save", "FILE", "Record the output as well"}, output_copy_);
+  line.add_overwrite();
+  line.add({"--input-codec,--input-decoder,--output-encoder,--num-buffers", "VALUE",
+            "Accepted; GStreamer chooses"},
+           [](const std::string& /*name*/) {});
   declare_missing(line, "--prototxt", "convert the Caffe model to ONNX");
   declare_missing(line, "--log-file", "redirect the output");
   declare_device(line);
@@ -74,21 +93,30 @@ void JetsonFlags::declare_missing(CommandLine& line, const std::string& flag,
 Engine JetsonFlags::load_network() {
   if (uris_.size() > 2)
     throw UsageError("expected an input and an output; put a wildcard in quotes");
-  const auto is_pictures = [](const std::string& uri) {
-    const bool is_sequence =
-        uri.find("%d") != std::string::npos || uri.find("%0") != std::string::npos;
-    return Address::of(uri).kind == Address::Kind::pictures &&
-           (!is_sequence || std::filesystem::exists(uri));
-  };
-  if (std::ranges::all_of(uris_, is_pictures) && !media_.loop) {
-    files_ = find_pictures({Address::of(uris_.front()).target});
+  const std::string output = uris_.size() > 1 ? uris_[1] : "";
+  const Address source = Address::of(uris_.front());
+  const bool is_sequence = source.target.find('*') == std::string::npos &&
+                           video::NumberedName::of(source.target) &&
+                           !std::filesystem::exists(source.target);
+  const auto is_pictures = [](const Address& it) { return it.kind == Address::Kind::pictures; };
+  if (is_pictures(source) && (output.empty() || is_pictures(Address::of_output(output))) &&
+      !is_sequence && media_.loop.value_or(0) == 0 && input_copy_.empty() && output_copy_.empty()) {
+    pictures_.emplace(std::vector{source.target},
+                      output.empty() ? "" : Address::of_output(output).target, *guard_);
+  } else {
+    guard_source(
+        *guard_, source,
+        output.empty() ? std::vector<FileSeries>() : files_written_by(Address::of_output(output)));
+    for (const std::string& it : {output, output_copy_, input_copy_}) {
+      if (!it.empty()) guard_output(*guard_, Address::of_output(it));
+    }
   }
   if (!network_.empty()) name = network_;
   Engine engine = load();
   require_blob("--input-blob", input_blob_, engine.inputs(), "inputs");
   for (const auto& [flag, blob] : output_blobs_)
     require_blob(flag, blob, engine.outputs(), "outputs");
-  batch = files_.empty() ? 1 : batch_for(engine, files_.size());
+  batch = pictures_ ? batch_for(engine, pictures_->sources().size()) : 1;
   return engine;
 }
 
@@ -97,43 +125,56 @@ int JetsonFlags::run(const Process& process) const {
     const double seconds = seconds_for([&] { process(views, copies); });
     if (profile_) note(text("{:.3f} ms for a batch of {}", seconds * 1e3, batch));
   };
-  return files_.empty() ? run_on_video(timed) : run_on_pictures(timed);
+  return pictures_ ? run_on_pictures(timed) : run_on_video(timed);
 }
 
 int JetsonFlags::run_on_pictures(const Process& process) const {
-  const std::vector<std::string> drawn =
-      drawn_files(uris_.size() > 1 ? Address::of_output(uris_[1]).target : "", files_);
-  return for_each_group(files_, batch, [&](PictureGroup& group) {
-    const auto copies = drawn.empty() ? std::span<Image>() : group.images;
+  return for_each_group(pictures_->sources(), batch, [&](PictureGroup& group) {
+    const auto copies = pictures_->is_wanted() ? group.images : std::span<Image>();
     process(group.views(), copies);
-    for (std::size_t i = 0; i < copies.size(); ++i) copies[i].save(drawn[group.numbers[i]]);
+    for (std::size_t i = 0; i < copies.size(); ++i) pictures_->save(copies[i], group.numbers[i]);
   });
 }
 
+VideoSourceOptions JetsonFlags::source_options() const {
+  VideoSourceOptions source = media_.applied_to(VideoSourceOptions{.on_note = note});
+  return video::as_jetson_utils(uris_.front(), std::move(source));
+}
+
+VideoOutputOptions JetsonFlags::output_options(double rate) const {
+  VideoOutputOptions output =
+      media_.applied_to(VideoOutputOptions{.overwrite = guard_->overwrites});
+  if (rate > 0) output.rate = rate;
+  return output;
+}
+
 std::vector<VideoOutput> JetsonFlags::open_outputs(double rate) const {
-  const VideoOutputOptions settings =
-      media_.applied_to(rate > 0 ? VideoOutputOptions{rate} : VideoOutputOptions());
   std::vector<VideoOutput> outputs;
   bool wants_window = !is_headless_ && video::has_display();
   if (uris_.size() > 1) {
-    const Address address = Address::of_output(uris_[1]);
-    const Address source = Address::of(uris_[0]);
-    video::refuse_clashes({&address, 1}, {&source, 1});
-    wants_window &= address.kind != Address::Kind::display;
-    outputs.emplace_back(uris_[1], settings);
+    wants_window &= Address::of_output(uris_[1]).kind != Address::Kind::display;
+    outputs.emplace_back(uris_[1], output_options(rate));
   }
-  if (wants_window) outputs.emplace_back("display://0", settings);
+  if (!output_copy_.empty()) outputs.emplace_back(output_copy_, output_options(rate));
+  if (wants_window) outputs.emplace_back("display://0", output_options(rate));
   return outputs;
 }
 
 int JetsonFlags::run_on_video(const Process& process) const {
-  std::vector<VideoOutput> outputs = open_outputs(0);  // So that a wrong one fails at once.
-  VideoSource source(uris_.front(), media_.applied_to(VideoSourceOptions{.on_note = note}));
+  std::vector<VideoOutput> outputs;
+  std::optional<VideoOutput> recording;
+  const auto open_all = [&](double rate) {
+    outputs = open_outputs(rate);
+    if (!input_copy_.empty()) recording.emplace(input_copy_, output_options(rate));
+  };
+  open_all(0);  // So that a wrong one fails at once.
+  VideoSource source(uris_.front(), source_options());
   catch_interrupts();
   for (bool is_first = true; source.is_streaming() && !is_interrupted();) {
     const std::optional<VideoFrame> frame = source.capture(0.1);
     if (!frame) continue;
-    if (std::exchange(is_first, false)) outputs = open_outputs(source.rate());
+    if (std::exchange(is_first, false)) open_all(source.rate());
+    if (recording) recording->render(frame->image, frame->seconds);
     std::vector<Image> copies;
     if (!outputs.empty()) copies.emplace_back(frame->image);
     process({&frame->image, 1}, copies);
@@ -141,6 +182,7 @@ int JetsonFlags::run_on_video(const Process& process) const {
     if (!std::ranges::all_of(outputs, &VideoOutput::is_streaming)) break;
   }
   for (VideoOutput& output : outputs) output.close();
+  if (recording) recording->close();
   return 0;
 }
 

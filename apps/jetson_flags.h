@@ -1,5 +1,6 @@
 #pragma once
 
+#include "drawn_files.h"
 #include "picture_flags.h"
 #include "video_flags.h"
 
@@ -33,10 +34,15 @@ class JetsonFlags : public PictureFlags {
  private:
   int run_on_pictures(const Process& process) const;
   int run_on_video(const Process& process) const;
+  VideoSourceOptions source_options() const;
+  VideoOutputOptions output_options(double rate) const;
   std::vector<VideoOutput> open_outputs(double rate) const;
 
   VideoFlags media_;
-  std::vector<std::string> files_;  ///< Empty for a video.
+  FileGuard* guard_ = nullptr;
+  std::optional<DrawnFiles> pictures_;  ///< Nothing for a video.
+  std::string input_copy_;
+  std::string output_copy_;
   std::vector<std::string> uris_;
   std::string network_;
   std::string input_blob_;

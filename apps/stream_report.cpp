@@ -110,10 +110,10 @@ void note_totals(const video::Job& job, std::span<const video::StreamStatus> str
 Json describe(const video::Job& job) {
   Json sources = Json::array(), models = Json::array(), sinks = Json::array();
   for (const auto& source : job.sources)
-    sources.emplace_back(video::hide_passwords(source.address));
+    sources.emplace_back(video::Address::of(source.address).shown);
   if (job.primary) models.push_back(describe_model(*job.primary));
   for (const auto& model : job.secondaries) models.push_back(describe_model(model));
-  for (const auto& sink : job.sinks) sinks.emplace_back(video::hide_passwords(sink.address));
+  for (const auto& sink : job.sinks) sinks.emplace_back(video::Address::of(sink.address).shown);
   return {{"sources", sources}, {"models", models}, {"track", job.tracks}, {"outputs", sinks}};
 }
 

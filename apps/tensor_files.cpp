@@ -49,17 +49,25 @@ std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const Model
   return inputs;
 }
 
-Json write_outputs(const Engine& engine, std::span<const TensorView> outputs,
-                   const std::string& folder) {
-  if (!folder.empty()) create_folder(folder);
-  Json reports = Json::array();
+OutputFiles::OutputFiles(const Engine& engine, std::string folder, FileGuard& guard)
+    : outputs_(engine.outputs()), folder_(std::move(folder)) {
+  if (folder_.empty()) return;
   std::set<std::string> taken;
+  for (const TensorInfo& output : outputs_) {
+    files_.push_back(std::filesystem::path(folder_) / file_name(output.name, taken));
+    guard.writes(files_.back());
+  }
+}
+
+Json OutputFiles::write(std::span<const TensorView> outputs) const {
+  if (!folder_.empty()) create_folder(folder_);
+  Json reports = Json::array();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = engine.outputs()[i].name;
+    const std::string& name = outputs_[i].name;
     Json file;
-    if (!folder.empty()) {
-      file = (std::filesystem::path(folder) / file_name(name, taken)).string();
-      write_atomically(as_string(file), [&](std::ostream& out) { write_npy(outputs[i], out); });
+    if (!folder_.empty()) {
+      file = files_[i];
+      write_atomically(files_[i], [&](std::ostream& out) { write_npy(outputs[i], out); });
     }
     reports.push_back({{"name", name},
                        {"file", file},

@@ -22,9 +22,18 @@ std::vector<NamedTensor> read_inputs(const std::vector<std::string>& feeds);
 std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const ModelFlags& flags,
                                            const std::vector<std::string>& feeds);
 
-/// Writes each output into `folder`, unless that is empty, and returns their name, file, shape and
-/// dtype.
-Json write_outputs(const Engine& engine, std::span<const TensorView> outputs,
-                   const std::string& folder);
+/// An .npy file in `folder` for each of a model's outputs, or none if that is empty.
+class OutputFiles {
+ public:
+  OutputFiles(const Engine& engine, std::string folder, FileGuard& guard);
+
+  /// Returns each output's name, file, shape and dtype.
+  Json write(std::span<const TensorView> outputs) const;
+
+ private:
+  std::vector<TensorInfo> outputs_;
+  std::string folder_;
+  std::vector<std::string> files_;
+};
 
 }  // namespace tercel::cli

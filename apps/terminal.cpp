@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/stopwatch.h"
-#include "video/address.h"
 
 namespace tercel::cli {
 namespace {
@@ -46,7 +46,7 @@ void print(std::string_view line) {
 
 void print_aside(std::string_view line) { write_line(stderr, line); }
 
-void note(std::string_view line) { print_aside(text("tercel: {}", video::hide_passwords(line))); }
+void note(std::string_view line) { print_aside(text("tercel: {}", hide_secrets(line))); }
 
 bool show_status(std::string_view line) {
   winsize size{};

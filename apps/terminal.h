@@ -14,7 +14,7 @@ void print(std::string_view line);
 /// A line on standard error.
 void print_aside(std::string_view line);
 
-/// The same, after "tercel: ", without the passwords of any addresses in it.
+/// The same, after "tercel: ", without the secrets of any addresses in it.
 void note(std::string_view line);
 
 /// Shows a line in place, until any other is written. False if that is no terminal, or too narrow.

@@ -20,6 +20,8 @@ void VideoFlags::declare(CommandLine& line) {
                   1'000'000'000);
   line.add({"--input-flip", "HOW", "rotate-180, clockwise, counterclockwise, horizontal, ..."},
            flip);
+  line.add_number({"--input-latency", "MS", "How long RTSP waits for late packets (200)"}, latency,
+                  0, 60'000);
   line.add({"--output-codec", "NAME", "h264, h265, vp8, vp9 or mjpeg"}, codec);
   line.add_number({"--bitrate", "N", "Bits a second (4000000)"}, bitrate, 1000, 1'000'000'000);
 }
@@ -29,6 +31,7 @@ VideoSourceOptions VideoFlags::applied_to(VideoSourceOptions options) const {
   options.height = height.value_or(options.height);
   options.rate = rate.value_or(options.rate);
   options.loop = loop.value_or(options.loop);
+  options.latency = latency.value_or(options.latency);
   if (!flip.empty()) options.flip = flip;
   return options;
 }
@@ -44,6 +47,11 @@ void catch_interrupts() {
   action.sa_handler = [](int /*signal*/) { interrupted = true; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // A terminal that closes may send two, and `nohup` has asked for none.
+  struct sigaction before{};
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGHUP, nullptr, &before);
+  if (before.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
 }
 
 bool is_interrupted() { return interrupted; }

@@ -8,7 +8,7 @@ namespace tercel::cli {
 /// How sources are read and videos are written, in jetson-inference's words. A flag that is not
 /// given leaves its option alone.
 struct VideoFlags {
-  std::optional<int> width, height, loop, bitrate;
+  std::optional<int> width, height, loop, latency, bitrate;
   std::optional<double> rate;
   std::string flip, codec;
 
@@ -17,7 +17,7 @@ struct VideoFlags {
   VideoOutputOptions applied_to(VideoOutputOptions options) const;
 };
 
-/// From now on, a first Ctrl-C or SIGTERM only sets a flag, so that files can be finished.
+/// From now on, SIGHUP or a first Ctrl-C or SIGTERM only sets a flag, so files can be finished.
 void catch_interrupts();
 bool is_interrupted();
 

@@ -47,7 +47,7 @@ struct Report {
 
 double peak_megabytes() { return static_cast<double>(peak_resident_bytes()) / 1e6; }
 
-Report bench(const BenchFlags& flags) {
+Report bench(const BenchFlags& flags, FileGuard& guard) {
   const Stopwatch loading;
   const Engine engine = flags.load([&](Model& read) {
     const bool lacks_ranges = flags.options.precision == Precision::int8 && !is_quantized(read);
@@ -60,6 +60,7 @@ Report bench(const BenchFlags& flags) {
 
   const std::vector<Tensor> tensors = given_or_seeded_inputs(model, flags, flags.feeds);
   const std::vector<TensorView> inputs = views_of(tensors);
+  const OutputFiles files(engine, flags.folder, guard);
   const TensorTypes types = types_of(tensors);
 
   const Index bare_bytes = report.on_gpu ? cuda::memory_use().in_all : 0;
@@ -77,7 +78,7 @@ Report bench(const BenchFlags& flags) {
   }
 
   report.timings = measure(runner, inputs, report.on_gpu, flags.duration);
-  report.outputs = write_outputs(engine, runner.run(inputs, Memory::host), flags.folder);
+  report.outputs = files.write(runner.run(inputs, Memory::host));
   if (flags.with_profile) report.profile = profile(runner.session());
   report.weight_bytes = weight_bytes(*program.plan);
   if (!inputs.empty() && !inputs[0].shape.empty()) report.batch = inputs[0].shape[0];
@@ -181,6 +182,7 @@ int bench_command(CommandLine& line) {
   declare_inputs(line, flags.feeds);
   line.add({"-o,--output", "FOLDER", "Where to write the outputs of a run after the timed ones"},
            flags.folder);
+  line.add_overwrite();
   flags.declare_shapes(line);
   line.add_number({"--duration", "S", "Seconds to measure for (2)"}, flags.duration, 0.0, 86400.0);
   line.add_number({"--contexts", "N", "Also time this many contexts at once, a thread each"},
@@ -191,7 +193,7 @@ int bench_command(CommandLine& line) {
   line.parse();
   if (!flags.picture.empty()) return bench_picture(flags, flags.picture, flags.duration);
 
-  const Report report = bench(flags);
+  const Report report = bench(flags, line.guard());
   if (flags.json) {
     print(to_line(to_json(report)));
     return 0;

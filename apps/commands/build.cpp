@@ -1,3 +1,4 @@
+#include "base/atomic_file.h"
 #include "base/json.h"
 #include "base/stopwatch.h"
 #include "commands.h"
@@ -11,16 +12,19 @@ int build_command(CommandLine& line) {
   std::string output;
   flags.declare(line);
   line.add({"-o,--output", "FILE", "The engine file to write", true}, output);
+  line.add_overwrite();
   flags.declare_shapes(line);
   declare_picture_settings(line, flags.options.metadata);
   declare_head_settings(line, flags.options.metadata);
   line.parse();
+  guard_engine_file(line.guard(), output, flags.name);
+  require_writable(output);
 
   const Stopwatch watch;
   const Engine engine = flags.load();
   LoadedModel& model = *LoadedModel::of(engine);
   model.program_for(model.input_types(flags.shapes, flags.batch));
-  engine.save(output);
+  engine.save(output, line.guard().overwrites);
 
   const double seconds = watch.seconds();
   if (flags.json) {

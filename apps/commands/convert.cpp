@@ -65,7 +65,7 @@ int convert_command(CommandLine& line) {
   std::optional<dla::Chip> chip;
   bool splits = false;
   flags.declare_model(line);
-  line.add({"-o,--output", "FILE", "The ONNX file to write", true}, output);
+  line.add_output({"-o,--output", "FILE", "The ONNX file to write", true}, output);
   line.add({"--for-dla", "CHIP", "Fix its shapes and rewrite it for the DLA of xavier or orin"},
            [&](const std::string& name) { chip = dla::parse_chip(name); });
   line.add_flag("--split", "With --for-dla, also write FILE's body and head apart", splits);
@@ -73,6 +73,9 @@ int convert_command(CommandLine& line) {
   line.parse();
   if (!chip && (splits || flags.batch > 0 || !flags.shapes.empty()))
     throw UsageError("--split, --batch and --shape need --for-dla");
+  const std::string body = std::filesystem::path(output).replace_extension("body.onnx");
+  const std::string head = std::filesystem::path(output).replace_extension("head.onnx");
+  if (splits) line.guard().writes(body), line.guard().writes(head);
 
   Model model = chip ? for_dla(flags, *chip) : with_open_batch(flags);
   for (const Node& node : model.graph.nodes()) {
@@ -83,12 +86,8 @@ int convert_command(CommandLine& line) {
   if (splits) halves = dla::split(model, *chip);
   write_model(model, output);
   std::vector<std::string> files{output};
-  const auto write_half = [&](Model& half, const char* extension) {
-    write_model(half,
-                files.emplace_back(std::filesystem::path(output).replace_extension(extension)));
-  };
-  if (halves) write_half(halves->body, "body.onnx");
-  if (halves && halves->head) write_half(*halves->head, "head.onnx");
+  if (halves) write_model(halves->body, files.emplace_back(body));
+  if (halves && halves->head) write_model(*halves->head, files.emplace_back(head));
 
   const std::size_t nodes = model.graph.nodes().size();
   const Json report{{"files", files},

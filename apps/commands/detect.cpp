@@ -32,16 +32,17 @@ int detect_command(CommandLine& line) {
   line.add({"IMAGE", "", "Pictures, folders or wildcards"}, sources);
   line.add({"-o,--output", "OUT", "A .jpg or .png to draw the boxes in, or a folder for several"},
            output);
+  line.add_overwrite();
   declare_selection(line, options);
   flags.declare_pictures(line);
   declare_head_settings(line, flags.options.metadata);
   line.parse();
 
-  const std::vector<std::string> files = find_pictures(sources);
+  const DrawnFiles drawn(sources, output, line.guard());
+  const std::vector<std::string>& files = drawn.sources();
   const Engine engine = flags.load();
   options.batch = flags.batch_for(engine, files.size());
   Detector detector(engine, options);
-  const std::vector<std::string> drawn = drawn_files(output, files);
   note(detector.description());
   return for_each_group(files, options.batch, [&](PictureGroup& group) {
     const auto results = detector.detect(group.views());
@@ -49,9 +50,9 @@ int detect_command(CommandLine& line) {
       const std::string& source = files[group.numbers[i]];
       flags.json ? print(to_line(to_json(source, results[i])))
                  : print_detections(source, results[i]);
-      if (drawn.empty()) continue;
+      if (!drawn.is_wanted()) continue;
       draw(group.images[i], results[i]);
-      group.images[i].save(drawn[group.numbers[i]]);
+      drawn.save(group.images[i], group.numbers[i]);
     }
   });
 }

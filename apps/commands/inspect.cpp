@@ -16,7 +16,7 @@ int inspect_command(CommandLine& line) {
   flags.declare_shapes(line);
   line.add({"--dla", "CHIP", "Plan it for the DLA of xavier or orin"},
            [&](const std::string& name) { options.chip = dla::parse_chip(name); });
-  line.add({"--html", "FILE", "Write a page with the graph"}, page);
+  line.add_output({"--html", "FILE", "Write a page with the graph"}, page);
   line.add_flag("--profile", "Run it, and put each layer's time on the page", options.profile);
   line.parse();
   if (options.profile && page.empty())

@@ -33,9 +33,7 @@ bool is_cache_file(const std::filesystem::path& source) {
          !has_picture_extension(source);
 }
 
-Quantized quantize_and_write(QuantizeFlags flags) {
-  require_writable(flags.output);
-  if (!flags.cache.empty()) require_writable(flags.cache);
+Quantized quantize_and_write(QuantizeFlags flags, FileGuard& guard) {
   flags.options.device = "cpu";
   flags.options.precision.reset();
   flags.calibration.threads = flags.options.threads;
@@ -53,6 +51,7 @@ Quantized quantize_and_write(QuantizeFlags flags) {
         in_context(loaded.path(), [&] { return quantize::from_cache(model, flags.source); });
   } else {
     const quantize::Samples samples = quantize::find_samples(loaded, flags.source);
+    for (const std::string& file : samples.sources) guard.reads(file);
     note("calibrating on " + samples.description);
     result.ranges = name_of(flags.calibration.method);
     result.report = in_context(
@@ -140,7 +139,7 @@ int quantize_command(CommandLine& line) {
   line.add({"FOLDER", "",
             "Pictures or .npy files like those it will see, or a TensorRT calibration cache"},
            flags.source);
-  line.add({"-o,--output", "FILE", "The ONNX file to write", true}, flags.output);
+  line.add_output({"-o,--output", "FILE", "The ONNX file to write", true}, flags.output);
   line.add_number({"--max-error", "E",
                    text("Keep layers in floating point until the error is this low ({})",
                         calibration.max_error)},
@@ -149,7 +148,7 @@ int quantize_command(CommandLine& line) {
             text("min-max, percentile, entropy or least-error ({})", name_of(calibration.method))},
            [&](const std::string& name) { method = quantize::parse_method(name); });
   line.add_flag("--symmetric", "Use no zero points, as TensorRT demands", calibration.symmetric);
-  line.add({"--save-cache", "FILE", "Also write a TensorRT calibration cache"}, flags.cache);
+  line.add_output({"--save-cache", "FILE", "Also write a TensorRT calibration cache"}, flags.cache);
   line.add_number({"--duration", "S", "Seconds to time each model for (0.5), or 0 not to"},
                   flags.duration, 0.0, 86400.0);
   flags.declare_pictures(line);
@@ -162,7 +161,7 @@ int quantize_command(CommandLine& line) {
   calibration.method = method.value_or(calibration.method);
   calibration.max_error = max_error.value_or(calibration.max_error);
 
-  const Quantized result = quantize_and_write(flags);
+  const Quantized result = quantize_and_write(flags, line.guard());
   if (result.report.float_layers.size() == result.report.layers)
     note("every layer stayed in floating point; raise --max-error");
   std::vector<Speed> speeds;

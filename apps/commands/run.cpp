@@ -12,11 +12,13 @@ int run_command(CommandLine& line) {
   flags.declare(line);
   declare_inputs(line, feeds);
   line.add({"-o,--output", "FOLDER", "Where to write an .npy file for each output"}, folder);
+  line.add_overwrite();
   flags.declare_shapes(line);
   line.parse();
 
   const Engine engine = flags.load();
   const std::vector<NamedTensor> tensors = read_inputs(feeds);
+  const OutputFiles files(engine, folder, line.guard());
   std::vector<Input> inputs;
   inputs.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) inputs.push_back({name, tensor.view()});
@@ -24,7 +26,7 @@ int run_command(CommandLine& line) {
   Context context = engine.create_context();
   const std::span<const TensorView> outputs = context.run(inputs);
 
-  const Json reports = write_outputs(engine, outputs, folder);
+  const Json reports = files.write(outputs);
   if (flags.json) {
     print(to_line({{"outputs", reports}}));
     return 0;

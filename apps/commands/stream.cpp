@@ -36,6 +36,7 @@ struct StreamFlags : PictureFlags {
          "A video (tiled, or one each with %s in its name), a .jsonl, display://0, kitti:FOLDER "
          "or gst:PIPELINE; may be repeated"},
         outputs);
+    line.add_overwrite();
     line.add_flag("--json", "Print a line of JSON for each frame", json);
     line.add_flag("--dry-run", "Print what the flags and the configs say, and stop", dry_run);
     line.add_flag("--no-track", "Give objects no ids", no_track);
@@ -108,7 +109,7 @@ int stream_command(CommandLine& line) {
   StreamFlags flags;
   flags.declare_all(line);
   line.parse();
-  const video::Job job = flags.job();
+  video::Job job = flags.job();
   if (flags.dry_run) {
     print(to_line(describe(job)));
     return 0;
@@ -116,6 +117,8 @@ int stream_command(CommandLine& line) {
   if (!job.primary) throw UsageError("name a model for whole frames with --model or --config");
   if (job.sources.empty()) throw UsageError("name a source, such as a video or rtsp://HOST/PATH");
 
+  for (video::SinkSettings& sink : job.sinks) sink.options.overwrite = line.guard().overwrites;
+  guard_files(job, line.guard());
   video::Sinks sinks = open_sinks(job);
   if (flags.json || sinks.empty()) sinks.push_back(printing_sink(flags.json));
   StatusLine status(job.status_period);

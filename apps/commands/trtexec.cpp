@@ -82,7 +82,8 @@ void apply_int8(Model& model, const Flags& flags) {
   }
 }
 
-void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& flags) {
+void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& flags,
+                   FileGuard& guard) {
   const Program program = model.program_for(types);
   const std::vector<Tensor> tensors = load_inputs(model, types, flags);
   std::vector<TensorView> inputs;
@@ -97,11 +98,13 @@ void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& fl
   Runner runner(program);
   const std::vector<TensorView>& outputs = runner.run(inputs, Memory::host);
   report_outputs(model, outputs, flags);
-  if (flags.dumps_raw) dump_raw(model, inputs, outputs, flags);
+  if (flags.dumps_raw) dump_raw(model, inputs, outputs, flags, guard);
   report_profile(runner.session(), model.is_on_gpu(), flags);
 }
 
-void build_and_run(const Flags& flags) {
+void build_and_run(const Flags& flags, FileGuard& guard) {
+  guard.reads(flags.calibration_cache);
+  for (const auto& [input, file] : flags.input_files) guard.reads(file);
   if (!flags.idle.empty())
     log('W', text("These mean nothing to tercel, and change nothing: {}", join(flags.idle)));
   const Stopwatch watch;
@@ -123,10 +126,10 @@ void build_and_run(const Flags& flags) {
   const Program program = model.program_for(types);
   log('I',
       text("Engine {} in {:g} sec.", flags.loads_engine ? "loaded" : "built", watch.seconds()));
-  if (!flags.save_engine.empty()) engine.save(flags.save_engine);
+  if (!flags.save_engine.empty()) engine.save(flags.save_engine, guard.overwrites);
   report_layers(model, *program.plan, flags);
   if (!flags.skips_inference)
-    run_inference(model, model.input_types(run, flags.model.batch), flags);
+    run_inference(model, model.input_types(run, flags.model.batch), flags, guard);
 }
 
 }  // namespace
@@ -140,7 +143,7 @@ int trtexec_command(CommandLine& line) {
   announce("RUNNING");
   int status = 0;
   try {
-    trtexec::build_and_run(trtexec::parse_flags(line));
+    trtexec::build_and_run(trtexec::parse_flags(line), line.guard());
   } catch (const HelpShown&) {
     throw;
   } catch (const std::exception& error) {

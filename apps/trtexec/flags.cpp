@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/atomic_file.h"
+
 namespace tercel::cli::trtexec {
 namespace {
 
@@ -136,10 +138,12 @@ void declare_reports(CommandLine& line, Flags& flags) {
                 flags.dumps_raw);
   line.add_flag("--dumpProfile", "Print each layer's time", flags.dumps_profile);
   line.add_flag("--dumpLayerInfo", "Print the layers", flags.dumps_layers);
-  line.add({"--exportOutput", "FILE", "Write the outputs as JSON"}, flags.export_output);
-  line.add({"--exportProfile", "FILE", "Write each layer's time as JSON"}, flags.export_profile);
-  line.add({"--exportLayerInfo", "FILE", "Write the layers as JSON"}, flags.export_layers);
-  line.add({"--exportTimes", "FILE", "Write each query's times as JSON"}, flags.export_times);
+  line.add_output({"--exportOutput", "FILE", "Write the outputs as JSON"}, flags.export_output);
+  line.add_output({"--exportProfile", "FILE", "Write each layer's time as JSON"},
+                  flags.export_profile);
+  line.add_output({"--exportLayerInfo", "FILE", "Write the layers as JSON"}, flags.export_layers);
+  line.add_output({"--exportTimes", "FILE", "Write each query's times as JSON"},
+                  flags.export_times);
 }
 
 }  // namespace
@@ -203,6 +207,11 @@ Flags parse_flags(CommandLine& line) {
     flags.idle.emplace_back("--calib (without --int8)");
   if (fp16 || best || flags.dla_core) flags.model.options.precision = Precision::fp16;
   if (flags.int8 && !flags.loads_engine) flags.model.options.precision = Precision::int8;
+  if (!flags.save_engine.empty()) {
+    // Building may change the model, so only a loaded engine may be saved onto itself.
+    guard_engine_file(line.guard(), flags.save_engine, engine);
+    require_writable(flags.save_engine);
+  }
   return flags;
 }
 

@@ -45,21 +45,19 @@ DType stored_type(const std::string& formats, std::size_t index, std::size_t cou
   return found->dtype;
 }
 
-void dump_side(const char* side, const std::vector<TensorInfo>& infos,
-               std::span<const TensorView> views, const std::string& formats) {
+using RawFiles = std::vector<std::pair<std::string, Tensor>>;
+
+void add_side(RawFiles& files, const char* side, const std::vector<TensorInfo>& infos,
+              std::span<const TensorView> views, const std::string& formats) {
   for (std::size_t i = 0; i < views.size(); ++i) {
     const TensorView& view = views[i];
     const DType dtype = stored_type(formats, i, views.size(), view.dtype);
-    const Tensor tensor = Tensor({view.dtype, view.shape}, view.data, nullptr).cast(dtype);
     const auto* known = std::ranges::find(type_names, dtype, &TypeName::dtype);
     std::string name = infos[i].name;
     std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c < ' '; }, '_');
-    write_atomically(text("{}.{}.{}.{}.raw", name, side, join(view.shape, "."),
-                          known != type_names.end() ? known->in_files : to_string(dtype)),
-                     [&](std::ostream& out) {
-                       out.write(reinterpret_cast<const char*>(tensor.bytes().data()),
-                                 std::ssize(tensor.bytes()));
-                     });
+    files.emplace_back(text("{}.{}.{}.{}.raw", name, side, join(view.shape, "."),
+                            known != type_names.end() ? known->in_files : to_string(dtype)),
+                       Tensor({view.dtype, view.shape}, view.data, nullptr).cast(dtype));
   }
 }
 
@@ -85,9 +83,23 @@ std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& typ
 }
 
 void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
-              std::span<const TensorView> outputs, const Flags& flags) {
-  dump_side("input", model.inputs(), inputs, flags.input_formats);
-  dump_side("output", model.outputs(), outputs, flags.output_formats);
+              std::span<const TensorView> outputs, const Flags& flags, FileGuard& guard) {
+  RawFiles files;
+  add_side(files, "input", model.inputs(), inputs, flags.input_formats);
+  // An input that is loaded from its own dump is there already.
+  for (const auto& [input, source] : by_input(flags.input_files, model)) {
+    std::string& dump = files[model.input_index(input)].first;
+    if (std::error_code absent; std::filesystem::equivalent(source, dump, absent)) dump.clear();
+  }
+  std::erase_if(files, [](const auto& file) { return file.first.empty(); });
+  add_side(files, "output", model.outputs(), outputs, flags.output_formats);
+  for (const auto& [name, tensor] : files) guard.writes(name);
+  for (const auto& file : files) {
+    const std::span<const std::byte> bytes = file.second.bytes();
+    write_atomically(file.first, [&](std::ostream& out) {
+      out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+    });
+  }
 }
 
 }  // namespace tercel::cli::trtexec

@@ -13,6 +13,6 @@ std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& typ
 
 /// Writes "NAME.input.1.3.8.8.Float.raw" and the like into the current folder.
 void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
-              std::span<const TensorView> outputs, const Flags& flags);
+              std::span<const TensorView> outputs, const Flags& flags, FileGuard& guard);
 
 }  // namespace tercel::cli::trtexec

@@ -87,8 +87,10 @@ class Engine {
   /// batch as 1.
   void compile(const std::map<std::string, Shape>& shapes = {}) const;
 
-  /// Writes an engine file, atomically. It opens on any hardware and in any later release.
-  void save(const std::filesystem::path& path) const;
+  /// Writes an engine file, atomically. It opens on any hardware and in any later release. It
+  /// replaces no file that the model came from, except an engine file; nor, unless `overwrite`, a
+  /// read-only file or someone else's picture or video.
+  void save(const std::filesystem::path& path, bool overwrite = false) const;
 
   Context create_context() const;
 

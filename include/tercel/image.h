@@ -51,8 +51,9 @@ class Image {
   /// The same from such a file's contents.
   static Image decode(std::span<const std::byte> file);
 
-  /// Writes a JPEG or a PNG file, as the extension says, atomically.
-  void save(const std::filesystem::path& path) const;
+  /// Writes a JPEG or a PNG file, as the extension says, atomically. Unless `overwrite`, it
+  /// replaces neither a picture that tercel did not write nor a read-only file.
+  void save(const std::filesystem::path& path, bool overwrite = false) const;
 
   int width() const { return width_; }
   int height() const { return height_; }

@@ -36,6 +36,8 @@ struct VideoSourceOptions {
 
   /// Receives one-line notes, on another thread: a lost connection, a picture that was skipped.
   std::function<void(std::string_view note)> on_note;
+
+  int latency = 200;  ///< Milliseconds for which RTSP waits for late packets.
 };
 
 /// Decodes ahead on a thread of its own. A file loses no frame. A live source drops its oldest when
@@ -67,9 +69,13 @@ struct VideoOutputOptions {
   double rate = 30;   ///< Frames a second.
   std::string codec;  ///< "h264", "h265", "vp8", "vp9" or "mjpeg". Empty for the container's usual.
   int bitrate = 4'000'000;  ///< Bits a second.
+
+  /// Allows it to replace a read-only file, or a picture or a video that tercel did not write.
+  bool overwrite = false;
 };
 
 /// A video file, numbered pictures, a window or a pipeline. It belongs to one thread at a time.
+/// It refuses to replace a file of any VideoSource that exists.
 class VideoOutput {
  public:
   explicit VideoOutput(const std::string& address, const VideoOutputOptions& options = {});

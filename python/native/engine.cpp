@@ -55,7 +55,10 @@ void bind_engine(nb::module_& module) {
           },
           WithoutGil())
       .def(
-          "save", [](Self self, const std::filesystem::path& path) { self.engine().save(path); },
+          "save",
+          [](Self self, const std::filesystem::path& path, bool overwrite) {
+            self.engine().save(path, overwrite);
+          },
           WithoutGil())
       .def("run", &SharedEngine::run)
       .def("run_if_ready", &SharedEngine::run_if_ready)

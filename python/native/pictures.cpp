@@ -50,9 +50,10 @@ void bind_pictures(nb::module_& module) {
     const std::span bytes(static_cast<const std::byte*>(file.data()), file.size());
     return image_to_array(without_gil([&] { return Image::decode(bytes); }));
   });
-  module.def("save_image", [](const std::filesystem::path& path, const Pixels& pixels) {
-    without_gil([&] { Image(view_of(pixels)).save(path); });
-  });
+  module.def("save_image",
+             [](const std::filesystem::path& path, const Pixels& pixels, bool overwrite) {
+               without_gil([&] { Image(view_of(pixels)).save(path, overwrite); });
+             });
   module.def("encode_jpeg", [](const Pixels& pixels) {
     const auto file = without_gil([&] { return codecs::encode_jpeg(Image(view_of(pixels))); });
     return nb::bytes(file.data(), file.size());

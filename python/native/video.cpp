@@ -6,17 +6,21 @@
 #include "detections.h"
 #include "video/analysis/tracker.h"
 #include "video/sinks/encoding.h"
+#include "video/sources/jetson_options.h"
 
 namespace tercel::python {
 namespace {
 
-/// Its threads may be waiting for the GIL, to log a note, when they are told to stop.
+/// It serves `tercel.jetson`. Its threads may be waiting for the GIL, to log a note, when they are
+/// told to stop.
 class Source {
  public:
   Source(const std::string& address, int width, int height, double rate, int loop,
-         const std::string& flip)
-      : source_(std::in_place, address,
-                VideoSourceOptions{width, height, rate, loop, flip, log_note}) {}
+         const std::string& flip, int latency)
+      : source_(
+            std::in_place, address,
+            video::as_jetson_utils(address, {width, height, rate, loop, flip, log_note, latency})) {
+  }
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   ~Source() {
@@ -47,8 +51,9 @@ class Source {
 /// lock is taken without the GIL.
 class Output {
  public:
-  Output(const std::string& address, double rate, const std::string& codec, int bitrate)
-      : output_(address, {rate, codec, bitrate}) {}
+  Output(const std::string& address, double rate, const std::string& codec, int bitrate,
+         bool overwrite)
+      : output_(address, {rate, codec, bitrate, overwrite}) {}
 
   void render(const Pixels& pixels, std::optional<double> seconds) {
     const ReleasedGil released;
@@ -94,12 +99,13 @@ std::vector<std::pair<int, int>> follow(video::Tracker& tracker, const Detection
 
 void bind_video(nb::module_& module) {
   nb::class_<Source>(module, "VideoSource")
-      .def(nb::init<const std::string&, int, int, double, int, const std::string&>(), WithoutGil())
+      .def(nb::init<const std::string&, int, int, double, int, const std::string&, int>(),
+           WithoutGil())
       .def("capture", &Source::capture)
       .def("is_streaming", &Source::is_streaming, WithoutGil())
       .def("rate", &Source::rate, WithoutGil());
   nb::class_<Output>(module, "VideoOutput")
-      .def(nb::init<const std::string&, double, const std::string&, int>(), WithoutGil())
+      .def(nb::init<const std::string&, double, const std::string&, int, bool>(), WithoutGil())
       .def("render", &Output::render, nb::arg(), nb::arg().none())
       .def("is_streaming", &Output::is_streaming, WithoutGil())
       .def("close", &Output::close, WithoutGil());

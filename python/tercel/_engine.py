@@ -98,9 +98,12 @@ class Engine:
         """Compiles now, so that the first run need not: for `shapes`, else the declared ones."""
         self._core.compile({name: list(shape) for name, shape in (shapes or {}).items()})
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes an engine file. It opens on any hardware and in any later release."""
-        self._core.save(path)
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes an engine file. It opens on any hardware and in any later release.
+
+        It never replaces the model's source, and a read-only file only with `overwrite`.
+        """
+        self._core.save(path, overwrite)
 
     def to_bytes(self) -> bytes:
         """The contents of that file, which `load` takes too."""

@@ -54,6 +54,9 @@ def read_image(picture: Picture) -> Pixels:
     return np.ascontiguousarray(array.repeat(3, axis=2) if array.shape[2] == 1 else array[..., :3])
 
 
-def write_image(path: str | os.PathLike[str], picture: Picture) -> None:
-    """Writes a JPEG or a PNG file, as the extension says."""
-    _core.save_image(path, read_image(picture))
+def write_image(path: str | os.PathLike[str], picture: Picture, *, overwrite: bool = False) -> None:
+    """Writes a JPEG or a PNG file, as the extension says.
+
+    It takes `overwrite` to replace a picture that tercel did not write, or a read-only file.
+    """
+    _core.save_image(path, read_image(picture), overwrite)

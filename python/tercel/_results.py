@@ -41,9 +41,9 @@ class _Results(list[Item], ABC):
     @abstractmethod
     def draw(self) -> Pixels: ...
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes what `draw` gives as a JPEG or a PNG file."""
-        write_image(path, self.draw())
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Writes what `draw` gives, as `write_image` does."""
+        write_image(path, self.draw(), overwrite=overwrite)
 
     @property
     def class_ids(self) -> NDArray[np.int64]:

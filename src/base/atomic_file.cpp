@@ -100,6 +100,13 @@ void write_atomically(const fs::path& path, const std::function<void(std::ostrea
   if (durably) flush_to_disk(target.parent_path());  // The new name is part of the folder.
 }
 
+void start_anew(const fs::path& path, std::string_view start) {
+  if (is_device(path)) return;
+  write_atomically(path, [&](std::ostream& out) { out << start; }, false);
+  std::error_code unsupported;
+  fs::permissions(path, fs::perms::owner_write, fs::perm_options::add, unsupported);
+}
+
 void require_writable(const fs::path& path) {
   if (!is_device(path) && access(target_of(path).parent_path().c_str(), W_OK) != 0)
     fail_to_write(path);

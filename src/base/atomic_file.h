@@ -12,6 +12,10 @@ namespace tercel {
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(std::ostream&)>& write, bool durably = true);
 
+/// Replaces `path` with a writable file that holds `start`, and that the caller makes grow. Whoever
+/// has the old one open keeps it. A device or a pipe is left alone.
+void start_anew(const std::filesystem::path& path, std::string_view start = {});
+
 /// Refuses a path whose folder is missing or read-only, ahead of long work that would be lost.
 void require_writable(const std::filesystem::path& path);
 

@@ -9,10 +9,12 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/file_guard.h"
 
 namespace tercel {
 
 std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& path) {
+  FileGuard::report_opened(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) {

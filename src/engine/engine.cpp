@@ -27,7 +27,10 @@ const std::vector<TensorInfo>& Engine::outputs() const { return model_->outputs(
 const Metadata& Engine::metadata() const { return model_->model().metadata; }
 std::string Engine::device_name() const { return model_->device_name(); }
 std::optional<int> Engine::gpu() const { return model_->gpu(); }
-void Engine::save(const std::filesystem::path& path) const { model_->save(path); }
+
+void Engine::save(const std::filesystem::path& path, bool overwrite) const {
+  model_->save(path, overwrite);
+}
 
 void Engine::compile(const std::map<std::string, Shape>& shapes) const {
   model_->program_for(model_->input_types(shapes));

@@ -190,7 +190,11 @@ void LoadedModel::note(const std::string& line) {
   if (options_.on_note && notes_given_.insert(line).second) options_.on_note(printable(line));
 }
 
-void LoadedModel::save(const std::filesystem::path& path) {
+void LoadedModel::save(const std::filesystem::path& path, bool overwrite) {
+  FileGuard guard(overwrite);
+  for (const std::filesystem::path& source : file_.sources) guard.reads(source);
+  guard_engine_file(guard, path, file_.path);
+
   const std::lock_guard lock(mutex_);
   Model saved = model().clone();
   for (std::size_t i = 0; i < last_compiled_.size(); ++i) {

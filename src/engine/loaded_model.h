@@ -73,7 +73,7 @@ class LoadedModel {
   /// Passes a line to Options::on_note, unless it has been passed before.
   void note(const std::string& line);
 
-  void save(const std::filesystem::path& path);
+  void save(const std::filesystem::path& path, bool overwrite);
 
  private:
   DType choose_gpu_dtype();

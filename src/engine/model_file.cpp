@@ -27,13 +27,27 @@ Model read_with_configs(const std::filesystem::path& path) {
 }  // namespace
 
 ModelFile read_model_file(const std::filesystem::path& path) {
+  const FileGuard opened;
   const auto file = MappedFile::open(path);
+  ModelFile read{.fingerprint = fingerprint(file->bytes())};
   if (is_engine_file(*file)) {
-    return {read_engine_model(file), read_engine_entries(file), fingerprint(file->bytes())};
+    read.model = read_engine_model(file);
+    read.entries = read_engine_entries(file);
+  } else {
+    read.model = is_darknet_file(path) ? read_darknet(path) : read_with_configs(path);
   }
-  return {is_darknet_file(path) ? read_darknet(path) : read_with_configs(path),
-          {},
-          fingerprint(file->bytes())};
+  read.path = std::filesystem::absolute(path);
+  read.sources = opened.sources();
+  return read;
+}
+
+void guard_engine_file(FileGuard& guard, const std::filesystem::path& file,
+                       const std::filesystem::path& model) {
+  std::error_code missing;
+  const bool is_update = is_regular_file(file, missing) && equivalent(file, model, missing) &&
+                         is_engine_file(*MappedFile::open(file));
+  if (!is_update) return guard.writes(file);
+  if (!guard.overwrites) require_replaceable(file);
 }
 
 }  // namespace tercel

@@ -58,7 +58,7 @@ Samples from_pictures(LoadedModel& model, const Files& files) {
   return {
       files.size(),
       text("{} picture{}{}", files.size(), files.size() == 1 ? "" : "s", settings.assumptions()),
-      read};
+      read, files};
 }
 
 /// An array as rows of an input. It may lack the batch axis, and floats may have any width.
@@ -136,7 +136,7 @@ Samples from_arrays(const LoadedModel& model, const fs::path& source, const File
   }
   const std::size_t count = files.front().size();
   return {count, text("{} .npy file{}", all.size(), all.size() == 1 ? "" : "s"),
-          [files, &model](const Samples::Take& take) { read_arrays(model, files, take); }};
+          [files, &model](const Samples::Take& take) { read_arrays(model, files, take); }, all};
 }
 
 }  // namespace

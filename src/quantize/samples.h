@@ -19,6 +19,7 @@ struct Samples {
   std::size_t files = 0;
   std::string description;  ///< "100 pictures; assuming --fit stretch".
   std::function<void(const Take& take)> read;
+  std::vector<std::string> sources;  ///< The files that `read` will open.
 };
 
 /// The .npy files in or below `source` if there are any, else its pictures, with the model's own

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/secrets.h"
 #include "base/strings.h"
+#include "video/pipeline_text.h"
 #include "vision/picture_files.h"
 
 namespace tercel::video {
@@ -43,7 +45,7 @@ std::pair<Address::Kind, std::string> classify(const std::string& given) {
   std::error_code ignored;
   if (std::filesystem::exists(given, ignored)) return {kind_of_path(given), given};
   if (given.starts_with("gst:")) return {Kind::pipeline, given.substr(4)};
-  if (given.find(" ! ") != nowhere) return {Kind::pipeline, given};
+  if (is_pipeline(given)) return {Kind::pipeline, given};
   if (given.find_first_not_of(decimal_digits) == nowhere) return {Kind::csi, given};
   const std::size_t mark = given.find("://");
   if (mark == nowhere) return {kind_of_path(given), given};
@@ -51,7 +53,8 @@ std::pair<Address::Kind, std::string> classify(const std::string& given) {
   const std::string scheme = lowercase(given.substr(0, mark));
   const std::string rest = given.substr(mark + 3);
   if (scheme == "file") {
-    const std::string path = std::filesystem::exists(rest, ignored) ? rest : percent_decoded(rest);
+    const bool is_plain = std::filesystem::exists(rest, ignored) || NumberedName::of(rest);
+    const std::string path = is_plain ? rest : percent_decoded(rest);
     return {kind_of_path(path), path};
   }
   if (scheme == "v4l2") return {Kind::v4l2, rest};
@@ -61,38 +64,19 @@ std::pair<Address::Kind, std::string> classify(const std::string& given) {
   return {scheme.starts_with("rtsp") ? Kind::rtsp : Kind::uri, scheme + given.substr(mark)};
 }
 
-/// A password may hold anything, so all is hidden up to the last @ that could end one.
-void hide_logins(std::string& words) {
-  for (std::size_t mark = 0; (mark = words.find("://", mark)) != nowhere;) {
-    mark += 3;
-    const std::size_t end = std::min(words.find("://", mark), words.find('\n', mark));
-    const std::size_t at = words.rfind('@', end);
-    const std::size_t colon = words.find(':', mark);
-    if (at != nowhere && colon < at) words.replace(colon + 1, at - colon - 1, "***");
-  }
-}
-
-void hide_values_of(std::string_view key, std::string& words) {
-  for (std::size_t start = 0; (start = lowercase(words).find(key, start)) != nowhere;) {
-    start += key.size();
-    const bool is_quoted = words[start] == '"' || words[start] == '\'';
-    const std::size_t end =
-        is_quoted ? words.find(words[start], start + 1) : words.find_first_of("& \n", start);
-    if (is_quoted) ++start;
-    words.replace(start, std::min(end, words.size()) - start, "***");
-  }
-}
-
 }  // namespace
 
 Address Address::of(const std::string& given) {
   if (given.empty()) fail("an address is empty; name a file, a camera or a stream");
   auto [kind, target] = classify(given);
-  return {kind, std::move(target), printable(hide_passwords(given))};
+  const bool has_words = kind == Kind::pipeline;
+  return {kind, std::move(target),
+          printable(has_words ? hide_secrets(given) : hide_secrets_of_address(given))};
 }
 
 Address Address::of_output(const std::string& given) {
   Address address = of(given);
+  if (address.kind == Kind::csi && address.target == given) address.kind = Kind::pictures;
   const std::filesystem::path path = address.target;
   std::error_code ignored;
   if (address.kind == Kind::pictures && (is_directory(path, ignored) || !path.has_extension())) {
@@ -117,15 +101,6 @@ std::vector<std::string> Address::pictures() const {
   return files;
 }
 
-std::string hide_passwords(std::string_view words) {
-  std::string hidden(words);
-  hide_logins(hidden);
-  for (const char* key : {"password=", "passwd=", "pass=", "pwd=", "-pw=", "phrase=", "token="}) {
-    hide_values_of(key, hidden);
-  }
-  return hidden;
-}
-
 Login Login::of(const std::string& uri) {
   const std::size_t start = uri.find("://") + 3;
   const std::size_t at = uri.rfind('@');
@@ -141,14 +116,28 @@ Login Login::of(const std::string& uri) {
           colon < at ? percent_decoded(uri.substr(colon + 1, at - colon - 1)) : ""};
 }
 
+std::size_t find_placeholder(std::string_view name, std::string_view placeholder) {
+  for (std::size_t mark = 0; (mark = name.find(placeholder, mark)) != nowhere; ++mark) {
+    const std::size_t next = mark + placeholder.size();
+    if (next == name.size() || std::isalpha(static_cast<unsigned char>(name[next])) == 0)
+      return mark;
+  }
+  return nowhere;
+}
+
 std::optional<NumberedName> NumberedName::of(const std::string& name) {
   const std::size_t start = name.rfind('/') + 1;
   for (std::size_t mark = start; (mark = name.find_first_of("%*", mark)) != nowhere; ++mark) {
     if (name[mark] == '*') return NumberedName{name.substr(0, mark), name.substr(mark + 1)};
     const std::size_t letter = name.find_first_not_of(decimal_digits, mark + 1);
-    if (letter > mark + 3 || (name[letter] != 'i' && name[letter] != 'd')) continue;
-    const int digits = parse_number<int>("0" + name.substr(mark + 1, letter - mark - 1));
-    return NumberedName{name.substr(0, mark), name.substr(letter + 1), digits};
+    if (letter == nowhere || (name[letter] != 'i' && name[letter] != 'd')) continue;
+    // Other digits are a URL's escape, as in my%20dog.jpg.
+    const bool is_padded = letter == mark + 3 && name[mark + 1] == '0';
+    const std::string_view rest = std::string_view(name).substr(mark);
+    if (is_padded || (letter == mark + 1 && find_placeholder(rest, rest.substr(0, 2)) == 0)) {
+      return NumberedName{name.substr(0, mark), name.substr(letter + 1),
+                          is_padded ? name[mark + 2] - '0' : 0};
+    }
   }
   return std::nullopt;
 }
@@ -162,6 +151,12 @@ bool NumberedName::matches(std::string_view name) const {
   name.remove_prefix(before.size());
   return name.size() > after.size() && name.ends_with(after) &&
          name.find_first_not_of(decimal_digits) >= name.size() - after.size();
+}
+
+bool NumberedName::gives(std::string_view name) const {
+  std::int64_t number = 0;
+  if (matches(name)) std::from_chars(&name[before.size()], name.data() + name.size(), number);
+  return name == with(number);
 }
 
 }  // namespace tercel::video

@@ -24,7 +24,7 @@ struct Address {
 
   Kind kind = Kind::file;
   std::string target;  ///< The path, device, number, URI or pipeline.
-  std::string shown;   ///< As it was given, but printable and without passwords.
+  std::string shown;   ///< As it was given, but printable and without secrets.
 
   static Address of(const std::string& given);
 
@@ -38,9 +38,6 @@ struct Address {
   std::vector<std::string> pictures() const;
 };
 
-/// `words` with *** for the passwords of any URIs and pipelines in it.
-std::string hide_passwords(std::string_view words);
-
 /// A URI in parts, so that a password may hold characters that a URI may not.
 struct Login {
   std::string uri;  ///< Without the other two.
@@ -49,6 +46,9 @@ struct Login {
 
   static Login of(const std::string& uri);
 };
+
+/// Where `placeholder` is in `name`, or npos. Before a letter, as in 50%speed.mp4, it is none.
+std::size_t find_placeholder(std::string_view name, std::string_view placeholder);
 
 /// A path whose last part has a place for a number, marked by %i, %d, a form such as %04d, or *.
 struct NumberedName {
@@ -59,8 +59,11 @@ struct NumberedName {
   static std::optional<NumberedName> of(const std::string& name);
   std::string with(std::int64_t number) const;
 
-  /// Whether `name` is this one with some number.
+  /// Whether `name` is this one with some number, however that is padded.
   bool matches(std::string_view name) const;
+
+  /// Whether `with` gives `name` for some number.
+  bool gives(std::string_view name) const;
 };
 
 }  // namespace tercel::video

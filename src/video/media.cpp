@@ -6,7 +6,8 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "video/address.h"
+#include "base/file_guard.h"
+#include "base/secrets.h"
 
 namespace tercel::video {
 namespace {
@@ -68,14 +69,14 @@ std::unique_ptr<MediaPipeline> start_pipeline(const Launch& launch) {
     properties.push_back({element, property, value.c_str()});
   }
   std::unique_ptr<MediaPipeline> pipeline(media_module().create_pipeline());
-  checked(*pipeline,
-          pipeline->start(launch.description.c_str(), properties, launch.decoder_threads));
+  checked(*pipeline, pipeline->start({launch.description.c_str(), properties,
+                                      launch.decoder_threads, video_mark}));
   return pipeline;
 }
 
 Outcome checked(const MediaPipeline& pipeline, Outcome outcome) {
   if (outcome < Outcome::failed) return outcome;
-  const std::string problem = printable(hide_passwords(pipeline.error()));
+  const std::string problem = printable(hide_secrets(pipeline.error()));
   if (outcome == Outcome::lacking) fail_for_plugin(problem);
   if (outcome == Outcome::denied) throw LastingError(problem + "; check the user and the password");
   throw_error(problem);

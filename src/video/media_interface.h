@@ -26,6 +26,13 @@ struct Property {
   const char* value;
 };
 
+struct Start {
+  const char* description;  ///< As for gst-launch.
+  std::span<const Property> properties;
+  int threads;       ///< For software decoders, or zero for their own choice.
+  const char* mark;  ///< What muxers name as the program that wrote their file.
+};
+
 /// A decoded frame, whose pixels last as long as it does.
 struct Sample {
   virtual ~Sample() = default;
@@ -40,9 +47,7 @@ class MediaPipeline {
  public:
   virtual ~MediaPipeline() = default;
 
-  /// `description` is as for gst-launch. Software decoders get `threads`, unless that is zero.
-  virtual Outcome start(const char* description, std::span<const Property> properties,
-                        int threads) = 0;
+  virtual Outcome start(const Start& how) = 0;
 
   /// Whether its frames come by the clock, wanted or not.
   virtual bool is_live() const = 0;
@@ -69,7 +74,7 @@ struct MediaModule {
 };
 
 /// The name of the module's one function, which starts GStreamer and gives null if it cannot.
-inline constexpr const char* media_entry = "tercel_media_module_2";
+inline constexpr const char* media_entry = "tercel_media_module_3";
 using MediaEntry = const MediaModule*();
 
 }  // namespace tercel::video

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "base/atomic_file.h"
+#include "base/file_guard.h"
 #include "base/mapped_file.h"
 #include "base/memory.h"
 #include "base/strings.h"
@@ -104,7 +105,8 @@ Image Image::decode(std::span<const std::byte> file) {
   return decode_signed != nullptr ? decode_signed(bytes) : codecs::decode_other(bytes);
 }
 
-void Image::save(const std::filesystem::path& path) const {
+void Image::save(const std::filesystem::path& path, bool overwrite) const {
+  if (!overwrite) require_replaceable(path);
   const std::vector<std::uint8_t> bytes = in_context(path.string(), [&] {
     require_writable_format(path);
     return extension_of(path) == ".png" ? codecs::encode_png(*this) : codecs::encode_jpeg(*this);

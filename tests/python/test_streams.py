@@ -315,12 +315,15 @@ def test_passwords_stay_out_of_errors(tercel, model, camera):
     camera.stop()
     messages = [
         refused,
-        tercel.error("stream", *model, wrong + "?user=a&password=s3cret", "--retries", 1),
+        tercel.error("stream", *model, wrong + "?user=a&loginpas=s3cret", "--retries", 1),
         tercel.error("stream", *model, 'gst:nonesuch user-pw="a s3cret"'),
         tercel.error("stream", "--model", wrong, wrong),
         tercel.error("stream", *model, wrong, "-o", wrong),
         tercel.error("detectnet", *model, wrong, wrong, wrong, status=2),
         tercel("stream", *model, wrong, "--dry-run").stdout,
+        tercel("stream", *model, wrong.replace("//", "/"), "--dry-run").stdout,
+        tercel("stream", *model, "http://127.0.0.1/?a=s3cret", "--dry-run").stdout,
+        tercel.error("stream", *model, "gst:nonesuch user-pw = s3cret"),
     ]
     assert not [message for message in messages if "s3cret" in message]
 
@@ -356,6 +359,16 @@ def test_detectnet_tracks_through_a_video(tercel, files, model):
     assert output.endswith(f"tracking  ID 1  status=1  frames={len(ACROSS)}  lost=0\n")
     frames, rate = read_video(tercel.folder / "out.webm")
     assert (len(frames), rate) == (len(ACROSS), 10)
+
+
+def test_detectnet_takes_the_flags_of_jetson_utils(tercel, files, model):
+    flags = ["--flip-method=rotate-180", "--width=400", "--height=240", "--input-latency=10"]
+    copies = ["--input-save=in.mp4", "--output-save=out.mp4", "--input-loop=2", "--no-display"]
+    output = tercel("detectnet", *model, *flags, *copies, files / "down.mp4").stdout
+    assert output.count("1 objects detected") == 2 * len(DOWN)
+    plain, drawn = (read_video(tercel.folder / name)[0] for name in ("in.mp4", "out.mp4"))
+    assert len(plain) == len(drawn) == 2 * len(DOWN)
+    assert is_near(plain[0][210, 130], GREEN) and not is_near(drawn[0][210, 130], GREEN)
 
 
 def test_the_element_attaches_regions_and_draws(tercel, files):

@@ -128,9 +128,9 @@ class Running:
             assert time.monotonic() < deadline
             time.sleep(0.02)
 
-    def interrupt(self):
+    def interrupt(self, number=signal.SIGINT):
         """Presses Ctrl-C, and returns what was written to standard error."""
-        self.process.send_signal(signal.SIGINT)
+        self.process.send_signal(number)
         assert self.process.wait(120) == 0
         self.reader.join()
         return self.process.stderr.read()

@@ -4,9 +4,11 @@
 #include <numeric>
 #include <random>
 
+#include "base/secrets.h"
 #include "video/address.h"
 #include "video/analysis/matching.h"
 #include "video/analysis/tracker.h"
+#include "video/sources/jetson_options.h"
 #include "video/sources/queues.h"
 
 namespace tercel::video {
@@ -112,13 +114,41 @@ TEST(FrameQueues, BatchesAreDrawnFromAllStreamsInTurn) {
   EXPECT_EQ(order, (std::vector{0, 2, 0, 2, -1, 0, 0, -1}));
 }
 
-TEST(Addresses, PasswordsAreHidden) {
-  EXPECT_EQ(hide_passwords("a rtsp://me:p@ s/s@cam:554/x, then http://you:2@b"),
-            "a rtsp://me:***@cam:554/x, then http://you:***@b");
-  EXPECT_EQ(hide_passwords("http://cam/?PWD=a&b=1 user-pw='c d' e"),
-            "http://cam/?PWD=***&b=1 user-pw='***' e");
-  for (const char* plain : {"me@home rtsp://cam:554/x", "rtsp://me@cam:554/x", "://"}) {
-    EXPECT_EQ(hide_passwords(plain), plain);
+TEST(Addresses, SecretsAreHidden) {
+  for (const auto& [given, shown] : std::vector<std::pair<std::string, std::string>>{
+           {"a rtsp://me:p@ s/s@cam:554/x, then http://you:2@b",
+            "a rtsp://me:***@cam:554/x, then http://you:***@b"},
+           {"http://cam/?loginpas=a&b=1: it is gone", "http://cam/?loginpas=***&b=***: it is gone"},
+           {"https://s3/v.mp4?X-Amz-Signature=a%2F&c2VjcmV0==",
+            "https://s3/v.mp4?X-Amz-Signature=***&***"},
+           {"src user-pw = a&b ! c user-pw='d e' f", "src user-pw = *** ! c user-pw='***' f"},
+           {R"(passphrase="a\" b" c)", R"(passphrase="***" c)"},
+           {"rtsp:/me:pw@cam", "rtsp:/me:***@cam"},
+           {"rtsp//me:pw@cam", "rtsp//me:***@cam"},
+           {"me:pw@cam/1?auth=x", "me:***@cam/1?auth=***"},
+           {"https://token@host/a", "https://***@host/a"},
+           {"location=rtmp://host/live/key", "location=rtmp://host/live/***"},
+           {"rtsp://cam/user=me_password=pw_channel=1", "rtsp://cam/user=me_password=***"}}) {
+    EXPECT_EQ(hide_secrets(given), shown);
+  }
+  EXPECT_EQ(Address::of("rtsp://cam/?a=b c").shown, "rtsp://cam/?a=***");
+  for (const char* plain : {"me@home rtsp://cam:554/x", "rtsp://me@cam:554/x", "://", "a?.jpg\n",
+                            "did you mean --a? x264enc key-int-max=60", "pw=", "//?"}) {
+    EXPECT_EQ(hide_secrets(plain), plain);
+  }
+}
+
+TEST(Addresses, CamerasAreTurnedAndFilesRepeatedAsJetsonUtilsDoes) {
+  const auto flip = [](const char* address, const char* given) {
+    return as_jetson_utils(address, {.flip = given}).flip;
+  };
+  EXPECT_EQ(flip("csi://0", ""), "rotate-180");
+  EXPECT_EQ(flip("1", "none"), "rotate-180");
+  EXPECT_EQ(flip("csi://0", "rotate-180"), "none");
+  EXPECT_EQ(flip("csi://0", "vertical"), "vertical");
+  EXPECT_EQ(flip("/dev/video0", ""), "");
+  for (const auto& [passes, repeats] : {std::pair(-1, -1), {0, 0}, {1, 0}, {3, 2}}) {
+    EXPECT_EQ(as_jetson_utils("a.mp4", {.loop = passes}).loop, repeats);
   }
 }
 

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
+from .._errors import BadInputError
 from .._tasks import Detector
 from ._flags import Flags
 from ._image import as_image, cudaImage
@@ -87,7 +88,9 @@ def _read_colors(path: str) -> list[list[int]]:
     ]
     for row in filter(None, rows):
         if len(row) < 3 or not all(word.isdecimal() and int(word) < 256 for word in row):
-            raise _core.Error(f"{path}: expected R G B from 0 to 255, found '{' '.join(row):.40}'")
+            raise BadInputError(
+                f"{path}: expected R G B from 0 to 255, found '{' '.join(row):.40}'"
+            )
     return [list(map(int, row[:3])) for row in rows if row]
 
 
@@ -172,7 +175,7 @@ class detectNet(Network):
         """Draws on `output`, or else on `image`: any of box, lines, labels and conf."""
         parts = set(re.split(r"[,|]\s*", overlay.lower())) - {"none", ""}
         if unknown := parts - {"box", "lines", "label", "labels", "conf", "confidence"}:
-            raise _core.Error(f"'{min(unknown)}' is not box, lines, labels, conf or none")
+            raise BadInputError(f"'{min(unknown)}' is not box, lines, labels, conf or none")
         image = as_image(image)
         if output is None and not (parts and detections):
             return

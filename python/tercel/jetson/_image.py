@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from .._core import Error
+from .._errors import BadInputError
 from .._pictures import Pixels, read_image, write_image
 
 # For each layout, where its channels lie in RGBA.
@@ -21,7 +21,9 @@ _FORMATS = {
 
 def _parse(format: str) -> tuple[str, np.dtype[Any]]:
     if format not in _FORMATS:
-        raise Error(f"the format '{format}' is not supported; use one of {', '.join(_FORMATS)}")
+        raise BadInputError(
+            f"the format '{format}' is not supported; use one of {', '.join(_FORMATS)}"
+        )
     return _FORMATS[format]
 
 
@@ -51,7 +53,7 @@ class cudaImage:
         if like is not None:
             width, height, format = like.width, like.height, like.format
         if min(width, height) < 1:
-            raise Error(f"an image of {width}x{height} is empty; give its width and height")
+            raise BadInputError(f"an image of {width}x{height} is empty; give its width and height")
         layout, dtype = _parse(format)
         channels = len(_LAYOUTS.get(layout, [0]))
         self._array: Array = np.zeros((int(height), int(width), channels), dtype)
@@ -142,7 +144,7 @@ def as_image(image: Any) -> cudaImage:
     if isinstance(image, cudaImage):
         return image
     if image is None:
-        raise Error("the image is None; skip what Capture gives after a timeout")
+        raise BadInputError("the image is None; skip what Capture gives after a timeout")
     return cudaImage._from_rgb(read_image(image), "rgb8")
 
 
@@ -157,9 +159,15 @@ def loadImageRGBA(filename: str | os.PathLike[str]) -> tuple[cudaImage, int, int
     return image, image.width, image.height
 
 
-def saveImage(filename: str | os.PathLike[str], image: cudaImage, quality: int = 95) -> None:
-    """Writes a JPEG or a PNG file, without transparency. A JPEG's quality is always 92."""
-    write_image(filename, as_image(image)._rgb())
+def saveImage(
+    filename: str | os.PathLike[str],
+    image: cudaImage,
+    quality: int = 95,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """As `tercel.write_image`, without transparency. A JPEG's quality is always 92."""
+    write_image(filename, as_image(image)._rgb(), overwrite=overwrite)
 
 
 def saveImageRGBA(
@@ -186,7 +194,9 @@ def cudaMemcpy(dst: cudaImage | None = None, src: cudaImage | None = None) -> cu
     source = as_image(src or dst)
     target = dst if dst and src else cudaImage(like=source)
     if (target.shape, target.format) != (source.shape, source.format):
-        raise Error("the images differ in size or format; use cudaResize or cudaConvertColor")
+        raise BadInputError(
+            "the images differ in size or format; use cudaResize or cudaConvertColor"
+        )
     target._array[...] = source._array
     target.timestamp, target._rate = source.timestamp, source._rate
     return target
@@ -202,7 +212,9 @@ def cudaFromNumpy(array: Array, isBGR: bool = False, timestamp: int = 0) -> cuda
     colours = "bgr" if isBGR else "rgb"
     layout = {1: "gray", 3: colours, 4: colours + "a"}.get(pixels.shape[-1])
     if np.ndim(array) not in (2, 3) or layout is None:
-        raise Error(f"an array of {np.shape(array)} is not rows, columns and 1, 3 or 4 channels")
+        raise BadInputError(
+            f"an array of {np.shape(array)} is not rows, columns and 1, 3 or 4 channels"
+        )
     format = layout + ("8" if pixels.dtype == np.uint8 else "32f")
     image = cudaImage._around(np.array(pixels, _parse(format)[1], order="C"), format)
     image.timestamp = timestamp
@@ -217,5 +229,5 @@ def cudaToNumpy(image: cudaImage, width: int = 0, height: int = 0, depth: int = 
 def cudaConvertColor(input: cudaImage, output: cudaImage) -> None:
     """Copies an image into one of the same size and another format."""
     if input.shape[:2] != output.shape[:2]:
-        raise Error("the images differ in size; use cudaResize first")
+        raise BadInputError("the images differ in size; use cudaResize first")
     output._array[...] = input._converted(output.format)

@@ -3,7 +3,7 @@
 import logging
 from typing import ClassVar
 
-from .._core import Error
+from .._errors import BadInputError
 
 _LEVELS = {
     "silent": logging.CRITICAL + 1,
@@ -32,7 +32,7 @@ class Log:
     @classmethod
     def SetLevel(cls, level: str) -> None:
         if level not in _LEVELS:
-            raise Error(f"the level '{level}' is not one of {', '.join(_LEVELS)}")
+            raise BadInputError(f"the level '{level}' is not one of {', '.join(_LEVELS)}")
         cls._level = level
         logging.getLogger("tercel").setLevel(_LEVELS[level])
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from .._core import Error
 from .._engine import Engine, TensorInfo
+from .._errors import BadInputError
 from .._options import Options
 from ._flags import Flags
 from ._log import Log
@@ -34,7 +34,9 @@ def _find(name: str) -> str:
 def _require_blob(name: str | None, tensors: Sequence[TensorInfo], kind: str) -> None:
     names = [tensor.name for tensor in tensors]
     if name and name not in names:
-        raise Error(f"the model has no {kind} '{name}', only {names}; the name may be left out")
+        raise BadInputError(
+            f"the model has no {kind} '{name}', only {names}; the name may be left out"
+        )
 
 
 class Network:
@@ -53,7 +55,7 @@ class Network:
         options: Mapping[str, Any],
     ) -> None:
         if "prototxt" in flags:
-            raise Error("--prototxt is not supported; convert the Caffe model to ONNX")
+            raise BadInputError("--prototxt is not supported; convert the Caffe model to ONNX")
         if level := flags.get("log-level"):
             Log.SetLevel(level)
         self._name = _find(str(model or flags.get("network", "model") or network))
@@ -76,7 +78,7 @@ class Network:
 
     def GetClassLabel(self, index: int) -> str:
         if not 0 <= index < len(self._labels):
-            raise Error(f"there is no class {index}; the network has {len(self._labels)}")
+            raise BadInputError(f"there is no class {index}; the network has {len(self._labels)}")
         return self._labels[index]
 
     GetClassDesc = GetClassLabel

@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays import Array
+from .._errors import BadInputError
 from ._image import cast, cudaImage
 
 Color = Sequence[float]
@@ -27,7 +28,7 @@ def _resampled(values: Array, axis: int, size: int, filter: str) -> Array:
 def cudaResize(input: cudaImage, output: cudaImage, filter: str = "point") -> None:
     """Stretches an image to fill another. `filter` is "point" or "linear"."""
     if filter not in ("point", "linear"):
-        raise _core.Error(f"the filter '{filter}' is not 'point' or 'linear'")
+        raise BadInputError(f"the filter '{filter}' is not 'point' or 'linear'")
     rows = _resampled(input._converted(output.format), 0, output.height, filter)
     output._array[...] = cast(_resampled(rows, 1, output.width, filter), output._array.dtype)
 
@@ -39,7 +40,7 @@ def cudaCrop(input: cudaImage, output: cudaImage, roi: Sequence[float]) -> None:
     fits = max(abs(roi[2] - roi[0] - output.width), abs(roi[3] - roi[1] - output.height)) < 1
     region = input._converted(output.format)[top : top + output.height, left : left + output.width]
     if min(left, top) < 0 or not fits or region.shape != output.shape:
-        raise _core.Error(
+        raise BadInputError(
             f"the region {tuple(roi)} must lie within {input.width}x{input.height}, and be of the "
             f"output's size, {output.width}x{output.height}"
         )
@@ -153,7 +154,7 @@ class cudaFont:
 
     def __init__(self, font: str | None = None, size: float = 32) -> None:
         if not 1 <= size <= 1000:
-            raise _core.Error(f"a font's size is from 1 to 1000 pixels, not {size}")
+            raise BadInputError(f"a font's size is from 1 to 1000 pixels, not {size}")
         self._size = int(size)
 
     def GetSize(self) -> int:

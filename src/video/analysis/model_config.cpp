@@ -66,6 +66,10 @@ std::string ModelConfig::device() const {
   return Device::parse("auto").gpu ? text("cuda:{}", gpu) : "cpu";
 }
 
+void ModelConfig::guard_files(FileGuard& guard) const {
+  for (const fs::path& file : {model, weights, labels, calibration}) guard.reads(file);
+}
+
 Engine ModelConfig::load() const {
   if (config.empty()) return Engine::load(model, options);
   return in_context(config.string(), [&] {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/file_guard.h"
 #include "base/index.h"
 #include "video/analysis/box_rules.h"
 
@@ -48,6 +49,9 @@ struct ModelConfig {
   std::string device() const;
 
   Engine load() const;
+
+  /// Tells `guard` of the files that it names, even those that `load` may do without.
+  void guard_files(FileGuard& guard) const;
 };
 
 }  // namespace tercel::video

@@ -60,7 +60,7 @@ void add_sources(ConfigGroup& keys, SourceSettings source, Job& job) {
 
   const ConfigEntry* entry = keys.take("uri");
   if (entry == nullptr) fail("{}: [{}] has no uri", keys.entries.front().file.string(), keys.name);
-  source.jitter_ms = keys.number("latency", source.jitter_ms, 0, 60'000);
+  source.options.latency = keys.number("latency", source.options.latency, 0, 60'000);
   if (const double wait = keys.number("rtsp-reconnect-interval-sec", 0.0, 0.0, 1e6); wait > 0) {
     source.stall_seconds = wait;
   }

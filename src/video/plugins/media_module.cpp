@@ -56,10 +56,34 @@ GstPadProbeReturn allow_strides(GstPad* /*pad*/, GstPadProbeInfo* info, void* /*
   return GST_PAD_PROBE_HANDLED;
 }
 
+bool has_property(GstElement* element, const char* name) {
+  return g_object_class_find_property(G_OBJECT_GET_CLASS(element), name) != nullptr;
+}
+
 void limit_threads(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, void* threads) {
   if (!g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_")) return;
-  if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads") == nullptr) return;
+  if (!has_property(element, "max-threads")) return;
   g_object_set(element, "max-threads", GPOINTER_TO_INT(threads), nullptr);
+}
+
+void mark_muxer(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, void* mark) {
+  const char* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+  if (kind == nullptr || std::strstr(kind, "Muxer") == nullptr) return;
+  if (has_property(element, "writing-app")) {
+    g_object_set(element, "writing-app", mark, nullptr);
+  } else if (GST_IS_TAG_SETTER(element)) {
+    gst_tag_setter_add_tags(GST_TAG_SETTER(element), GST_TAG_MERGE_REPLACE, GST_TAG_ENCODER, mark,
+                            nullptr);
+  }
+}
+
+/// Those that are there, and those that an element such as splitmuxsink makes later.
+void mark_muxers(GstBin* pipeline, const char* mark) {
+  void* words = const_cast<char*>(mark);
+  for (const GList* child = pipeline->children; child != nullptr; child = child->next) {
+    mark_muxer(pipeline, pipeline, GST_ELEMENT(child->data), words);
+  }
+  g_signal_connect(pipeline, "deep-element-added", G_CALLBACK(mark_muxer), words);
 }
 
 Outcome outcome_of(const GError* error) {
@@ -77,8 +101,8 @@ class GstreamerPipeline final : public MediaPipeline {
     if (pipeline_) gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
   }
 
-  Outcome start(const char* description, std::span<const Property> properties,
-                int threads) override {
+  Outcome start(const Start& how) override {
+    const auto& [description, properties, threads, mark] = how;
     GError* error = nullptr;
     GstElement* parsed =
         gst_parse_launch_full(description, nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
@@ -95,6 +119,7 @@ class GstreamerPipeline final : public MediaPipeline {
       gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, allow_strides, nullptr,
                         nullptr);
     }
+    mark_muxers(GST_BIN(parsed), mark);
     if (threads > 0) {
       g_signal_connect(parsed, "deep-element-added", G_CALLBACK(limit_threads),
                        GINT_TO_POINTER(threads));
@@ -232,7 +257,7 @@ MediaPipeline* create_pipeline() { return new GstreamerPipeline; }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const MediaModule* tercel_media_module_2() {
+extern "C" [[gnu::visibility("default")]] const MediaModule* tercel_media_module_3() {
   static constexpr MediaModule module{has_element, create_pipeline};
   return gst_init_check(nullptr, nullptr, nullptr) ? &module : nullptr;
 }

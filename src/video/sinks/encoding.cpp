@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/atomic_file.h"
+#include "base/file_guard.h"
 #include "base/strings.h"
 
 namespace tercel::video {
@@ -68,9 +70,17 @@ Launch into_file(const std::string& path, const VideoOutputOptions& options) {
   if (std::ranges::count(codecs, codec) == 0) {
     fail("a {} file holds {}, not '{}'", extension, join(codecs), codec);
   }
-  return {text("{} ! {} {} ! filesink name=sink buffer-mode=unbuffered",
-               encoder_for(codec, options.bitrate), container->muxer, container->properties),
+  return {text("{} ! {} {} ! filesink name=sink buffer-mode=unbuffered append={}",
+               encoder_for(codec, options.bitrate), container->muxer, container->properties,
+               extension == ".ts"),
           {{"sink", "location", path}}};
+}
+
+/// A transport stream has no tags, so the mark goes in a null packet, which players pass over.
+std::string null_packet_with_mark() {
+  std::string packet = text("\x47\x1F\xFF\x10{}", video_mark);
+  packet.resize(188, '\xFF');
+  return packet;
 }
 
 /// Pipelines that were written for OpenCV start with an appsrc of their own.
@@ -103,6 +113,14 @@ Launch output_launch(const Address& address, const VideoOutputOptions& options) 
   require_media();
   launch.description.insert(0, "appsrc name=tercel format=time ! videoconvert ! ");
   return launch;
+}
+
+std::unique_ptr<MediaPipeline> start_output(const Address& address, const Launch& launch) {
+  if (address.kind == Address::Kind::file) {
+    start_anew(address.target,
+               extension_of(address.target) == ".ts" ? null_packet_with_mark() : "");
+  }
+  return start_pipeline(launch);
 }
 
 }  // namespace tercel::video

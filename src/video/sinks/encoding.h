@@ -12,4 +12,7 @@ bool has_display();
 /// The pipeline that takes RGB frames to a file, a window or a user's own elements.
 Launch output_launch(const Address& address, const VideoOutputOptions& options);
 
+/// Starts that pipeline, which replaces any file that it writes.
+std::unique_ptr<MediaPipeline> start_output(const Address& address, const Launch& launch);
+
 }  // namespace tercel::video

@@ -20,7 +20,10 @@ class JsonFile final : public Sink {
   }
 
   bool write(const Result& result) override {
-    if (!stream_.is_open()) stream_.open(path_);
+    if (!stream_.is_open()) {
+      start_anew(path_);
+      stream_.open(path_);
+    }
     // Flushed, for those who follow the file as it grows.
     const std::string line = json_line(result) + '\n';
     if (stream_ << line << std::flush) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/strings.h"
-#include "video/sinks/clashes.h"
+#include "video/footprint.h"
 
 namespace tercel::video {
 namespace {
@@ -27,10 +27,10 @@ std::vector<SinkSettings> each_sink(const Job& job) {
   for (const SinkSettings& settings : job.sinks) {
     const std::string& address = settings.address;
     if (settings.stream >= streams) {
-      fail("{} is to show stream {}, but they count from 0 to {}", address, settings.stream,
-           streams - 1);
+      fail("{} is to show stream {}, but they count from 0 to {}", Address::of(address).shown,
+           settings.stream, streams - 1);
     }
-    const std::size_t mark = address.find("%s");
+    const std::size_t mark = find_placeholder(address, "%s");
     if (mark == std::string::npos || is_kitti(address) || is_json(address)) {
       all.push_back({address, streams == 1 ? 0 : settings.stream, settings.options});
       continue;
@@ -43,10 +43,10 @@ std::vector<SinkSettings> each_sink(const Job& job) {
   return all;
 }
 
-Address written_by(const SinkSettings& settings) {
-  const std::string& address = settings.address;
-  if (!is_kitti(address)) return Address::of_output(address);
-  return {Address::Kind::file, kitti_folder(address) / kitti_name(0, 0), address};
+FileSeries kitti_files(const std::string& address) {
+  return {kitti_folder(address) / kitti_name(0, 0), [](const std::string& name) {
+            return name.starts_with("00_") && name.ends_with(".txt");
+          }};
 }
 
 std::unique_ptr<Sink> open_sink(const SinkSettings& settings, const Job& job) {
@@ -59,15 +59,28 @@ std::unique_ptr<Sink> open_sink(const SinkSettings& settings, const Job& job) {
 
 }  // namespace
 
-Sinks open_sinks(const Job& job) {
-  const std::vector<SinkSettings> all = each_sink(job);
-  std::vector<Address> outputs(all.size()), sources(job.sources.size());
-  std::ranges::transform(all, outputs.begin(), written_by);
-  std::ranges::transform(job.sources, sources.begin(), Address::of, &SourceSettings::address);
-  refuse_clashes(outputs, sources);
+void guard_files(Job& job, FileGuard& guard) {
+  std::vector<SinkSettings> all = each_sink(job);
+  std::vector<FileSeries> written;
+  for (const SinkSettings& sink : all) {
+    if (is_kitti(sink.address)) continue;
+    std::ranges::move(files_written_by(Address::of_output(sink.address)),
+                      std::back_inserter(written));
+  }
+  for (SourceSettings& source : job.sources) {
+    if (!all.empty()) source.pictures = guard_source(guard, Address::of(source.address), written);
+  }
+  if (job.primary) job.primary->guard_files(guard);
+  for (const ModelConfig& model : job.secondaries) model.guard_files(guard);
+  for (const SinkSettings& sink : all) {
+    is_kitti(sink.address) ? guard.writes(kitti_files(sink.address))
+                           : guard_output(guard, Address::of_output(sink.address));
+  }
+}
 
+Sinks open_sinks(const Job& job) {
   Sinks sinks;
-  for (const SinkSettings& settings : all) sinks.push_back(open_sink(settings, job));
+  for (const SinkSettings& settings : each_sink(job)) sinks.push_back(open_sink(settings, job));
   return sinks;
 }
 

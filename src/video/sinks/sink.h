@@ -23,6 +23,9 @@ class Sink {
 
 using Sinks = std::vector<std::unique_ptr<Sink>>;
 
+/// Tells `guard` what the job reads and writes, and settles which pictures its sources have.
+void guard_files(Job& job, FileGuard& guard);
+
 /// The job's. They are checked, but replace no file until they have a result.
 Sinks open_sinks(const Job& job);
 

@@ -4,6 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "video/footprint.h"
 #include "video/sinks/encoding.h"
 #include "vision/picture_files.h"
 #include "vision/scaler.h"
@@ -15,7 +16,7 @@ using video::Address;
 class VideoOutput::State {
  public:
   State(const std::string& given, const VideoOutputOptions& options)
-      : address(Address::of_output(given)), rate_(options.rate) {
+      : address(Address::of_output(given)), rate_(options.rate), overwrites_(options.overwrite) {
     in_context(address.shown, [&] {
       if (!(rate_ >= 0.001 && rate_ <= 1e4) || options.bitrate < 1 || options.bitrate > 1e9) {
         fail("{} frames and {} bits a second make no sense", rate_, options.bitrate);
@@ -27,6 +28,7 @@ class VideoOutput::State {
         launch_ = video::output_launch(address, options);
       }
     });
+    guard_files();
     if (address.kind == Address::Kind::pictures || address.kind == Address::Kind::file) {
       const auto folder = std::filesystem::path(address.target).parent_path();
       if (!folder.empty()) create_folder(folder);
@@ -39,11 +41,13 @@ class VideoOutput::State {
 
   void render(const ImageView& image, std::optional<double> seconds) {
     if (!is_open) return;
+    if (frames_ == 0) guard_files();  // A source may have been opened since.
     if (address.kind == Address::Kind::pictures) {
-      Image(image).save(numbered_ ? numbered_->with(frames_++) : address.target);
+      Image(image).save(numbered_ ? numbered_->with(frames_) : address.target, overwrites_);
     } else {
       in_context(address.shown, [&] { push(image, seconds); });
     }
+    ++frames_;
   }
 
   void close() {
@@ -59,11 +63,18 @@ class VideoOutput::State {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void guard_files() const {
+    FileGuard guard(overwrites_);
+    const std::vector<FileSeries> written = files_written_by(address);
+    for (const Address& source : video::open_video_sources()) guard_source(guard, source, written);
+    guard_output(guard, address);
+  }
+
   void push(const ImageView& image, std::optional<double> seconds) {
     check_layout(image);
     // Nothing is replaced until there is a frame to replace it with.
     if (!pipeline_) {
-      pipeline_ = start_pipeline(launch_);
+      pipeline_ = start_output(address, launch_);
       width_ = std::max(2, image.width / 2 * 2);  // Encoders need even sizes.
       height_ = std::max(2, image.height / 2 * 2);
       first_seconds_ = seconds.value_or(0);
@@ -94,6 +105,7 @@ class VideoOutput::State {
   }
 
   double rate_;
+  bool overwrites_;
   std::optional<video::NumberedName> numbered_;
   Index frames_ = 0;
 

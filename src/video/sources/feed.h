@@ -18,6 +18,8 @@ class Feed {
   /// The queues must have been stopped.
   ~Feed();
 
+  const Address& address() const { return address_; }
+
   /// Why it gave up, once it has.
   std::string failure() const { return has_failed_ ? failure_ : ""; }
 

@@ -93,7 +93,7 @@ Launch decoding(const Address& address, const SourceSettings& settings) {
       // Over TCP, no packet is lost and a server's end is noticed at once. rtspu:// asks for UDP.
       const auto [uri, user, password] = Login::of(address.target);
       return {text("rtspsrc name=source latency={} {} ! application/x-rtp,media=video ! decodebin",
-                   settings.jitter_ms, uri.starts_with("rtsp:") ? "protocols=tcp" : ""),
+                   options.latency, uri.starts_with("rtsp:") ? "protocols=tcp" : ""),
               {{"source", "location", uri},
                {"source", "user-id", user},
                {"source", "user-pw", password}}};

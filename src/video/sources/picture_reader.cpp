@@ -8,7 +8,8 @@ namespace {
 
 class PictureReader final : public Reader {
  public:
-  PictureReader(const Address& address, double frames_per_second) : files_(address.pictures()) {
+  PictureReader(std::vector<std::string> files, double frames_per_second)
+      : files_(std::move(files)) {
     rate = frames_per_second;
   }
 
@@ -35,7 +36,9 @@ OpenReader picture_reader(const Address& address, const SourceSettings& settings
   const VideoSourceOptions& options = settings.options;
   if (!options.flip.empty() && options.flip != "none")
     fail(ErrorKind::unsupported, "only videos and cameras can be flipped");
-  return [address, rate = options.rate] { return std::make_unique<PictureReader>(address, rate); };
+  return [address, files = settings.pictures, rate = options.rate] {
+    return std::make_unique<PictureReader>(files.empty() ? address.pictures() : files, rate);
+  };
 }
 
 }  // namespace tercel::video

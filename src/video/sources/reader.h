@@ -18,8 +18,10 @@ struct SourceSettings {
   int keep_every = 1;         ///< Only one frame in so many is passed on.
   int retries = -1;           ///< Attempts in a row to reach a camera again, or -1 for any number.
   double stall_seconds = 10;  ///< A camera that is silent for so long counts as lost.
-  int jitter_ms = 200;        ///< How long RTSP waits for late packets.
   int decoder_threads = 0;    ///< Or 0 for the decoder's own choice.
+
+  /// Those to read of a source of pictures. Empty for all that it has when it is opened.
+  std::vector<std::string> pictures;
 };
 
 /// One pass through a source, or one connection to it.

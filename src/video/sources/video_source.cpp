@@ -1,18 +1,40 @@
 #include <algorithm>
+#include <list>
 
 #include "base/error.h"
+#include "video/footprint.h"
 #include "video/sources/feed.h"
 
 namespace tercel {
+namespace {
+
+std::mutex open_sources_mutex;
+std::list<video::Address> open_sources;
+
+}  // namespace
+
+std::vector<video::Address> video::open_video_sources() {
+  const std::lock_guard lock(open_sources_mutex);
+  return {open_sources.begin(), open_sources.end()};
+}
 
 class VideoSource::State {
  public:
   State(const std::string& address, const VideoSourceOptions& options)
-      : feed({address, options}, 0, queues) {}
-  ~State() { queues.stop(); }
+      : feed({address, options}, 0, queues) {
+    const std::lock_guard lock(open_sources_mutex);
+    entry = open_sources.insert(open_sources.end(), feed.address());
+  }
+
+  ~State() {
+    queues.stop();
+    const std::lock_guard lock(open_sources_mutex);
+    open_sources.erase(entry);
+  }
 
   video::FrameQueues queues{1, 1, {}};
   video::Feed feed;
+  std::list<video::Address>::iterator entry;
   std::atomic<bool> is_streaming = true;
   std::atomic<double> rate = 0;
 };

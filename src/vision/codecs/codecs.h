@@ -43,6 +43,9 @@ Image decode_other(Bytes file);
 std::vector<std::uint8_t> encode_jpeg(const Image& image);
 std::vector<std::uint8_t> encode_png(const Image& image);
 
+/// A JPEG or a PNG file that has just been encoded, with a comment that holds `picture_mark`.
+std::vector<std::uint8_t> marked(std::vector<std::uint8_t> file);
+
 /// `image` turned as an EXIF block says. The block starts at its TIFF header, and may be empty.
 Image upright(Image image, Bytes exif);
 

@@ -119,7 +119,7 @@ std::vector<std::uint8_t> encode_jpeg(const Image& image) {
     jpeg_finish_compress(&codec);
   });
   const std::shared_ptr<void> owner(bytes, std::free);
-  return {bytes, bytes + size};
+  return marked({bytes, bytes + size});
 }
 
 }  // namespace tercel::codecs

@@ -90,7 +90,7 @@ std::vector<std::uint8_t> encode_png(const Image& image) {
     fail("cannot encode the PNG ({})", header.message);
   }
   bytes.resize(size);
-  return bytes;
+  return marked(std::move(bytes));
 }
 
 }  // namespace tercel::codecs
