@@ -1,11 +1,9 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
-#include <tuple>
 
+#include "base/mapped_file.h"
 #include "commands.h"
 #include "terminal.h"
 
@@ -83,15 +81,6 @@ int dispatch(const std::vector<std::string>& words) {
   return 0;
 }
 
-/// Files are mapped, so this is how the system reports one that can no longer be read.
-void report_lost_file(int /*signal*/) {
-  constexpr std::string_view message =
-      "tercel: a file was cut short, or its disk failed, while it was in use; replace files by "
-      "renaming, as `mv` does\n";
-  std::ignore = write(STDERR_FILENO, message.data(), message.size());
-  _exit(1);
-}
-
 }  // namespace
 }  // namespace tercel::cli
 
@@ -100,8 +89,9 @@ int main(int argc, char** argv) {
   // A closed pipe or a limit on file size then fails a write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGBUS, report_lost_file);
   try {
+    tercel::FileWatch files;
+    const tercel::FileWatch::Scope watching(files);
     return dispatch({argv, argv + argc});
   } catch (const UsageError& error) {
     note(error.what());

@@ -82,9 +82,14 @@ class Engine {
   /// The number of its GPU, or nothing on the CPU.
   std::optional<int> gpu() const;
 
-  /// Compiles for these input shapes now, so that their first run need not. An input that is not
-  /// named takes the shape that the engine file was built for, else its declared one with an open
-  /// batch as 1.
+  /// The shape of each input, by name. One that `shapes` leaves out takes the shape that the engine
+  /// file was built for, else its declared one with an open batch as 1. A `batch` other than 0
+  /// replaces the first size of those.
+  std::map<std::string, Shape> input_shapes(const std::map<std::string, Shape>& shapes = {},
+                                            std::int64_t batch = 0) const;
+
+  /// Compiles for `input_shapes(shapes)` now, so that their first run need not. Other threads go on
+  /// running the shapes that are compiled already.
   void compile(const std::map<std::string, Shape>& shapes = {}) const;
 
   /// Writes an engine file, atomically. It opens on any hardware and in any later release. It

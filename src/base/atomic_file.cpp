@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/mapped_file.h"
 
 namespace tercel {
 namespace {
@@ -96,6 +97,7 @@ void write_atomically(const fs::path& path, const std::function<void(std::ostrea
 
   const Draft draft(target.parent_path());
   require(fill(draft.path(), write) && (!durably || flush_to_disk(draft.path())));
+  FileWatch::Scope::expect_unchanged();
   require(draft.replace(target));
   if (durably) flush_to_disk(target.parent_path());  // The new name is part of the folder.
 }

@@ -11,6 +11,7 @@ namespace tercel {
 std::shared_ptr<const Plan> compile(Graph graph, std::shared_ptr<Backend> backend,
                                     const CompileOptions& options) {
   auto plan = std::make_shared<Plan>(Plan{std::move(backend), std::move(graph)});
+  plan->files = options.files;
   const std::vector<Job> jobs = assign_views(*plan, place(plan->graph, *plan->backend));
 
   for (const Job& job : jobs) {

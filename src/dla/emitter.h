@@ -8,15 +8,17 @@ namespace tercel::dla {
 
 /// Writes ONNX nodes ahead of the one that they replace. They may be in any opset's form: `repair`
 /// restates them afterwards.
-struct Emitter {
-  Graph& graph;
-  Node& node;
+class Emitter : GraphBuilder {
+ public:
+  using GraphBuilder::GraphBuilder;
 
-  Value* add(const char* op_type, const Values& inputs,
-             decltype(NodeSource::attributes) attributes = {}) const;
+  /// With its operator and its type, which the rules of DLA ask for.
+  Value* add(const char* op_type, const Values& inputs, StatedAttributes attributes = {});
 
   /// In the type of the node's output.
-  Value* constant(const Tensor& tensor) const;
+  Value* constant(const Tensor& tensor) {
+    return GraphBuilder::constant(tensor.cast(origin().output()->dtype()));
+  }
 };
 
 /// A rewrite: a chain of slices, reshapes and the like that ends in `node`, and that DLA cannot

@@ -109,7 +109,7 @@ bool rearrange_by_convolution(Graph& graph, Node& node, Chip chip) {
                                     : block_weights(output->shape(), source->shape(), to, from));
     if (!weights.back()) return false;
   }
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   Values results;
   for (const Value* output : node.outputs) {
     const Tensor& ties = weights[results.size()];

@@ -96,7 +96,7 @@ bool chain_global_pool(Graph& graph, Node& node) {
   Shape rest{x->shape()[2], x->shape()[3]};
   const std::vector<Shape> windows = take_factors(rest, 8);
   if (std::ranges::max(rest) > (is_max ? 1 : 32)) return false;
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   for (const Shape& window : windows) {
     x = emit.add(is_max ? "MaxPool" : "AveragePool", {x},
                  {{"kernel_shape", window}, {"strides", window}});
@@ -125,7 +125,7 @@ bool move_flatten_last(Graph& graph, Node& node) {
   if (!is_float_node(node, "Gemm MatMul Relu Sigmoid Tanh HardSwish")) return false;
   Value* map = unflattened(node.input(0));
   if (map == nullptr) return false;
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   if (node.inputs.size() == 1)
     return replace_node(graph, node,
                         emit.add("Flatten", {emit.add(node.source.op_type.c_str(), {map})}));
@@ -152,7 +152,7 @@ bool move_flatten_last(Graph& graph, Node& node) {
 /// x^2 -> x x, and x / c -> x (1 / c).
 bool multiply_instead(Graph& graph, Node& node) {
   if (!is_float_node(node, "Pow Div") || !node.input(1)->constant) return false;
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   Value* x = node.input(0);
   Reals values = reals(node.input(1)->constant);
   if (node.is_one_of("Pow")) {
@@ -173,7 +173,7 @@ bool multiply_instead(Graph& graph, Node& node) {
 bool spell_out_broadcast(Graph& graph, Node& node) {
   if (!is_float_node(node, "Add Sub Mul") || node.output()->rank() < 4) return false;
   const Shape& shape = node.output()->shape();
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   for (std::size_t i = 0; i < 2; ++i) {
     Value* x = node.input(i);
     if (x->shape() == shape || (x->constant && is_scale(*x, shape))) continue;
@@ -201,7 +201,7 @@ bool spell_out_hard_activation(Graph& graph, Node& node) {
   if (!is_float_node(node, "HardSigmoid HardSwish")) return false;
   const bool is_swish = node.is_one_of("HardSwish");
   onnx::Attributes a(node.source, 1);
-  const Emitter emit{graph, node};
+  Emitter emit{graph, node};
   Value* y = emit.add(
       "Mul", {node.input(0), emit.constant(number(a.real("alpha", is_swish ? 1.0F / 6 : 0.2F)))});
   y = emit.add("Add", {y, emit.constant(number(a.real("beta", 0.5F)))});

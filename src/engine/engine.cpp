@@ -32,6 +32,13 @@ void Engine::save(const std::filesystem::path& path, bool overwrite) const {
   model_->save(path, overwrite);
 }
 
+Shapes Engine::input_shapes(const Shapes& shapes, std::int64_t batch) const {
+  Shapes all;
+  const TensorTypes types = model_->input_types(shapes, batch);
+  for (std::size_t i = 0; i < types.size(); ++i) all[inputs()[i].name] = types[i].shape;
+  return all;
+}
+
 void Engine::compile(const std::map<std::string, Shape>& shapes) const {
   model_->program_for(model_->input_types(shapes));
 }

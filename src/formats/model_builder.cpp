@@ -1,8 +1,5 @@
 #include "formats/model_builder.h"
 
-#include "base/text.h"
-#include "graph/source_node.h"
-
 namespace tercel {
 namespace {
 
@@ -25,27 +22,12 @@ void ModelBuilder::add_output(const std::string& name, Value* value, const Shape
 }
 
 void ModelBuilder::begin_layer(std::string name) {
-  layer_ = std::move(name);
-  parts_ = 0;
-}
-
-std::string ModelBuilder::next_name(std::string_view kind) {
-  return text("{}/{}_{}", layer_, kind, parts_++);
-}
-
-Value* ModelBuilder::constant(Tensor tensor) {
-  return model_.graph.add_constant(next_name("constant"), std::move(tensor));
+  layer_.name = std::move(name);
+  restart_names();
 }
 
 Value* ModelBuilder::integers(const std::vector<Index>& values) {
   return constant(Tensor::from({std::ssize(values)}, values));
-}
-
-Value* ModelBuilder::add(const std::string& op_type, std::vector<Value*> inputs,
-                         Attributes attributes) {
-  constexpr Index opset = 17;
-  return add_ahead(model_.graph, nullptr, next_name(op_type),
-                   {op_type, "", opset, std::move(attributes)}, std::move(inputs));
 }
 
 }  // namespace tercel

@@ -3,14 +3,23 @@
 #include <string>
 #include <vector>
 
+#include "graph/graph_builder.h"
 #include "graph/model.h"
 
 namespace tercel {
 
-/// Writes a float32 model in ONNX's terms (opset 17), for readers of other formats.
-class ModelBuilder {
+/// A base of ModelBuilder, since it must exist before the builder that refers to it.
+class ModelUnderWay {
+  friend class ModelBuilder;
+  Model model_;
+  Node layer_{"", {"", "", 17}};
+};
+
+/// Writes a whole float32 model in ONNX's terms (opset 17), for readers of other formats.
+class ModelBuilder : ModelUnderWay, public GraphBuilder {
  public:
-  using Attributes = decltype(NodeSource::attributes);
+  ModelBuilder() : GraphBuilder(model_.graph, layer_, nullptr) {}
+  ModelBuilder(const ModelBuilder&) = delete;
 
   /// An input or output whose first size, which `item` leaves out, is an open batch.
   Value* add_input(const std::string& name, const Shape& item);
@@ -19,20 +28,10 @@ class ModelBuilder {
   /// Nodes and constants are named after the layer they belong to.
   void begin_layer(std::string name);
 
-  Value* constant(Tensor tensor);
   Value* scalar(float value) { return constant(Tensor::from<float>({}, {value})); }
   Value* integers(const std::vector<Index>& values);
 
-  Value* add(const std::string& op_type, std::vector<Value*> inputs, Attributes attributes = {});
-
   Model& model() { return model_; }
-
- private:
-  std::string next_name(std::string_view kind);
-
-  Model model_;
-  std::string layer_;
-  int parts_ = 0;
 };
 
 }  // namespace tercel

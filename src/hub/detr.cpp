@@ -35,24 +35,25 @@ struct TransformerWriter {
   Index heads;
 
   Value* vector(const std::string& name) const { return onnx.constant(weights.at(name, 1)); }
-  Value* add(Value* a, Value* b) const { return onnx.add("Add", {a, b}); }
+  Value* add(Value* a, Value* b) const { return onnx.add_stated("Add", {a, b}); }
   Value* transpose(Value* x, Shape axes) const {
-    return onnx.add("Transpose", {x}, {{"perm", std::move(axes)}});
+    return onnx.add_stated("Transpose", {x}, {{"perm", std::move(axes)}});
   }
   Value* reshape(Value* x, const Shape& shape) const {
-    return onnx.add("Reshape", {x, onnx.integers(shape)});
+    return onnx.add_stated("Reshape", {x, onnx.integers(shape)});
   }
 
   Value* linear(const std::string& name, Value* x) const {
     onnx.begin_layer(name);
     const Tensor& matrix = weights.at(name + ".weight", 2);
     const Tensor by_input = matrix.gathered(Layout::row_major(matrix.shape()).transposed({1, 0}));
-    return add(onnx.add("MatMul", {x, onnx.constant(by_input)}), vector(name + ".bias"));
+    return add(onnx.add_stated("MatMul", {x, onnx.constant(by_input)}), vector(name + ".bias"));
   }
 
   Value* norm(const std::string& name, Value* x) const {
     onnx.begin_layer(name);
-    return onnx.add("LayerNormalization", {x, vector(name + ".weight"), vector(name + ".bias")});
+    return onnx.add_stated("LayerNormalization",
+                           {x, vector(name + ".weight"), vector(name + ".bias")});
   }
 
   /// Positions are added to queries and keys, but not to values.
@@ -68,8 +69,9 @@ struct TransformerWriter {
     Value* keys = by_head(".k_proj", placed_source, {0, 2, 3, 1});
     Value* values = by_head(".v_proj", source, {0, 2, 1, 3});
     const float scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(features));
-    Value* scores = onnx.add("Mul", {onnx.add("MatMul", {queries, keys}), onnx.scalar(scale)});
-    Value* mixed = onnx.add("MatMul", {onnx.add("Softmax", {scores}), values});
+    Value* scores =
+        onnx.add_stated("Mul", {onnx.add_stated("MatMul", {queries, keys}), onnx.scalar(scale)});
+    Value* mixed = onnx.add_stated("MatMul", {onnx.add_stated("Softmax", {scores}), values});
     mixed = reshape(transpose(mixed, {0, 2, 1, 3}), {0, 0, features});
     return norm(name + "_layer_norm", add(x, linear(name + ".out_proj", mixed)));
   }
@@ -83,7 +85,7 @@ struct TransformerWriter {
       if (memory != nullptr) {
         x = attend(layer + "encoder_attn", x, positions, memory, memory_positions);
       }
-      Value* hidden = onnx.add("Relu", {linear(layer + "fc1", x)});
+      Value* hidden = onnx.add_stated("Relu", {linear(layer + "fc1", x)});
       x = norm(layer + "final_layer_norm", add(x, linear(layer + "fc2", hidden)));
     }
     return x;
@@ -104,8 +106,8 @@ Model build_detr(const Checkpoint& weights, Index attention_heads, Index height,
   Value* x = onnx.add_input("pixel_values", {3, height, width});
   x = add_resnet_body(onnx, weights, "model.backbone.conv_encoder.model.", x);
   onnx.begin_layer("model.input_projection");
-  x = onnx.add("Conv", {x, onnx.constant(weights.at("model.input_projection.weight", 4)),
-                        writer.vector("model.input_projection.bias")});
+  x = onnx.add_stated("Conv", {x, onnx.constant(weights.at("model.input_projection.weight", 4)),
+                               writer.vector("model.input_projection.bias")});
   x = writer.transpose(writer.reshape(x, {0, features, -1}), {0, 2, 1});
   Value* positions =
       onnx.constant(position_waves(ceil_div(height, stride), ceil_div(width, stride), features));
@@ -118,9 +120,9 @@ Model build_detr(const Checkpoint& weights, Index attention_heads, Index height,
 
   const Index classes = weights.at("class_labels_classifier.bias", 1).size();
   onnx.add_output("logits", writer.linear("class_labels_classifier", x), {count, classes});
-  x = onnx.add("Relu", {writer.linear("bbox_predictor.layers.0", x)});
-  x = onnx.add("Relu", {writer.linear("bbox_predictor.layers.1", x)});
-  x = onnx.add("Sigmoid", {writer.linear("bbox_predictor.layers.2", x)});
+  x = onnx.add_stated("Relu", {writer.linear("bbox_predictor.layers.0", x)});
+  x = onnx.add_stated("Relu", {writer.linear("bbox_predictor.layers.1", x)});
+  x = onnx.add_stated("Sigmoid", {writer.linear("bbox_predictor.layers.2", x)});
   onnx.add_output("pred_boxes", x, {count, 4});
   return std::move(onnx.model());
 }

@@ -46,13 +46,13 @@ struct ResNetWriter {
   Value* convolve(const LayerNames& layer, Value* x, Index stride) const {
     onnx.begin_layer(layer.conv);
     const Tensor& filter = weights.at(layer.conv + ".weight", 4);
-    std::vector<Value*> inputs{
-        onnx.add("Conv", {x, onnx.constant(filter)},
-                 {{"strides", Shape(2, stride)}, {"pads", Shape(4, filter.shape()[2] / 2)}})};
+    std::vector<Value*> inputs{onnx.add_stated(
+        "Conv", {x, onnx.constant(filter)},
+        {{"strides", Shape(2, stride)}, {"pads", Shape(4, filter.shape()[2] / 2)}})};
     for (const char* part : {".weight", ".bias", ".running_mean", ".running_var"}) {
       inputs.push_back(onnx.constant(weights.at(layer.norm + part, 1)));
     }
-    return onnx.add("BatchNormalization", std::move(inputs));
+    return onnx.add_stated("BatchNormalization", std::move(inputs));
   }
 
   /// The stride goes to the first 3x3 convolution, which in a bottleneck is the second.
@@ -61,10 +61,10 @@ struct ResNetWriter {
     Value* y = x;
     for (int i = 0; i < layers; ++i) {
       y = convolve(names.layer(block, i), y, i == layers - 2 ? stride : 1);
-      if (i < layers - 1) y = onnx.add("Relu", {y});
+      if (i < layers - 1) y = onnx.add_stated("Relu", {y});
     }
     if (has(names.shortcut(block))) x = convolve(names.shortcut(block), x, stride);
-    return onnx.add("Relu", {onnx.add("Add", {y, x})});
+    return onnx.add_stated("Relu", {onnx.add_stated("Add", {y, x})});
   }
 };
 
@@ -74,9 +74,10 @@ Value* add_resnet_body(ModelBuilder& onnx, const Checkpoint& weights, const std:
                        Value* pixels) {
   const ResNetNames names{prefix, weights.has(prefix + "conv1.weight")};
   const ResNetWriter writer{onnx, weights, names};
-  Value* x = onnx.add("Relu", {writer.convolve(names.stem(), pixels, 2)});
-  x = onnx.add("MaxPool", {x},
-               {{"kernel_shape", Shape{3, 3}}, {"strides", Shape{2, 2}}, {"pads", Shape(4, 1)}});
+  Value* x = onnx.add_stated("Relu", {writer.convolve(names.stem(), pixels, 2)});
+  x = onnx.add_stated(
+      "MaxPool", {x},
+      {{"kernel_shape", Shape{3, 3}}, {"strides", Shape{2, 2}}, {"pads", Shape(4, 1)}});
   for (int stage = 0; stage < 4; ++stage) {
     for (int i = 0; writer.has(names.layer(names.block(stage, i), 0)); ++i) {
       x = writer.add_block(names.block(stage, i), x, stage > 0 && i == 0 ? 2 : 1);
@@ -91,9 +92,10 @@ Model build_resnet(const Checkpoint& weights) {
   const std::string last = weights.has("fc.weight") ? "fc" : "classifier.1";
   const Tensor& matrix = weights.at(last + ".weight", 2);
   onnx.begin_layer(last);
-  x = onnx.add("Flatten", {onnx.add("GlobalAveragePool", {x})});
-  x = onnx.add("Gemm", {x, onnx.constant(matrix), onnx.constant(weights.at(last + ".bias", 1))},
-               {{"transB", Index{1}}});
+  x = onnx.add_stated("Flatten", {onnx.add_stated("GlobalAveragePool", {x})});
+  x = onnx.add_stated("Gemm",
+                      {x, onnx.constant(matrix), onnx.constant(weights.at(last + ".bias", 1))},
+                      {{"transB", Index{1}}});
   onnx.add_output("logits", x, {matrix.shape()[0]});
   return std::move(onnx.model());
 }

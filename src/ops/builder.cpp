@@ -62,36 +62,6 @@ std::optional<Unary> with_constant(BinaryKind function, float c, bool swapped) {
 
 }  // namespace
 
-Value* Builder::add_value(std::optional<TensorType> type) {
-  const bool named = !origin_.outputs.empty() && origin_.output() != nullptr;
-  return graph_.add_value((named ? origin_.output()->name : origin_.name) + "/part",
-                          std::move(type));
-}
-
-Values Builder::add_node(const std::shared_ptr<const Operator>& op, const Values& inputs) {
-  const bool unnamed =
-      origin_.name.empty() && !origin_.outputs.empty() && origin_.output() != nullptr;
-  Node node{unnamed ? origin_.output()->name : origin_.name, {origin_.source.op_type}, op, inputs};
-  if (std::ranges::all_of(inputs, [](const Value* x) { return x == nullptr || x->constant; })) {
-    std::vector<Tensor> tensors;
-    for (const Value* x : inputs) tensors.push_back(x != nullptr ? x->constant : Tensor());
-    for (const Tensor& result : evaluate(*op, tensors)) node.outputs.push_back(constant(result));
-    return node.outputs;
-  }
-  const std::optional<TensorTypes> types = op->infer(node.operands());
-  for (const TensorType& type : types.value()) {
-    element_count(type.shape);  // Refuses a shape that is past the limit.
-    node.outputs.push_back(add_value(type));
-  }
-  return graph_.add_node(std::move(node), before_).outputs;
-}
-
-Value* Builder::constant(const Tensor& tensor) {
-  Value* value = add_value(tensor.type());
-  value->constant = tensor;
-  return value;
-}
-
 Value* Builder::filled(double value, DType dtype, const Shape& shape) {
   return constant(tercel::broadcast(Tensor::from<double>({}, {value}).cast(dtype), shape));
 }

@@ -4,35 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/graph_builder.h"
 #include "ops/along_axis.h"
 #include "ops/functions.h"
 
 namespace tercel {
 
-using Values = std::vector<Value*>;
-
-/// Writes the primitives that stand for one node into a graph, ahead of that node. Every value has
-/// its type at once, and whatever follows from constants alone is a constant. A step that would
-/// change nothing gives back its input.
-class Builder {
+/// Writes primitives into a graph. Every value has its type at once, and whatever follows from
+/// constants alone is a constant. A step that would change nothing gives back its input.
+class Builder : public GraphBuilder {
  public:
-  /// New nodes take the name of `origin`, and go ahead of `before`, or last.
-  Builder(Graph& graph, const Node& origin, const Node* before)
-      : graph_(graph), origin_(origin), before_(before) {}
-  Builder(Graph& graph, const Node& node) : Builder(graph, node, &node) {}
-
-  const Node& origin() const { return origin_; }
-
-  /// Adds any operator whose output types follow from what is known of `inputs`.
-  Values add_node(const std::shared_ptr<const Operator>& op, const Values& inputs);
-
-  template <class Op>
-  Value* add(Op op, const Values& inputs) {
-    return add_node(std::unique_ptr<const Operator>(new Op(std::move(op))), inputs).front();
-  }
-
-  Value* constant(const Tensor& tensor);
+  using GraphBuilder::GraphBuilder;
 
   /// A constant that holds `value` everywhere.
   Value* filled(double value, DType dtype, const Shape& shape = {});
@@ -81,13 +63,6 @@ class Builder {
 
   /// NumPy's matrix product. With constant weights it is a Linear.
   Value* matmul(Value* a, Value* b);
-
- private:
-  Value* add_value(std::optional<TensorType> type);
-
-  Graph& graph_;
-  const Node& origin_;
-  const Node* before_;
 };
 
 }  // namespace tercel

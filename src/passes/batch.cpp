@@ -112,18 +112,44 @@ BatchedGraph rebatch(Graph graph, const Batch& batch, Index exported) {
                groups * exported, exported)};
 }
 
-/// Where the input's batch is open: the sizes that the exporter may have written elsewhere.
-std::vector<Index> traced_batches(const Model& model) {
-  std::vector<Index> sizes{1, declared_rows(model.outputs.front()).value_or(1)};
-  for (const auto& [op_type, input] : {std::pair{"Reshape", 1}, std::pair{"Resize", 3}}) {
-    for (const Node& node : model.graph.nodes()) {
-      const Value* target = node.source.op_type == op_type ? node.input(input) : nullptr;
-      if (target == nullptr || !target->constant || target->size() == 0) continue;
-      sizes.push_back(integers(target->constant).front());
-      break;
+/// The sizes that an exporter may have written into a model as the batch that it traced: in a
+/// shape, or as an axis of a constant that it repeated for each image.
+void add_written_sizes(const Node& node, std::vector<Index>& sizes) {
+  const auto add_first_two = [&](const Shape& shape) {
+    sizes.insert(sizes.end(), shape.begin(), shape.begin() + std::min<Index>(std::ssize(shape), 2));
+  };
+  const bool takes_shape = node.is_one_of("Reshape Resize Expand Tile");
+  if (node.is_one_of("Conv ConvTranspose")) return;
+  for (const Value* input : node.inputs) {
+    if (input == nullptr || !input->constant) continue;
+    if (takes_shape && input->dtype() == DType::i64 && input->rank() == 1) {
+      add_first_two(integers(input->constant));
+    } else if (input->rank() >= 2 && (input->rank() > 2 || !node.is_one_of("Gemm MatMul"))) {
+      add_first_two(input->shape());
     }
   }
-  return sizes;
+}
+
+/// Those sizes above 1, the smallest first, since batches are small beside channels.
+std::vector<Index> possible_traced_batches(const Model& model, const Graph* specialised) {
+  constexpr Index largest = 1024;
+  constexpr std::size_t most_tried = 12;
+  std::vector<Index> sizes;
+  for (const Node& node : model.graph.nodes()) add_written_sizes(node, sizes);
+  std::ranges::sort(sizes);
+  sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
+  sizes.insert(sizes.begin(), declared_rows(model.outputs.front()).value_or(1));
+  for (std::size_t i = 0; specialised != nullptr && i < model.outputs.size(); ++i) {
+    const Value& output = *specialised->outputs()[i].value;
+    if (output.type && output.rank() > 0) sizes.insert(sizes.begin(), output.shape()[0]);
+  }
+  std::vector<Index> distinct;
+  for (const Index size : sizes) {
+    const bool is_new = std::ranges::count(distinct, size) == 0;
+    if (is_new && size > 1 && size <= largest && distinct.size() < most_tried)
+      distinct.push_back(size);
+  }
+  return distinct;
 }
 
 /// Resize to fixed sizes takes any batch, and makes the traced one of it. Nobody means that.
@@ -137,6 +163,89 @@ void refuse_resized_batch(const Graph& graph, Index batch) {
          node.output()->shape()[0], batch);
   }
 }
+
+/// A model whose inputs say "any batch", which its insides may not mean.
+class OpenBatch {
+ public:
+  OpenBatch(const Model& model, const std::vector<TensorType>& inputs, const Batch& batch)
+      : model_(model), inputs_(inputs), batch_(batch) {}
+
+  BatchedGraph specialise() const {
+    if (batch_.size == 0 || std::ranges::count(batch_.inputs, true) == 0) return {at(batch_.size)};
+    std::optional<Graph> direct = try_at(batch_.size);
+    if (direct && !has_strange_rows(*direct, batch_.size)) return {std::move(*direct)};
+
+    std::optional<Graph> single = batch_.size > 1 ? try_at(1) : std::nullopt;
+    const bool may_be_rebatched = !direct || breaks_promise(*direct, batch_.size);
+    if (single && may_be_rebatched && !has_strange_rows(*single, 1)) {
+      return rebatch(std::move(*single), batch_, 1);
+    }
+    // One image broadcasts against any traced batch, so that it runs proves nothing.
+    const Graph* sample = direct ? &*direct : single ? &*single : nullptr;
+    for (const Index traced : possible_traced_batches(model_, sample)) {
+      std::optional<Graph> graph = traced != batch_.size ? try_at(traced) : std::nullopt;
+      if (!graph) continue;
+      const bool keeps_promise = sample != nullptr && !breaks_promise(*graph, traced) &&
+                                 breaks_promise(*sample, direct ? batch_.size : 1);
+      if (sample == nullptr || keeps_promise || !try_at(traced + 1)) {
+        BatchedGraph carried = rebatch(std::move(*graph), batch_, traced);
+        carried.hidden_batch = traced;
+        return carried;
+      }
+      if (!may_be_rebatched) break;  // It runs at these sizes too, so its batch is open indeed.
+    }
+    if (direct) return {std::move(*direct)};
+    if (single) return rebatch(std::move(*single), batch_, 1);
+    return {at(batch_.size)};  // Fails again, and says why.
+  }
+
+ private:
+  Graph at(Index size) const {
+    Graph graph = specialize(model_.graph, with_batch(inputs_, batch_, size));
+    refuse_resized_batch(graph, size);
+    return graph;
+  }
+
+  std::optional<Graph> try_at(Index size) const {
+    try {
+      return at(size);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  static std::optional<Index> rows_of(const Graph::Output& output) {
+    const Value& value = *output.value;
+    return value.type && value.rank() > 0 ? std::optional(value.shape()[0]) : std::nullopt;
+  }
+
+  /// Whether an output whose first axis is declared to be the inputs' has another number of rows.
+  bool breaks_promise(const Graph& graph, Index size) const {
+    const auto symbol_of = [](const Declaration& declared) {
+      return declared.shape && !declared.shape->empty() ? declared.shape->front().symbol : "";
+    };
+    const auto main = std::ranges::max_element(inputs_, {}, &TensorType::rank);
+    const std::string symbol = symbol_of(model_.inputs[main - inputs_.begin()]);
+    for (std::size_t i = 0; i < model_.outputs.size() && !symbol.empty(); ++i) {
+      if (symbol_of(model_.outputs[i]) == symbol &&
+          rows_of(graph.outputs()[i]).value_or(size) != size) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool has_strange_rows(const Graph& graph, Index size) const {
+    const auto is_many = [](const Graph::Output& output) {
+      return rows_of(output).value_or(1) > 1;
+    };
+    return size == 1 ? std::ranges::any_of(graph.outputs(), is_many) : breaks_promise(graph, size);
+  }
+
+  const Model& model_;
+  const std::vector<TensorType>& inputs_;
+  const Batch& batch_;
+};
 
 }  // namespace
 
@@ -166,27 +275,9 @@ BatchedGraph specialize_for_batch(const Model& prepared, const std::vector<Tenso
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) check_item(prepared.inputs[i], inputs[i]);
   const Batch batch = find_batch(prepared, inputs);
-  const auto specialize_at = [&](Index size) {
-    Graph graph = specialize(prepared.graph, with_batch(inputs, batch, size));
-    if (!batch.exported) refuse_resized_batch(graph, size);
-    return graph;
-  };
-  if (batch.exported) return rebatch(specialize_at(*batch.exported), batch, *batch.exported);
-  try {
-    return {specialize_at(batch.size)};
-  } catch (const Error&) {
-    for (const Index traced : traced_batches(prepared)) {
-      if (traced < 1 || traced == batch.size || batch.size == 0) continue;
-      std::optional<Graph> graph;
-      try {
-        graph = specialize_at(traced);
-      } catch (const Error&) {
-        continue;  // The fault is another, and the first message says what.
-      }
-      return rebatch(std::move(*graph), batch, traced);
-    }
-    throw;
-  }
+  if (!batch.exported) return OpenBatch(prepared, inputs, batch).specialise();
+  return rebatch(specialize(prepared.graph, with_batch(inputs, batch, *batch.exported)), batch,
+                 *batch.exported);
 }
 
 }  // namespace tercel

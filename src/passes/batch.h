@@ -25,6 +25,9 @@ struct BatchedGraph {
 
   /// If there are several slices, or the batch had to be padded: one line that says why.
   std::string note;
+
+  /// The batch that the model is tied to, if its inputs say "any" and that is more than one.
+  std::optional<Index> hidden_batch;
 };
 
 /// Checks `inputs` against the declarations of a prepared model, and specialises it for them. A

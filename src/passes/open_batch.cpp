@@ -12,10 +12,9 @@
 namespace tercel {
 namespace {
 
-/// The graph for the declared inputs, with `batch` for each open first size and `size` for other
-/// open sizes. Nothing if the model does not take those.
-std::optional<Graph> try_specialize(const Model& model, Index batch,
-                                    std::optional<Index> size = {}) {
+/// The declared inputs, with `batch` for each open first size and `size` for other open sizes.
+std::optional<TensorTypes> declared_types(const Model& model, Index batch,
+                                          std::optional<Index> size) {
   TensorTypes types;
   for (const Declaration& input : model.inputs) {
     if (!input.shape) return std::nullopt;
@@ -25,10 +24,32 @@ std::optional<Graph> try_specialize(const Model& model, Index batch,
       shape.push_back(dimension.size.value_or(shape.empty() ? batch : *size));
     }
   }
+  return types;
+}
+
+/// The graph for those inputs. Nothing if the model does not take them.
+std::optional<Graph> try_specialize(const Model& model, Index batch,
+                                    std::optional<Index> size = {}) {
+  const std::optional<TensorTypes> types = declared_types(model, batch, size);
   try {
-    return specialize(model.graph, types);
+    return types ? std::optional(specialize(model.graph, *types)) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
+  }
+}
+
+/// Where the inputs say "any batch" and the nodes mean one, makes the inputs say so too.
+void declare_hidden_batch(Model& model) {
+  const std::optional<TensorTypes> types = declared_types(model, 1, std::nullopt);
+  std::optional<Index> hidden;
+  try {
+    if (types) hidden = specialize_for_batch(model, *types).hidden_batch;
+  } catch (const Error&) {
+    // It runs at no batch, which whoever compiles it is told.
+  }
+  for (Declaration& input : model.inputs) {
+    if (hidden && !input.shape->empty() && !input.shape->front().size)
+      input.shape->front() = {hidden};
   }
 }
 
@@ -65,6 +86,21 @@ void open_targets(Graph& graph, const Graph& traced) {
   }
 }
 
+/// A constant that holds one copy for each traced image keeps one, which broadcasts to any batch.
+void drop_repeats(Graph& graph, Index traced_batch) {
+  for (Node& node : graph.nodes()) {
+    if (traced_batch < 2 || !node.is_one_of("Add Sub Mul Div MatMul Where")) continue;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value* x = node.input(i);
+      if (!is_constant(x) || x->rank() < 3 || x->shape()[0] != traced_batch) continue;
+      const auto bytes = x->constant.bytes();
+      if (!std::equal(bytes.begin() + std::ssize(bytes) / traced_batch, bytes.end(), bytes.begin()))
+        continue;
+      graph.set_input(node, i, Builder(graph, node).slice(node.input(i), 0, 0, 1));
+    }
+  }
+}
+
 bool keeps_images_apart(const Model& model, const std::vector<bool>& batched, Index batch) {
   std::optional<Graph> graph = try_specialize(model, batch);
   if (!graph || !std::ranges::all_of(graph->nodes(), &Node::has_fixed_types)) return false;
@@ -75,6 +111,7 @@ bool keeps_images_apart(const Model& model, const std::vector<bool>& batched, In
 }  // namespace
 
 bool open_batch(Model& prepared) {
+  declare_hidden_batch(prepared);
   const std::optional<Graph> traced = try_specialize(prepared, 1);
   if (!traced || prepared.inputs.empty()) return false;
   const auto& inputs = traced->inputs();
@@ -88,6 +125,7 @@ bool open_batch(Model& prepared) {
     if (batched.back()) open.inputs[batched.size() - 1].shape->front() = {std::nullopt, "batch"};
   }
   open_targets(open.graph, *traced);
+  drop_repeats(open.graph, main->shape()[0]);
   // Two batches with no common factor, so that no other size can pass for the batch.
   if (!keeps_images_apart(open, batched, 5) || !keeps_images_apart(open, batched, 7)) return false;
   prepared.graph = std::move(open.graph);

@@ -5,8 +5,8 @@
 namespace tercel {
 
 /// Makes the batch of a prepared model symbolic, in its inputs and wherever the exporter wrote it
-/// into a node, if the result can be seen to keep the images apart. Returns whether it did. The
-/// model stays standard ONNX.
+/// into a node, if the result can be seen to keep the images apart. Returns whether it did; if not,
+/// the inputs state the batch that the nodes are tied to. The model stays standard ONNX.
 bool open_batch(Model& prepared);
 
 /// A copy of a prepared model that takes `inputs` as it is written, its batch opened if that takes

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.h"
-#include "graph/source_node.h"
+#include "graph/graph_builder.h"
 #include "ops/onnx/attributes.h"
 
 namespace tercel {
@@ -70,8 +70,7 @@ class Restater {
 
  private:
   Value* add(NodeSource source, std::vector<Value*> inputs) {
-    const std::string name = text("{}/{}", node_.output()->name, added_++);
-    return add_ahead(graph_, &node_, name, std::move(source), std::move(inputs));
+    return builder_.add_stated(source.op_type, std::move(inputs), std::move(source.attributes));
   }
 
   Value* dequantize(Value* x, Value* scale, Value* zero_point, Index axis) {
@@ -83,7 +82,8 @@ class Restater {
   Graph& graph_;
   Node& node_;
   Index opset_;
-  int added_ = 0;
+  const Node origin_{node_.output()->name, {"", "", opset_}};
+  GraphBuilder builder_{graph_, origin_, &node_};
 };
 
 }  // namespace

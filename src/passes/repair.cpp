@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "graph/source_node.h"
+#include "graph/graph_builder.h"
 #include "ops/onnx/attributes.h"
 #include "ops/reference.h"
 #include "passes/quantized_extensions.h"
@@ -63,13 +63,11 @@ void round_up_where_shrinking(Graph& graph, Node& resize) {
       return;
     }
   }
-  Value* one = graph.add_constant("one", Tensor::from<float>({}, {1}));
-  const auto bounded = [&](const char* op_type) {
-    return add_ahead(graph, &resize, text("{}/{}", scales->name, op_type),
-                     {op_type, "", resize.source.opset}, {scales, one});
-  };
-  Value* shrunk = add_ahead(graph, &resize, resize.input(0)->name + "/shrunk", shrinking,
-                            {resize.input(0), resize.input(1), bounded("Min")});
+  GraphBuilder b(graph, resize);
+  Value* one = b.constant(Tensor::from<float>({}, {1}));
+  const auto bounded = [&](const char* op_type) { return b.add_stated(op_type, {scales, one}); };
+  Value* shrunk = b.add_stated(
+      shrinking.op_type, {resize.input(0), resize.input(1), bounded("Min")}, shrinking.attributes);
   graph.set_inputs(resize, {shrunk, resize.input(1), bounded("Max")});
 }
 
@@ -172,13 +170,13 @@ class Repairer {
   void replace_by_affine(Graph& graph, Node& node, const onnx::Attributes& read, float scale,
                          const Tensor& shift) {
     read.expect_all_taken();
-    const auto constant = [&](const char* name, const Tensor& tensor) {
-      return graph.add_constant(name, tensor.cast(float_type()));
+    GraphBuilder b(graph, node);
+    const auto constant = [&](const Tensor& tensor) {
+      return b.constant(tensor.cast(float_type()));
     };
     Value* scaled =
-        add_ahead(graph, &node, node.input(0)->name + "/scaled", {"Mul", "", node.source.opset},
-                  {node.input(0), constant("scale", Tensor::from<float>({}, {scale}))});
-    graph.set_inputs(node, {scaled, constant("shift", shift)});
+        b.add_stated("Mul", {node.input(0), constant(Tensor::from<float>({}, {scale}))});
+    graph.set_inputs(node, {scaled, constant(shift)});
     node.source.attributes.clear();
     rename(node, "Add");
   }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "graph/source_node.h"
+#include "graph/graph_builder.h"
 #include "ops/onnx/attributes.h"
 #include "ops/reference.h"
 #include "passes/pipeline.h"
@@ -17,10 +17,10 @@ void insert_pair(Graph& graph, Value* x, const Grid& grid, Index opset, const No
   Value* scale = graph.add_constant(x->name + "/scale", Tensor::from<float>({}, {grid.scale}));
   Value* zero = graph.add_constant(x->name + "/zero_point",
                                    Tensor::from<Index>({}, {grid.zero_point}).cast(DType::i8));
-  Value* narrow = add_ahead(graph, before, x->name + "/quantized", {"QuantizeLinear", "", opset},
-                            {x, scale, zero});
-  Value* wide = add_ahead(graph, before, x->name + "/dequantized", {"DequantizeLinear", "", opset},
-                          {narrow, scale, zero});
+  const Node origin{x->name, {"", "", opset}};
+  GraphBuilder b(graph, origin, before);
+  Value* narrow = b.add_stated("QuantizeLinear", {x, scale, zero});
+  Value* wide = b.add_stated("DequantizeLinear", {narrow, scale, zero});
   for (Node* reader : readers)
     graph.set_input(*reader, std::ranges::find(reader->inputs, x) - reader->inputs.begin(), wide);
 }
@@ -31,8 +31,9 @@ void replace_weights(Graph& graph, Node& node, const IntegerLayer& layer) {
       graph.add_constant(name + "/quantized", layer.weights),
       graph.add_constant(name + "/scale", layer.scales),
       graph.add_constant(name + "/zero_point", Tensor({DType::i8, layer.scales.shape()}))};
-  const NodeSource source{"DequantizeLinear", "", node.source.opset, {{"axis", filter_axis(node)}}};
-  graph.set_input(node, 1, add_ahead(graph, &node, name + "/dequantized", source, inputs));
+  const Node origin{name, {"", "", node.source.opset}};
+  GraphBuilder b(graph, origin, &node);
+  graph.set_input(node, 1, b.add_stated("DequantizeLinear", inputs, {{"axis", filter_axis(node)}}));
   if (layer.bias)
     graph.set_input(node, 2, graph.add_constant(node.output()->name + "/bias", layer.bias));
 }

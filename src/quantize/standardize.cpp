@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "graph/source_node.h"
+#include "graph/graph_builder.h"
 #include "ops/onnx/attributes.h"
 #include "passes/pipeline.h"
 #include "passes/repair.h"
@@ -19,15 +19,11 @@ bool is_narrow(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16
 void restate_softmax(Graph& graph, Node& node) {
   const Index axis = onnx::Attributes(node.source, 1).integer("axis", 1);
   if (axis == -1 || node.input(0) == nullptr || node.output() == nullptr) return;
-  const std::string& name = node.output()->name;
-  const Index opset = node.source.opset;
+  GraphBuilder b(graph, node);
   Value* x = node.input(0);
-  Value* rows =
-      add_ahead(graph, &node, name + "/rows", {"Flatten", "", opset, {{"axis", axis}}}, {x});
-  graph.set_inputs(
-      node, {add_ahead(graph, &node, name + "/flat", {node.source.op_type, "", opset}, {rows}),
-             add_ahead(graph, &node, name + "/shape", {"Shape", "", opset}, {x})});
-  node.source = {"Reshape", "", opset};
+  Value* rows = b.add_stated("Flatten", {x}, {{"axis", axis}});
+  graph.set_inputs(node, {b.add_stated(node.source.op_type, {rows}), b.add_stated("Shape", {x})});
+  node.source = {"Reshape", "", node.source.opset};
 }
 
 /// What is only a matter of form is left to `repair`.
@@ -66,13 +62,10 @@ void widen_inside(Graph& graph) {
 
 void cast_at_borders(Model& model) {
   Graph& graph = model.graph;
-  const auto standard = std::ranges::find_if(
-      graph.nodes(), [](const Node& node) { return node.source.domain.empty(); });
-  if (standard == graph.nodes().end()) return;
   const auto cast = [&](Value* x, DType dtype, const Node* before) {
-    return add_ahead(graph, before, text("{}/{}", x->name, to_string(dtype)),
-                     {"Cast", "", standard->source.opset, {{"to", static_cast<Index>(dtype)}}},
-                     {x});
+    const Node origin{x->name};
+    return GraphBuilder(graph, origin, before)
+        .add_stated("Cast", {x}, {{"to", static_cast<Index>(dtype)}});
   };
   for (std::size_t i = 0; i < model.inputs.size(); ++i) {
     if (!is_narrow(model.inputs[i].dtype)) continue;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/mapped_file.h"
 #include "runtime/backend.h"
 
 namespace tercel {
@@ -34,6 +35,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   Index arena_bytes = 0;
+  FileWatch files;  ///< Those that hold its weights.
 };
 
 }  // namespace tercel

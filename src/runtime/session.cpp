@@ -26,6 +26,7 @@ void Session::compute() {
     if (last < steps.size()) run_on_host(*steps[last].nodes.front());
     first = last + 1;
   }
+  plan_->files.expect_unchanged();
 }
 
 const std::vector<TensorView>& Session::fetch_outputs(Memory memory) {

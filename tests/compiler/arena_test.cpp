@@ -6,7 +6,7 @@
 #include <limits>
 #include <map>
 
-#include "support/graph_builder.h"
+#include "support/seeded_graph.h"
 
 namespace tercel::test {
 namespace {
@@ -28,7 +28,7 @@ std::map<const Buffer*, Index> offsets_pair_by_pair(std::vector<Tenant> tenants)
   return offsets;
 }
 
-Lifetime random_lifetime(GraphBuilder& random, Index lanes, Index longest) {
+Lifetime random_lifetime(SeededGraph& random, Index lanes, Index longest) {
   Lifetime lifetime;
   const Index start = random.pick(0, 60);
   for (Index lane = 0; lane < lanes; ++lane) {
@@ -44,7 +44,7 @@ Lifetime random_lifetime(GraphBuilder& random, Index lanes, Index longest) {
 
 TEST(Arena, OffsetsAreThoseOfComparingEveryPair) {
   for (unsigned seed = 0; seed < 400; ++seed) {
-    GraphBuilder random(seed);
+    SeededGraph random(seed);
     const Index lanes = random.pick(1, 4);
     const auto longest = random.pick<Index>({1, 6, 60});
     const auto largest = random.pick<Index>({256, 1000, 20'000});

@@ -9,13 +9,13 @@ namespace {
 class Compiler : public BackendTest {
  protected:
   /// How many copies the compiled plan needs.
-  Index copies(const GraphBuilder& builder) const {
+  Index copies(const SeededGraph& builder) const {
     return std::ranges::count_if(check(builder)->steps, [](const Step& step) {
       return step.nodes.front()->source.op_type == "Copy";
     });
   }
 
-  GraphBuilder b;
+  SeededGraph b;
   Value* x = b.conv(b.input({2, 3, 6, 5}), {.channels = 16, .kernel = {3, 3}});
 };
 TERCEL_ON_EVERY_BACKEND(Compiler);
@@ -59,7 +59,7 @@ TEST_P(Compiler, ALongChainReusesItsMemory) {
 
 TEST_P(Compiler, RandomViewsAndBranchesMatchTheReference) {
   for (unsigned seed = 0; seed < 150; ++seed) {
-    GraphBuilder g(seed);
+    SeededGraph g(seed);
     std::vector<Value*> values = {g.input({g.pick(1, 2), 8, 4, 6})};
     for (int i = 0; i < 12; ++i) {
       Value* v = values[g.pick(std::max<Index>(0, i - 3), i)];
@@ -92,7 +92,7 @@ TEST(Schedule, BranchesTakeLanesOfTheirOwnAndJoin) {
   struct Idle : Kernel {
     std::string name() const override { return "idle"; }
   };
-  GraphBuilder b;
+  SeededGraph b;
   Value* root = b.unary(b.input({4}), relu);
   Value* left = b.unary(root, relu);
   Value* right = b.unary(root, relu);

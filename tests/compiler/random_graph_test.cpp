@@ -119,7 +119,7 @@ class RandomModel {
     }
   }
 
-  GraphBuilder g_;
+  SeededGraph g_;
   Values values_;
 };
 
@@ -139,7 +139,7 @@ TEST_P(RandomGraphs, KeepTheirMeaningAtAnyBatch) {
       for (std::size_t i = 0; i < results.size(); ++i) alone[i].push_back(results[i]);
     }
 
-    GraphBuilder compiled;
+    SeededGraph compiled;
     compiled.inputs = evaluate(Concat(0), images);
     prepare(model);
     compiled.graph = specialize_for_batch(model, {compiled.inputs[0].type()}).graph;

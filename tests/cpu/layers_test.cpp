@@ -18,7 +18,7 @@ std::shared_ptr<Backend> cpu_backend(int threads, const cpu::Options& options = 
   return cpu::create_backend(threads, std::make_shared<KernelCache>(), options);
 }
 
-std::string output_bytes(const GraphBuilder& b, std::shared_ptr<Backend> backend) {
+std::string output_bytes(const SeededGraph& b, std::shared_ptr<Backend> backend) {
   Session session(compile(b.graph.clone(), std::move(backend)));
   std::vector<TensorView> inputs(b.inputs.size());
   std::ranges::transform(b.inputs, inputs.begin(), &Tensor::view);
@@ -30,7 +30,7 @@ std::string output_bytes(const GraphBuilder& b, std::shared_ptr<Backend> backend
 
 /// Checks `y` against the reference, and that threads change no bit of it. Gives the kernels'
 /// names.
-std::set<std::string> check(GraphBuilder& b, Value* y, const cpu::Options& options = {}) {
+std::set<std::string> check(SeededGraph& b, Value* y, const cpu::Options& options = {}) {
   b.output(y);
   std::set<std::string> names;
   for (const auto plan = expect_matches_reference(b, cpu_backend(2, options));
@@ -46,14 +46,14 @@ bool has_kernel(const std::set<std::string>& names, std::string_view ending) {
                              [&](const std::string& name) { return name.ends_with(ending); });
 }
 
-Epilogue any_cheap_epilogue(GraphBuilder& b) {
+Epilogue any_cheap_epilogue(SeededGraph& b) {
   return {b.pick({Residual::none, Residual::before_activation, Residual::after_activation}),
           b.pick<Unary>({relu, {UnaryKind::silu}})};
 }
 
 TEST(CpuLayers, EveryWinogradVariant) {
   for (unsigned seed = 0; seed < seeds(8 * cpu::winograd_variant_count); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const int variant = seed % cpu::winograd_variant_count;
     const Index stride = cpu::winograd_variants[variant].stride;
     const Index dilation = stride == 1 ? b.pick<Index>({1, 1, 2, 3}) : 1;
@@ -75,7 +75,7 @@ TEST(CpuLayers, EveryWinogradVariant) {
 }
 
 /// A convolution whose output is too large to pass through the cache whole.
-Value* large_layer(GraphBuilder& b, Index depth, Index kernel) {
+Value* large_layer(SeededGraph& b, Index depth, Index kernel) {
   return b.conv(
       b.input({b.pick(1, 2), depth, b.pick(40, 60), b.pick(30, 50)}),
       {.channels = b.pick(60, 70), .kernel = {kernel, kernel}, .epilogue = any_cheap_epilogue(b)});
@@ -83,7 +83,7 @@ Value* large_layer(GraphBuilder& b, Index depth, Index kernel) {
 
 TEST(CpuLayers, InvertedResidualsRunInBands) {
   for (unsigned seed = 0; seed < seeds(10); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     Value* wide = seed % 3 == 0 ? large_layer(b, 3, 3) : large_layer(b, 10, 1);
     const Index channels = wide->shape()[1];
     const auto kernel = b.pick<Index>({3, 5, 7});
@@ -101,7 +101,7 @@ TEST(CpuLayers, InvertedResidualsRunInBands) {
 
 TEST(CpuLayers, PoolsFollowInBands) {
   for (unsigned seed = 0; seed < seeds(10); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index kernel = b.pick(2, 5);
     const Window window{.kernel = {kernel, kernel},
                         .strides = {b.pick(1, 6), 2},
@@ -115,7 +115,7 @@ TEST(CpuLayers, PoolsFollowInBands) {
 
 TEST(CpuLayers, ResamplingFollowsInBands) {
   for (const float step : {0.5F, 0.7F, 3.3F}) {
-    GraphBuilder b;
+    SeededGraph b;
     Value* x = large_layer(b, 8, 1);
     const auto taps = [&](Index size) {
       std::vector<ResampleTap> table;
@@ -135,7 +135,7 @@ TEST(CpuLayers, ResamplingFollowsInBands) {
 }
 
 TEST(CpuLayers, PixelsWhoseSizeIsAPowerOfTwo) {
-  GraphBuilder b;
+  SeededGraph b;
   Value* x = b.conv(b.input({2, 8, 7, 9}), {.channels = 256});
   x = b.conv(x, {.channels = 256, .kernel = {3, 3}, .groups = 256});
   x = b.pool(x, PoolKind::max, {.kernel = {5, 5}, .pads = {2, 2, 2, 2}});
@@ -145,7 +145,7 @@ TEST(CpuLayers, PixelsWhoseSizeIsAPowerOfTwo) {
 
 TEST(CpuLayers, WidelyDilatedWindows) {
   for (unsigned seed = 0; seed < seeds(6); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index dilation = b.pick(6, 18);
     check(b, b.conv(b.input({2, 300, b.pick(5, 14), b.pick(5, 14)}),
                     {.channels = 20,

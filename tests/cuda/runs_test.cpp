@@ -47,7 +47,7 @@ class TunedPlan : public testing::Test {
     return hash_of_output(session);
   }
 
-  GraphBuilder b;
+  SeededGraph b;
   std::shared_ptr<KernelCache> cache = std::make_shared<KernelCache>();
 };
 
@@ -100,7 +100,7 @@ TEST_F(TunedPlan, CachedChoicesAreTakenWithoutTiming) {
 }
 
 TEST_F(TunedPlan, WeightsBeyondFp16AreRefused) {
-  GraphBuilder huge;
+  SeededGraph huge;
   Value* weights = huge.graph.add_constant("weights", Tensor::from<float>({1, 2}, {1, 1e6}));
   huge.output(huge.add(Linear(), {huge.input({4, 2}), weights}));
   EXPECT_THROW(compile(std::move(huge.graph), cuda::create_backend(0, DType::f16, cache)), Error);

@@ -30,7 +30,7 @@ class Doubler : public InScratchFolder {
  protected:
   void SetUp() override {
     ModelBuilder onnx;
-    onnx.add_output("y", onnx.add("Mul", {onnx.add_input("x", {4}), onnx.scalar(2)}), {4});
+    onnx.add_output("y", onnx.add_stated("Mul", {onnx.add_input("x", {4}), onnx.scalar(2)}), {4});
     save(onnx, path);
   }
 
@@ -50,6 +50,41 @@ TEST_F(Doubler, ThreadsShareAnEngineWhileShapesChange) {
     }
   };
   const std::jthread first(work, 1), second(work, 2), third(work, 3);
+}
+
+TEST_F(Doubler, CompilingOneShapeHoldsUpNoOther) {
+  std::function<void()> while_compiling;
+  const auto report = [&](std::size_t /*done*/, std::size_t /*total*/) {
+    if (while_compiling) std::exchange(while_compiling, {})();
+  };
+  const Engine engine = Engine::load(path, {.on_progress = report});
+  engine.compile();
+  const std::vector<float> x{1, 2, 3, 4};
+  std::vector<float> y;
+  while_compiling = [&] {
+    std::jthread([&] {
+      y = floats_of(engine.create_context().run({{"x", {x.data(), DType::f32, {1, 4}}}})[0]);
+    });
+  };
+  engine.compile(engine.input_shapes({}, 5));
+  EXPECT_EQ(y, (std::vector<float>{2, 4, 6, 8}));
+}
+
+TEST_F(Doubler, ErrorsHaveKinds) {
+  const auto kind_from = [](const std::filesystem::path& file, const Options& options = {}) {
+    try {
+      Engine::load(file, options);
+    } catch (const Error& error) {
+      return error.kind();
+    }
+    return ErrorKind::internal;
+  };
+  EXPECT_EQ(kind_from(folder / "absent.onnx"), ErrorKind::not_found);
+  EXPECT_EQ(kind_from(path, {.device = "abacus"}), ErrorKind::bad_input);
+  ModelBuilder onnx;
+  onnx.add_output("y", onnx.add_stated("Divine", {onnx.add_input("x", {4})}), {4});
+  save(onnx, path);
+  EXPECT_EQ(kind_from(path), ErrorKind::unsupported);
 }
 
 TEST_F(Doubler, AContextOutlivesItsEngineAndARefusal) {
@@ -78,7 +113,7 @@ TEST_F(Doubler, ABatchThatNoMemoryHoldsIsRefusedWithItsSize) {
   ModelBuilder onnx;
   Value* x = onnx.add_input("x", {4});
   for (int i = 0; i < 64; ++i) {
-    onnx.add_output(std::to_string(i), onnx.add("Mul", {x, onnx.scalar(i + 2.0F)}), {4});
+    onnx.add_output(std::to_string(i), onnx.add_stated("Mul", {x, onnx.scalar(i + 2.0F)}), {4});
   }
   save(onnx, path);
   const float value = 0;
@@ -102,7 +137,8 @@ class Blur : public InScratchFolder {
         {channels, channels, 3, 3}, std::vector<float>(channels * channels * 9, 1)));
     const Shape item{channels, 1, 1};
     onnx.add_output(
-        "y", onnx.add("Conv", {onnx.add_input("x", item), ones}, {{"pads", Shape(4, 1)}}), item);
+        "y", onnx.add_stated("Conv", {onnx.add_input("x", item), ones}, {{"pads", Shape(4, 1)}}),
+        item);
     onnx.model().inputs[0].shape->resize(2);
     onnx.model().inputs[0].shape->resize(4);
     save(onnx, path);

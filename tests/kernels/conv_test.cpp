@@ -8,7 +8,7 @@ namespace {
 class ConvKernels : public BackendTest {};
 TERCEL_ON_EVERY_BACKEND(ConvKernels);
 
-Epilogue any_epilogue(GraphBuilder& b) {
+Epilogue any_epilogue(SeededGraph& b) {
   using enum UnaryKind;
   return {b.pick({Residual::none, Residual::none, Residual::before_activation,
                   Residual::after_activation}),
@@ -28,7 +28,7 @@ Epilogue any_epilogue(GraphBuilder& b) {
                          {tanh}})};
 }
 
-ConvOptions any_window(GraphBuilder& b) {
+ConvOptions any_window(SeededGraph& b) {
   ConvOptions options{.kernel = {b.pick(1, 5), b.pick(1, 5)},
                       .strides = {b.pick(1, 3), b.pick(1, 3)},
                       .pads = {b.pick(0, 3), b.pick(0, 3), b.pick(0, 3), b.pick(0, 3)},
@@ -37,7 +37,7 @@ ConvOptions any_window(GraphBuilder& b) {
   return options;
 }
 
-ConvOptions square_layer(GraphBuilder& b, Index channels, Index kernel, Index stride,
+ConvOptions square_layer(SeededGraph& b, Index channels, Index kernel, Index stride,
                          Index groups = 1) {
   return {.channels = channels,
           .kernel = {kernel, kernel},
@@ -46,20 +46,20 @@ ConvOptions square_layer(GraphBuilder& b, Index channels, Index kernel, Index st
           .epilogue = any_epilogue(b)};
 }
 
-Value* image(GraphBuilder& b, Index channels, Index least_side, Index most_side) {
+Value* image(SeededGraph& b, Index channels, Index least_side, Index most_side) {
   return b.input(
       {b.pick(1, 3), channels, b.pick(least_side, most_side), b.pick(least_side, most_side)});
 }
 
 /// Ends the graph with `y`: at times directly, at times through a reader that makes it be stored as
 /// a layer's output is inside a network.
-void finish(GraphBuilder& b, Value* y) {
+void finish(SeededGraph& b, Value* y) {
   b.output(b.pick(0, 2) == 0 ? y : b.unary(y, {UnaryKind::affine, 2, 0}));
 }
 
 TEST_P(ConvKernels, AnyGeometry) {
   for (unsigned seed = 0; seed < seeds(80); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     ConvOptions options = any_window(b);
     options.channels = b.pick(1, 70);
     finish(b, b.conv(image(b, b.pick(1, 40), 9, 19), options));
@@ -69,7 +69,7 @@ TEST_P(ConvKernels, AnyGeometry) {
 
 TEST_P(ConvKernels, OneByOne) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     finish(b, b.conv(image(b, b.pick(5, 400), 1, 15),
                      square_layer(b, b.pick(1, 300), 1, b.pick(1, 2))));
     check(b);
@@ -78,7 +78,7 @@ TEST_P(ConvKernels, OneByOne) {
 
 TEST_P(ConvKernels, ThreeByThree) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index depth = b.pick<Index>({8, 16, 24, 32, 48, 64, 80, 131});
     const Index channels = b.pick<Index>({16, 27, 32, 64, 80, 144});
     const Index stride = b.pick<Index>({1, 1, 2});
@@ -90,7 +90,7 @@ TEST_P(ConvKernels, ThreeByThree) {
 
 TEST_P(ConvKernels, MoreTilesThanTheHardwareRunsAtOnce) {
   for (unsigned seed = 0; seed < seeds(8); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index kernel = 1 + 2 * (seed % 2);
     finish(b,
            b.conv(b.input({3, kernel == 1 ? 72 : 16, 131, 157}), square_layer(b, 24, kernel, 1)));
@@ -100,7 +100,7 @@ TEST_P(ConvKernels, MoreTilesThanTheHardwareRunsAtOnce) {
 
 TEST_P(ConvKernels, Grouped) {
   for (unsigned seed = 0; seed < seeds(40); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     ConvOptions options = seed % 2 == 0 ? any_window(b) : square_layer(b, 0, 3, b.pick(1, 2));
     options.groups = b.pick(2, 9);
     const Index depth = b.pick<Index>({1, 3, 4, 8, 16, 24});
@@ -112,7 +112,7 @@ TEST_P(ConvKernels, Grouped) {
 
 TEST_P(ConvKernels, Depthwise) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     ConvOptions options = seed % 3 == 0
                               ? any_window(b)
                               : square_layer(b, 0, b.pick<Index>({3, 3, 5, 7}), b.pick(1, 2));
@@ -124,7 +124,7 @@ TEST_P(ConvKernels, Depthwise) {
 
 TEST_P(ConvKernels, FirstLayers) {
   for (unsigned seed = 0; seed < seeds(50); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Shape size = {b.pick(1, 2), b.pick(16, 70), b.pick(16, 70),
                         b.pick<Index>({1, 3, 3, 3, 4})};
     Value* x = seed % 4 == 0 ? b.transpose(b.input(size), {0, 3, 1, 2})
@@ -138,7 +138,7 @@ TEST_P(ConvKernels, FirstLayers) {
 
 TEST_P(ConvKernels, FollowedByMaxPool) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index depth = b.pick<Index>({3, 3, 16, 32, 64, 72});
     const Index kernel = depth == 3 ? b.pick<Index>({3, 7}) : 3;
     ConvOptions options =
@@ -154,7 +154,7 @@ TEST_P(ConvKernels, FollowedByMaxPool) {
 
 TEST_P(ConvKernels, InvertedResidualBlocks) {
   for (unsigned seed = 0; seed < seeds(40); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index narrow = b.pick<Index>({8, 16, 24, 30, 64});
     const Index wide = narrow * b.pick(1, 6);
     const Epilogue clipped{.activation =
@@ -171,7 +171,7 @@ TEST_P(ConvKernels, InvertedResidualBlocks) {
 
 TEST_P(ConvKernels, ReadAndWriteSlicesOfWiderTensors) {
   for (unsigned seed = 0; seed < seeds(30); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index part = b.pick<Index>({5, 8, 16, 20, 32});
     Value* wide = b.conv(image(b, 12, 4, 20), {.channels = 2 * part});
     Value* half = b.slice(wide, 1, part, part);
@@ -184,7 +184,7 @@ TEST_P(ConvKernels, ReadAndWriteSlicesOfWiderTensors) {
 
 TEST_P(ConvKernels, Linear) {
   for (unsigned seed = 0; seed < seeds(50); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     Shape shape = b.pick<Shape>({{}, {1}, {2}, {7}, {33}, {2, 75}});
     shape.push_back(b.pick(1, shape.size() < 2 ? 2100 : 200));
     finish(b, b.linear(b.input(shape), b.pick(1, 200), any_epilogue(b)));

@@ -10,7 +10,7 @@ TERCEL_ON_EVERY_BACKEND(MatrixKernels);
 
 TEST_P(MatrixKernels, BatchedProductsBroadcast) {
   for (unsigned seed = 0; seed < seeds(40); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index rows = b.pick(1, 100);
     const Index depth = seed % 2 == 0 ? 8 * b.pick(1, 12) : b.pick(1, 100);
     const Index columns = b.pick(1, 100);
@@ -27,14 +27,14 @@ TEST_P(MatrixKernels, BatchedProductsBroadcast) {
 
 TEST_P(MatrixKernels, MoreColumnsOfTilesThanAGridHasRows) {
   if (GetParam() == "cpu") GTEST_SKIP() << "the CPU has no grid";
-  GraphBuilder b;
+  SeededGraph b;
   b.output(b.add(MatMul(), {b.input({2, 2}), b.input({2, 64 * 65536 + 8})}));
   check(b);
 }
 
 TEST_P(MatrixKernels, Attention) {
   for (unsigned seed = 0; seed < seeds(30); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index queries = b.pick(1, 140);
     const Index keys = b.pick(1, 200);
     const Index depth = b.pick<Index>({5, 16, 32, 48, 64, 128});

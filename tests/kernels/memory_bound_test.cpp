@@ -11,7 +11,7 @@ class MemoryBoundKernels : public BackendTest {};
 TERCEL_ON_EVERY_BACKEND(MemoryBoundKernels);
 
 /// A graph input of `shape`, stored in a seeded order of axes.
-Value* shuffled_input(GraphBuilder& b, const Shape& shape, float scale = 1) {
+Value* shuffled_input(SeededGraph& b, const Shape& shape, float scale = 1) {
   std::vector<Index> order;
   for (Index axis = 0; axis < std::ssize(shape); ++axis) {
     order.insert(order.begin() + b.pick(0, axis), axis);
@@ -21,7 +21,7 @@ Value* shuffled_input(GraphBuilder& b, const Shape& shape, float scale = 1) {
   return b.transpose(b.input(stored, scale), order);
 }
 
-Shape any_shape(GraphBuilder& b) {
+Shape any_shape(SeededGraph& b) {
   Shape shape(b.pick(1, 6));
   for (Index& size : shape) size = b.pick(1, 4);
   for (int i = 0; i < 2; ++i)
@@ -33,7 +33,7 @@ TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
   for (int kind = 0; kind <= static_cast<int>(UnaryKind::round); ++kind) {
     for (const float scale : {1.0F, 12.0F, 200.0F}) {
       if (static_cast<UnaryKind>(kind) == UnaryKind::exp && scale > 80) continue;
-      GraphBuilder b(kind);
+      SeededGraph b(kind);
       b.output(b.unary(b.input({3, 211}, scale), {static_cast<UnaryKind>(kind), 0.25F, 0.5F}));
       SCOPED_TRACE(kind);
       check(b);
@@ -43,7 +43,7 @@ TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
 
 TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
   for (unsigned seed = 0; seed < seeds(96); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Shape shape = any_shape(b);
     Shape smaller(shape.begin() + b.pick(0, std::ssize(shape) - 1), shape.end());
     for (Index& size : smaller) size = b.pick({size, size, Index{1}});
@@ -58,7 +58,7 @@ TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
 }
 
 TEST_P(MemoryBoundKernels, CopiesToBytesRoundAndSaturate) {
-  GraphBuilder b;
+  SeededGraph b;
   Value* x = b.input({37, 64}, 400);
   b.output(b.cast(x, DType::u8));
   b.output(b.transpose(b.cast(x, DType::u8), {1, 0}));
@@ -67,7 +67,7 @@ TEST_P(MemoryBoundKernels, CopiesToBytesRoundAndSaturate) {
 
 TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const DType dtype = b.pick({DType::f32, DType::f16, DType::u8});
     Value* x = b.input({b.pick(1, 3), b.pick(3, 70), b.pick(1, 9), b.pick(8, 72)}, 1, dtype);
     x = b.slice(x, 3, 7, 4, b.pick<Index>({-2, -1}));
@@ -80,7 +80,7 @@ TEST_P(MemoryBoundKernels, CopiesTransposeSliceAndConvert) {
 
 TEST_P(MemoryBoundKernels, Pools) {
   for (unsigned seed = 0; seed < seeds(80); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index rows = b.pick<Index>({1, 2, 2, 3, 3, 5, 9});
     const Index columns = seed % 4 == 0 ? b.pick(1, 4) : rows;
     const Window window{.kernel = {rows, columns},
@@ -96,7 +96,7 @@ TEST_P(MemoryBoundKernels, Pools) {
 
 TEST_P(MemoryBoundKernels, Resampling) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const auto taps = [&](Index size) {
       std::vector<ResampleTap> table(b.pick(1, 30));
       for (ResampleTap& tap : table) {
@@ -117,7 +117,7 @@ TEST_P(MemoryBoundKernels, Resampling) {
 
 TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
   for (unsigned seed = 0; seed < seeds(120); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Shape shape = seed % 5 == 0 ? Shape{b.pick(1, 40), b.pick(100, 3000)} : any_shape(b);
     AlongAxis op;
     op.function = static_cast<AxisFunction>(seed % 6);
@@ -135,7 +135,7 @@ TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
 
 TEST_P(MemoryBoundKernels, BetweenLayers) {
   for (unsigned seed = 0; seed < seeds(24); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index channels = b.pick<Index>({12, 32, 96, 200});
     const Shape shape = {b.pick(1, 3), channels, b.pick(1, 30), b.pick(1, 30)};
     Value* x = b.conv(b.input({shape[0], 8, shape[2], shape[3]}), {.channels = channels});
@@ -151,7 +151,7 @@ TEST_P(MemoryBoundKernels, BetweenLayers) {
 
 TEST_P(MemoryBoundKernels, ExtremesKeepNanAndMaxPoolsPassOverIt) {
   for (const Index length : {3, 70, 1100}) {
-    GraphBuilder b;
+    SeededGraph b;
     Value* x = b.input({1, 8, 4, length});
     const std::span values = b.inputs.back().mutable_values<float>();
     for (const Index place : {Index{0}, length + length / 2, 3 * length - 1}) values[place] = NAN;

@@ -51,7 +51,7 @@ TEST(Yuv, ColourBarsComeOutAsTheStandardsSay) {
 
 using PictureKernels = BackendTest;
 
-PictureFormat random_format(GraphBuilder& b) {
+PictureFormat random_format(SeededGraph& b) {
   PictureFormat format{.width = static_cast<int>(b.pick(1, 150)),
                        .height = static_cast<int>(b.pick(1, 70)),
                        .channels = b.pick({1, 3, 3}),
@@ -64,7 +64,7 @@ PictureFormat random_format(GraphBuilder& b) {
 }
 
 /// Some of the frame, partly inside the input, perhaps sticking out on either side.
-void aim_at_random(GraphBuilder& b, AxisFilter& filter, Resampling resampling, Index size,
+void aim_at_random(SeededGraph& b, AxisFilter& filter, Resampling resampling, Index size,
                    Index room) {
   const Index skipped = b.pick({Index{0}, b.pick(0, size - 1)});
   const Index start = b.pick(-room, room - 1) / 2;
@@ -73,7 +73,7 @@ void aim_at_random(GraphBuilder& b, AxisFilter& filter, Resampling resampling, I
 }
 
 /// Turned, in perspective, and often partly outside the frame.
-Warp random_warp(GraphBuilder& b, const ImageView& image, const PictureFormat& format) {
+Warp random_warp(SeededGraph& b, const ImageView& image, const PictureFormat& format) {
   const auto up_to = [&](int most) { return static_cast<float>(most * b.pick(-100, 100)) / 100; };
   const auto width = static_cast<float>(format.width);
   const auto height = static_cast<float>(format.height);
@@ -84,7 +84,7 @@ Warp random_warp(GraphBuilder& b, const ImageView& image, const PictureFormat& f
 }
 
 /// The first `kinds` of: blended, filtered, warped.
-Picture random_picture(GraphBuilder& b, const ImageView& image, const PictureFormat& format,
+Picture random_picture(SeededGraph& b, const ImageView& image, const PictureFormat& format,
                        Index kinds) {
   if (b.pick(0, 9) == 0) return {};
   const Index kind = b.pick(1, kinds);
@@ -104,7 +104,7 @@ Picture random_picture(GraphBuilder& b, const ImageView& image, const PictureFor
 }
 
 /// RGB, or if it may be, also NV12, NV21 or I420. Its planes are added to `owners`.
-ImageView random_image(GraphBuilder& b, Index most, bool may_be_yuv, std::vector<Tensor>& owners) {
+ImageView random_image(SeededGraph& b, Index most, bool may_be_yuv, std::vector<Tensor>& owners) {
   const auto plane = [&](std::size_t bytes) {
     owners.push_back(b.random_tensor({static_cast<Index>(bytes)}, 1, DType::u8));
     return owners.back().values<std::uint8_t>().data();
@@ -131,7 +131,7 @@ ImageView random_image(GraphBuilder& b, Index most, bool may_be_yuv, std::vector
 TEST_P(PictureKernels, ResampleLikeTheReference) {
   for (unsigned seed = 1; seed <= seeds(24); ++seed) {
     SCOPED_TRACE(seed);
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     PictureBatch batch{random_format(b), std::vector<Picture>(b.pick(1, 5))};
     const Index kinds = 1 + seed % 3;
     b.output(b.add(Pointwise(), {b.input({batch.size()})}));
@@ -153,7 +153,7 @@ TEST_P(PictureKernels, ResampleLikeTheReference) {
   }
 }
 
-SelectionRule random_rule(GraphBuilder& b) {
+SelectionRule random_rule(SeededGraph& b) {
   const auto flag = [&] { return b.pick({false, true}); };
   return {.score_threshold = b.pick({-1.0F, 0.1F, 0.3F, 0.6F}),
           .iou_threshold = b.pick({0.013F, 0.217F, 0.451F, 1.0F}),
@@ -174,7 +174,7 @@ SelectionRule random_rule(GraphBuilder& b) {
 TEST_P(PictureKernels, SelectBoxesLikeTheReference) {
   for (unsigned seed = 1; seed <= seeds(40); ++seed) {
     SCOPED_TRACE(seed);
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const SelectionRule rule = random_rule(b);
     const Index batch = b.pick(1, 2);
     const Index classes = b.pick({1, 3, 20});

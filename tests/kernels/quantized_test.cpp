@@ -12,11 +12,11 @@ namespace {
 class QuantizedKernels : public BackendTest {};
 TERCEL_ON_EVERY_BACKEND(QuantizedKernels);
 
-Grid any_grid(GraphBuilder& b) { return {b.pick({0.013F, 0.021F}), b.pick({0, 0, 128, 37, 255})}; }
+Grid any_grid(SeededGraph& b) { return {b.pick({0.013F, 0.021F}), b.pick({0, 0, 128, 37, 255})}; }
 
-Value* bytes(GraphBuilder& b, const Shape& shape) { return b.input(shape, 1, DType::u8); }
+Value* bytes(SeededGraph& b, const Shape& shape) { return b.input(shape, 1, DType::u8); }
 
-Value* byte_image(GraphBuilder& b, Index channels, Index least_side, Index most_side) {
+Value* byte_image(SeededGraph& b, Index channels, Index least_side, Index most_side) {
   return bytes(
       b, {b.pick(1, 2), channels, b.pick(least_side, most_side), b.pick(least_side, most_side)});
 }
@@ -25,14 +25,14 @@ Window square_window(Index kernel, Index stride) {
   return {{kernel, kernel}, {stride, stride}, {}, Shape(4, kernel / 2)};
 }
 
-Window odd_window(GraphBuilder& b) {
+Window odd_window(SeededGraph& b) {
   return {{b.pick(1, 4), b.pick(1, 4)},
           {b.pick(1, 3), b.pick(1, 3)},
           {b.pick(1, 2), b.pick(1, 2)},
           {b.pick(0, 3), b.pick(0, 3), b.pick(0, 3), b.pick(0, 3)}};
 }
 
-Value* quantized_conv(GraphBuilder& b, Value* x, Index channels, const Window& window,
+Value* quantized_conv(SeededGraph& b, Value* x, Index channels, const Window& window,
                       Index groups = 1) {
   using enum UnaryKind;
   QuantizedConv op;
@@ -66,13 +66,13 @@ Value* quantized_conv(GraphBuilder& b, Value* x, Index channels, const Window& w
 
 /// Ends the graph with `y`: at times directly, at times through a pool that changes nothing but
 /// makes it be stored as it is inside a network.
-void end_with(GraphBuilder& b, Value* y) {
+void end_with(SeededGraph& b, Value* y) {
   b.output(b.pick(0, 3) == 0 ? y : b.pool(y, PoolKind::max, {.kernel = {1, 1}}));
 }
 
 TEST_P(QuantizedKernels, AnyGeometry) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     end_with(b,
              quantized_conv(b, byte_image(b, b.pick(1, 40), 7, 13), b.pick(1, 80), odd_window(b)));
     check(b);
@@ -81,7 +81,7 @@ TEST_P(QuantizedKernels, AnyGeometry) {
 
 TEST_P(QuantizedKernels, CommonGeometries) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index kernel = 1 + seed % 2 * 2;
     const auto depth = b.pick<Index>({16, 32, 64, 128, 139, 256 + 768 / kernel / kernel / kernel});
     Value* x = byte_image(b, depth, 1, depth > 64 ? 7 : 17);
@@ -93,7 +93,7 @@ TEST_P(QuantizedKernels, CommonGeometries) {
 
 TEST_P(QuantizedKernels, MoreTilesThanTheHardwareRunsAtOnce) {
   for (unsigned seed = 0; seed < seeds(4); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Index kernel = 1 + 2 * (seed % 2);
     Value* x = bytes(b, {2, kernel == 1 ? 40 : 6, 131, 117});
     end_with(b, quantized_conv(b, x, kernel == 1 ? 144 : 24, square_window(kernel, 1)));
@@ -103,7 +103,7 @@ TEST_P(QuantizedKernels, MoreTilesThanTheHardwareRunsAtOnce) {
 
 TEST_P(QuantizedKernels, GroupedAndDepthwise) {
   for (unsigned seed = 0; seed < seeds(50); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const bool is_depthwise = seed % 2 == 0;
     const Index groups = b.pick(2, is_depthwise ? 70 : 20);
     const Index depth = is_depthwise ? 1 : b.pick<Index>({2, 4, 6, 8, 16});
@@ -118,7 +118,7 @@ TEST_P(QuantizedKernels, GroupedAndDepthwise) {
 
 TEST_P(QuantizedKernels, FirstLayersAndPools) {
   for (unsigned seed = 0; seed < seeds(50); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     const Shape size{b.pick(1, 2), b.pick(8, 25), b.pick<Index>({13, 24}),
                      b.pick<Index>({1, 3, 3, 4, 32})};
     Value* x = seed % 4 == 0 ? b.transpose(bytes(b, size), {0, 3, 1, 2})
@@ -134,7 +134,7 @@ TEST_P(QuantizedKernels, FirstLayersAndPools) {
 
 TEST_P(QuantizedKernels, SelectingBytes) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
-    GraphBuilder b(seed);
+    SeededGraph b(seed);
     Value* x = byte_image(b, b.pick(1, 50), 5, 12);
     Resample nearest;
     for (const Index axis : {2, 3}) {
@@ -152,7 +152,7 @@ TEST_P(QuantizedKernels, SelectingBytes) {
 
 /// The sum of two such products does not fit the 16 bits that one x86 instruction gives it.
 TEST_P(QuantizedKernels, ExtremeProductsAreExact) {
-  GraphBuilder b;
+  SeededGraph b;
   constexpr Index depth = 256;
   Value* x = bytes(b, {1, depth, 3, 3});
   std::ranges::fill(b.inputs[0].mutable_values<std::uint8_t>(), 255);

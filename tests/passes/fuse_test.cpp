@@ -13,7 +13,7 @@ using enum BinaryKind;
 using enum UnaryKind;
 
 /// Fuses the graph, expects its results to stay the same, and returns how many nodes are left.
-std::size_t fuse_and_count(GraphBuilder& b) {
+std::size_t fuse_and_count(SeededGraph& b) {
   const std::vector<Tensor> before = interpret(b.graph, b.inputs);
   fuse(b.graph);
   const std::vector<Tensor> after = interpret(b.graph, b.inputs);
@@ -21,7 +21,7 @@ std::size_t fuse_and_count(GraphBuilder& b) {
   return b.graph.nodes().size();
 }
 
-UnaryKind fused_activation(GraphBuilder& b, Value* result) {
+UnaryKind fused_activation(SeededGraph& b, Value* result) {
   b.output(result);
   EXPECT_EQ(fuse_and_count(b), 1) << to_string(b.graph);
   return b.graph.nodes().front().as<Conv>()->epilogue.activation.kind;
@@ -29,7 +29,7 @@ UnaryKind fused_activation(GraphBuilder& b, Value* result) {
 
 class Fuse : public testing::Test {
  protected:
-  GraphBuilder b;
+  SeededGraph b;
   Value* image = b.input({2, 8, 5, 6}, 4);
   Value* x = b.conv(image, {.channels = 8, .kernel = {3, 3}});
 };

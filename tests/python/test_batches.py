@@ -100,3 +100,32 @@ def test_convert_keeps_a_batch_that_would_mix_images(tercel):
     path = export(tercel, lambda s, x, _: [s.Sub(x, s.ReduceMean(x))], 1)
     [report] = tercel.json("convert", path, "-o", "fixed.onnx")
     assert not report["symbolic_batch"]
+
+
+def repeated_queries(s, x, batch):
+    queries = s.Tile(s.values(1, 2, 108), [batch, 1, 1])
+    return [s.MatMul(queries, s.Reshape(x, [0, 108, 1]))]
+
+
+def expanded_token(s, x, batch):
+    token = s.Expand(s.values(1, 1, 36), [batch, 1, 36])
+    return [s.ReduceSum(s.Concat(token, s.Reshape(x, [0, 3, 36]), axis=1), [1])]
+
+
+def recurrent_state(s, x, batch):
+    steps = s.Transpose(s.Reshape(x, [0, 3, 36]), perm=[1, 0, 2])
+    state = np.tile(s.values(1, 1, 7), (1, batch, 1))
+    weights = s.values(1, 7, 36) / 4, s.values(1, 7, 7) / 4
+    _, last = s.RNN(steps, *weights, None, None, state, hidden_size=7, outputs=2)
+    return [s.Squeeze(last, [0])]
+
+
+@pytest.mark.parametrize("body", [repeated_queries, expanded_token, recurrent_state])
+@pytest.mark.parametrize("batch", [1, 3, 10])
+def test_a_traced_batch_that_hides_in_a_constant(tercel, body, batch):
+    alone, tied = export(tercel, body, 1), export(tercel, body, 5, "batch")
+    x = images(batch)
+    [name] = [value.name for value in onnx.load(alone).graph.input]
+    rows = [next(iter(onnx_runtime(alone, {name: image[None]}).values())) for image in x]
+    [got] = tercel.run(tied, {name: x}).values()
+    np.testing.assert_allclose(got, np.concatenate(rows), rtol=1e-4, atol=1e-4)

@@ -53,7 +53,7 @@ bool rounds_to_bytes(const Graph& graph) {
                              [](const Node& node) { return node.as<QuantizedConv>(); });
 }
 
-std::shared_ptr<const Plan> expect_outputs(const GraphBuilder& builder,
+std::shared_ptr<const Plan> expect_outputs(const SeededGraph& builder,
                                            std::shared_ptr<Backend> backend,
                                            const std::vector<Tensor>& expected) {
   // On a GPU, layers on bytes have the activations of FP16 layers.
@@ -96,7 +96,7 @@ std::shared_ptr<const Plan> expect_outputs(const GraphBuilder& builder,
 
 }  // namespace
 
-std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
+std::shared_ptr<const Plan> expect_matches_reference(const SeededGraph& builder,
                                                      const std::shared_ptr<Backend>& backend) {
   const std::vector<Tensor> expected = interpret(builder.graph, builder.inputs);
   // Under test, a GPU takes other variants of its kernels each time it compiles.

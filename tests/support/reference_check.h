@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runtime/plan.h"
-#include "support/graph_builder.h"
+#include "support/seeded_graph.h"
 
 namespace tercel::test {
 
@@ -20,7 +20,7 @@ void expect_close(const Tensor& got, const Tensor& expected, double tolerance);
 
 /// Compiles the graph as it stands, runs it twice over poisoned memory, and compares its outputs
 /// with the interpreter's. No node may fall back to the host.
-std::shared_ptr<const Plan> expect_matches_reference(const GraphBuilder& builder,
+std::shared_ptr<const Plan> expect_matches_reference(const SeededGraph& builder,
                                                      const std::shared_ptr<Backend>& backend);
 
 /// Runs each test on every kind of back end, skipping those that the machine lacks. Instantiate it
@@ -29,7 +29,7 @@ class BackendTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
-  std::shared_ptr<const Plan> check(const GraphBuilder& builder) const {
+  std::shared_ptr<const Plan> check(const SeededGraph& builder) const {
     return expect_matches_reference(builder, backend);
   }
 

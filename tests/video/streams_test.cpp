@@ -17,13 +17,14 @@ namespace {
 void write_constant_model(const std::filesystem::path& file, const Shape& shape,
                           std::vector<float> values) {
   ModelBuilder onnx;
-  Value* mean = onnx.add("ReduceMean", {onnx.add_input("pixels", {3, 16, 16})},
-                         {{"axes", Shape{1, 2, 3}}, {"keepdims", Index{0}}});
+  Value* mean = onnx.add_stated("ReduceMean", {onnx.add_input("pixels", {3, 16, 16})},
+                                {{"axes", Shape{1, 2, 3}}, {"keepdims", Index{0}}});
   Shape ones(shape.size() + 1, 1);
   ones[0] = -1;
-  Value* zero = onnx.add("Mul", {onnx.add("Reshape", {mean, onnx.integers(ones)}), onnx.scalar(0)});
+  Value* zero = onnx.add_stated(
+      "Mul", {onnx.add_stated("Reshape", {mean, onnx.integers(ones)}), onnx.scalar(0)});
   values.resize(element_count(shape));
-  onnx.add_output("out", onnx.add("Add", {zero, onnx.constant(Tensor::from(shape, values))}),
+  onnx.add_output("out", onnx.add_stated("Add", {zero, onnx.constant(Tensor::from(shape, values))}),
                   shape);
   write_atomically(file, [&](std::ostream& out) { write_onnx(onnx.model(), out); }, false);
 }

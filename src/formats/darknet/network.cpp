@@ -61,7 +61,7 @@ class Network {
     if (type == "connected" || type == "conn") return connected(layer, x);
     if (type == "maxpool" || type == "max") return max_pool(layer, x);
     if (type == "avgpool" || type == "avg") {
-      return {onnx_.add("GlobalAveragePool", {x.value}), x.channels, 1, 1};
+      return {onnx_.add_stated("GlobalAveragePool", {x.value}), x.channels, 1, 1};
     }
     if (type == "route") return route(layer);
     if (type == "shortcut") return combine(layer, "Add", x);
@@ -80,7 +80,7 @@ class Network {
   void add_output(const Map& map) { onnx_.add_output(name_, map.value, map.shape()); }
 
   Value* reshape(Value* x, const Shape& shape) {
-    return onnx_.add("Reshape", {x, onnx_.integers(shape)});
+    return onnx_.add_stated("Reshape", {x, onnx_.integers(shape)});
   }
 
   const Map& earlier(Index reference) const {
@@ -91,13 +91,15 @@ class Network {
 
   Value* activate(const std::string& name, Value* x) {
     if (name == "linear") return x;
-    if (name == "leaky") return onnx_.add("LeakyRelu", {x}, {{"alpha", 0.1F}});
-    if (name == "relu") return onnx_.add("Relu", {x});
-    if (name == "relu6") return onnx_.add("Clip", {x, onnx_.scalar(0), onnx_.scalar(6)});
-    if (name == "logistic") return onnx_.add("Sigmoid", {x});
-    if (name == "tanh") return onnx_.add("Tanh", {x});
-    if (name == "swish" || name == "silu") return onnx_.add("Mul", {x, activate("logistic", x)});
-    if (name == "mish") return onnx_.add("Mul", {x, activate("tanh", onnx_.add("Softplus", {x}))});
+    if (name == "leaky") return onnx_.add_stated("LeakyRelu", {x}, {{"alpha", 0.1F}});
+    if (name == "relu") return onnx_.add_stated("Relu", {x});
+    if (name == "relu6") return onnx_.add_stated("Clip", {x, onnx_.scalar(0), onnx_.scalar(6)});
+    if (name == "logistic") return onnx_.add_stated("Sigmoid", {x});
+    if (name == "tanh") return onnx_.add_stated("Tanh", {x});
+    if (name == "swish" || name == "silu")
+      return onnx_.add_stated("Mul", {x, activate("logistic", x)});
+    if (name == "mish")
+      return onnx_.add_stated("Mul", {x, activate("tanh", onnx_.add_stated("Softplus", {x}))});
     fail(ErrorKind::unsupported,
          "activation={} is not supported; these are: linear, leaky, relu, relu6, logistic, tanh, "
          "swish, mish",
@@ -111,12 +113,12 @@ class Network {
 
   /// A convolution, then its batch norm if there is one, else its bias, then its activation.
   Value* finish_layer(const Section& layer, std::vector<Value*> inputs, Value* bias,
-                      std::vector<Value*> norm, ModelBuilder::Attributes attributes = {}) {
+                      std::vector<Value*> norm, StatedAttributes attributes = {}) {
     if (norm.empty()) inputs.push_back(bias);
-    Value* y = onnx_.add("Conv", std::move(inputs), std::move(attributes));
+    Value* y = onnx_.add_stated("Conv", std::move(inputs), std::move(attributes));
     if (!norm.empty()) {
       norm[0] = y;
-      y = onnx_.add("BatchNormalization", std::move(norm), {{"epsilon", 1e-5F}});
+      y = onnx_.add_stated("BatchNormalization", std::move(norm), {{"epsilon", 1e-5F}});
     }
     return activate(layer.word("activation", "logistic"), y);
   }
@@ -165,9 +167,9 @@ class Network {
     const Index total = layer.count("padding", size - 1, 0);
     const Shape pads{total / 2, total / 2, total - total / 2, total - total / 2};
     const Shape strides = strides_of(layer);
-    x.value =
-        onnx_.add("MaxPool", {x.value},
-                  {{"kernel_shape", Shape{size, size}}, {"strides", strides}, {"pads", pads}});
+    x.value = onnx_.add_stated(
+        "MaxPool", {x.value},
+        {{"kernel_shape", Shape{size, size}}, {"strides", strides}, {"pads", pads}});
     return slid(x, total, size, strides);
   }
 
@@ -197,13 +199,15 @@ class Network {
              joined.height, joined.width, part.height, part.width);
       }
       const Index share = part.channels / groups;
-      parts.push_back(groups == 1 ? part.value
-                                  : onnx_.add("Slice", {part.value, onnx_.integers({group * share}),
-                                                        onnx_.integers({(group + 1) * share}),
-                                                        onnx_.integers({1})}));
+      parts.push_back(groups == 1
+                          ? part.value
+                          : onnx_.add_stated("Slice", {part.value, onnx_.integers({group * share}),
+                                                       onnx_.integers({(group + 1) * share}),
+                                                       onnx_.integers({1})}));
       joined.channels += share;
     }
-    joined.value = parts.size() == 1 ? parts[0] : onnx_.add("Concat", parts, {{"axis", Index{1}}});
+    joined.value =
+        parts.size() == 1 ? parts[0] : onnx_.add_stated("Concat", parts, {{"axis", Index{1}}});
     return joined;
   }
 
@@ -217,7 +221,8 @@ class Network {
         fail(ErrorKind::unsupported, "combining maps of {} and {} is not supported",
              to_string(x.shape()), to_string(other.shape()));
       }
-      x = {onnx_.add(op_type, {other.value, x.value}), other.channels, other.height, other.width};
+      x = {onnx_.add_stated(op_type, {other.value, x.value}), other.channels, other.height,
+           other.width};
     }
     x.value = activate(layer.word("activation", "linear"), x.value);
     return x;
@@ -227,12 +232,12 @@ class Network {
     const Index stride = layer.count("stride", 2);
     const auto factor = static_cast<float>(stride);
     Value* scales = onnx_.constant(Tensor::from<float>({4}, {1, 1, factor, factor}));
-    Value* y = onnx_.add("Resize", {x.value, nullptr, scales},
-                         {{"mode", "nearest"},
-                          {"coordinate_transformation_mode", "asymmetric"},
-                          {"nearest_mode", "floor"}});
+    Value* y = onnx_.add_stated("Resize", {x.value, nullptr, scales},
+                                {{"mode", "nearest"},
+                                 {"coordinate_transformation_mode", "asymmetric"},
+                                 {"nearest_mode", "floor"}});
     const float scale = layer.number("scale", 1);
-    if (scale != 1) y = onnx_.add("Mul", {y, onnx_.scalar(scale)});
+    if (scale != 1) y = onnx_.add_stated("Mul", {y, onnx_.scalar(scale)});
     return {y, x.channels, x.height * stride, x.width * stride};
   }
 
@@ -244,7 +249,7 @@ class Network {
       fail("stride={} does not divide a map of {}", s, to_string(x.shape()));
     }
     Value* y = reshape(x.value, {0, x.channels / (s * s), x.height, s, x.width, s});
-    y = onnx_.add("Transpose", {y}, {{"perm", Shape{0, 3, 5, 1, 2, 4}}});
+    y = onnx_.add_stated("Transpose", {y}, {{"perm", Shape{0, 3, 5, 1, 2, 4}}});
     Map result{nullptr, x.channels * s * s, x.height / s, x.width / s};
     result.value = reshape(y, {0, result.channels, result.height, result.width});
     return result;
@@ -260,7 +265,7 @@ class Network {
     // Darknet's classifiers see the middle of a picture whose shorter side just fits.
     metadata("fit") = "center-crop";
     metadata("crop") = "1";
-    return {onnx_.add("Softmax", {flat}, {{"axis", Index{1}}}), classes, 1, 1};
+    return {onnx_.add_stated("Softmax", {flat}, {{"axis", Index{1}}}), classes, 1, 1};
   }
 
   /// Makes `x` an output, and records how to decode it, as docs/detectors.md describes.

@@ -1,4 +1,4 @@
-#include "support/graph_builder.h"
+#include "support/seeded_graph.h"
 
 #include <cmath>
 #include <utility>
@@ -9,11 +9,11 @@
 
 namespace tercel::test {
 
-Index GraphBuilder::pick(Index low, Index high) {
+Index SeededGraph::pick(Index low, Index high) {
   return low + static_cast<Index>(random_() % (high - low + 1));
 }
 
-Tensor GraphBuilder::random_tensor(const Shape& shape, float scale, DType dtype) {
+Tensor SeededGraph::random_tensor(const Shape& shape, float scale, DType dtype) {
   Tensor tensor({DType::f32, shape});
   float* values = tensor.mutable_values<float>().data();
   const bool bytes = dtype == DType::u8;
@@ -24,25 +24,25 @@ Tensor GraphBuilder::random_tensor(const Shape& shape, float scale, DType dtype)
   return tensor.cast(DType::f16).cast(dtype);
 }
 
-Value* GraphBuilder::input(const Shape& shape, float scale, DType dtype) {
+Value* SeededGraph::input(const Shape& shape, float scale, DType dtype) {
   inputs.push_back(random_tensor(shape, scale, dtype));
   return graph.add_input(text("input{}", inputs.size()), inputs.back().type());
 }
 
-Value* GraphBuilder::constant(const Shape& shape, float scale) {
+Value* SeededGraph::constant(const Shape& shape, float scale) {
   return graph.add_constant("constant", random_tensor(shape, scale));
 }
 
-void GraphBuilder::output(Value* value) {
+void SeededGraph::output(Value* value) {
   graph.add_output(text("output{}", graph.outputs().size()), value);
 }
 
-Value* GraphBuilder::add_shared(std::shared_ptr<const Operator> op, std::vector<Value*> operands) {
+Value* SeededGraph::add_shared(std::shared_ptr<const Operator> op, std::vector<Value*> operands) {
   return graph.add(text("node{}", graph.nodes().size()), "Test", std::move(op),
                    std::move(operands));
 }
 
-Value* GraphBuilder::conv(Value* x, const ConvOptions& options) {
+Value* SeededGraph::conv(Value* x, const ConvOptions& options) {
   const Shape& kernel = options.kernel;
   const Shape half = {kernel[0] / 2, kernel[1] / 2, kernel[0] / 2, kernel[1] / 2};
   Conv op;
@@ -62,7 +62,7 @@ Value* GraphBuilder::conv(Value* x, const ConvOptions& options) {
   return add(op, operands);
 }
 
-Value* GraphBuilder::linear(Value* x, Index channels, Epilogue epilogue) {
+Value* SeededGraph::linear(Value* x, Index channels, Epilogue epilogue) {
   Linear op;
   op.epilogue = epilogue;
   Shape shape = x->shape();
@@ -74,7 +74,7 @@ Value* GraphBuilder::linear(Value* x, Index channels, Epilogue epilogue) {
   return add(op, operands);
 }
 
-Value* GraphBuilder::pool(Value* x, PoolKind kind, const Window& window, bool pads_are_zeros) {
+Value* SeededGraph::pool(Value* x, PoolKind kind, const Window& window, bool pads_are_zeros) {
   Pool op;
   op.kind = kind;
   op.window = window;
@@ -82,25 +82,25 @@ Value* GraphBuilder::pool(Value* x, PoolKind kind, const Window& window, bool pa
   return add(op, {x});
 }
 
-Value* GraphBuilder::unary(Value* x, Unary function) {
+Value* SeededGraph::unary(Value* x, Unary function) {
   Pointwise op;
   op.steps = {{.unary = function}};
   return add(op, {x});
 }
 
-Value* GraphBuilder::binary(BinaryKind kind, Value* a, Value* b) {
+Value* SeededGraph::binary(BinaryKind kind, Value* a, Value* b) {
   Pointwise op;
   op.steps = {{.operand = 1, .binary = kind}};
   return add(op, {a, b});
 }
 
-Value* GraphBuilder::cast(Value* x, DType dtype) {
+Value* SeededGraph::cast(Value* x, DType dtype) {
   Pointwise op;
   op.result = dtype;
   return add(op, {x});
 }
 
-Value* GraphBuilder::along(Value* x, AxisFunction function, Index axis) {
+Value* SeededGraph::along(Value* x, AxisFunction function, Index axis) {
   AlongAxis op;
   op.function = function;
   op.axis = axis;
@@ -108,19 +108,19 @@ Value* GraphBuilder::along(Value* x, AxisFunction function, Index axis) {
   return add(op, {x});
 }
 
-Value* GraphBuilder::reshape(Value* x, Shape shape) {
+Value* SeededGraph::reshape(Value* x, Shape shape) {
   return add(ReshapeView(std::move(shape)), {x});
 }
 
-Value* GraphBuilder::transpose(Value* x, std::vector<Index> permutation) {
+Value* SeededGraph::transpose(Value* x, std::vector<Index> permutation) {
   return add(TransposeView(std::move(permutation)), {x});
 }
 
-Value* GraphBuilder::slice(Value* x, Index axis, Index start, Index count, Index step) {
+Value* SeededGraph::slice(Value* x, Index axis, Index start, Index count, Index step) {
   return add(SliceView(axis, start, count, step), {x});
 }
 
-Value* GraphBuilder::concat(std::vector<Value*> parts, Index axis) {
+Value* SeededGraph::concat(std::vector<Value*> parts, Index axis) {
   return add(Concat(axis), std::move(parts));
 }
 

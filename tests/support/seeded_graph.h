@@ -23,9 +23,9 @@ struct ConvOptions {
 };
 
 /// Builds graphs of lowered operators, with seeded inputs and weights that FP16 holds exactly.
-class GraphBuilder {
+class SeededGraph {
  public:
-  explicit GraphBuilder(unsigned seed = 1) : random_(seed) {}
+  explicit SeededGraph(unsigned seed = 1) : random_(seed) {}
 
   /// Uniform in [low, high].
   Index pick(Index low, Index high);

@@ -1,0 +1,83 @@
+#include "engine/plan_compiler.h"
+
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "compiler/compiler.h"
+#include "engine/entry_memory.h"
+#include "engine/precision.h"
+#include "passes/pipeline.h"
+
+namespace tercel {
+
+PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options, Notes& notes)
+    : model_(model),
+      notes_(notes),
+      is_strict_(options.strict),
+      progress_(options.on_progress),
+      files_(model.files()) {
+  device_start_seconds_ = seconds_for([&] { device_ = Device::parse(options.device); });
+  const DType dtype = gpu() ? choose_gpu_dtype(options.prefer_fp16) : DType::f32;
+
+  const FileWatch::Scope watching(files_);
+  user_cache_.emplace(text("{} {} {} {}", TERCEL_VERSION, model.file().fingerprint,
+                           gpu().value_or(-1), to_string(dtype)));
+  // The user's entries come first: they include replacements for damaged ones of the file.
+  KernelCache::Entries stored = user_cache_->load();
+  stored.insert(model.file().entries.begin(), model.file().entries.end());
+  kernels_ = std::make_shared<KernelCache>(std::move(stored), EntryMemory());
+
+  device_start_seconds_ +=
+      seconds_for([&] { backend_ = device_.create_backend(dtype, options.threads, kernels_); });
+}
+
+DType PlanCompiler::choose_gpu_dtype(bool prefer_fp16) const {
+  const Model& model = model_.model();
+  const auto chosen = model.metadata.find(precision_key);
+  const bool is_chosen = chosen != model.metadata.end();
+  const bool fp16 = is_chosen ? chosen->second == "fp16" : prefer_fp16 || is_fp16_model(model);
+  if (!fp16) return DType::f32;
+  if (!stores_integer_sums(model)) return DType::f16;
+  if (is_chosen)
+    notes_.give("the model's sums of integers would overflow FP16, so it runs in FP32");
+  return DType::f32;
+}
+
+std::string PlanCompiler::device_name() const {
+  const BackendTraits& traits = backend_->traits();
+  if (!gpu()) return traits.name;
+  return text("{} ({})", traits.name, traits.dtype == DType::f16 ? "FP16" : "FP32");
+}
+
+std::shared_ptr<const Plan> PlanCompiler::compile(Graph graph) {
+  in_context(model_.path(), [&] { fuse(graph); });
+  const std::lock_guard lock(mutex_);
+  auto plan = in_context(model_.path(), [&] {
+    return tercel::compile(std::move(graph), backend_, {.progress = progress_, .files = files_});
+  });
+  files_.expect_unchanged();
+  if (auto made = kernels_->new_entries(); made.size() > entries_in_user_cache_) {
+    entries_in_user_cache_ = made.size();
+    user_cache_->add(std::move(made));
+  }
+  if (gpu()) report_fallback(*plan);
+  return plan;
+}
+
+void PlanCompiler::report_fallback(const Plan& plan) const {
+  std::vector<const Node*> nodes;
+  std::set<std::string> kinds;
+  for (const Step& step : plan.steps) {
+    if (step.kernel) continue;
+    nodes.push_back(step.nodes.front());
+    kinds.insert(nodes.back()->source.op_type);
+  }
+  if (nodes.empty()) return;
+  const std::string summary =
+      text("the GPU leaves {} of {} steps to the CPU ({}), first {}", nodes.size(),
+           plan.steps.size(), join(kinds), nodes[0]->describe());
+  if (is_strict_)
+    fail(ErrorKind::unsupported, "{}: {}; drop --strict to allow that", model_.path(), summary);
+  notes_.give(summary);
+}
+
+}  // namespace tercel

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mutex>
+
+#include "engine/device.h"
+#include "engine/notes.h"
+#include "engine/prepared_model.h"
+#include "engine/user_cache.h"
+#include "runtime/plan.h"
+
+namespace tercel {
+
+/// Turns the lowered graphs of one model into plans for one device, and keeps what the back end has
+/// worked out in the user's cache. Any thread may call anything.
+class PlanCompiler {
+ public:
+  /// `model` and `notes` outlive it.
+  PlanCompiler(const PreparedModel& model, const Options& options, Notes& notes);
+
+  std::optional<int> gpu() const { return device_.gpu; }
+  std::string device_name() const;
+
+  /// How long the device took to start, which no model can make shorter.
+  double device_start_seconds() const { return device_start_seconds_; }
+
+  /// One at a time, while plans that exist go on running.
+  std::shared_ptr<const Plan> compile(Graph graph);
+
+  /// Tuned choices and packed weights, for an engine file.
+  KernelCache::Entries entries() const { return kernels_->entries(); }
+
+ private:
+  DType choose_gpu_dtype(bool prefer_fp16) const;
+  void report_fallback(const Plan& plan) const;
+
+  const PreparedModel& model_;
+  Notes& notes_;
+  bool is_strict_;
+  ReportProgress progress_;
+  Device device_;
+  double device_start_seconds_ = 0;
+  FileWatch files_;  ///< The model's, and the user's cache.
+  std::optional<UserCache> user_cache_;
+  std::shared_ptr<KernelCache> kernels_;
+  std::shared_ptr<Backend> backend_;
+
+  std::recursive_mutex mutex_;  ///< Guards the back end and what is below. Callbacks may compile.
+  std::size_t entries_in_user_cache_ = 0;
+};
+
+}  // namespace tercel
