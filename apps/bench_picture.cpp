@@ -3,9 +3,9 @@
 #include "base/json.h"
 #include "base/stopwatch.h"
 #include "engine/measure.h"
-#include "tercel/vision.h"
+#include "tercel/predictor.h"
 #include "terminal.h"
-#include "vision/outline.h"
+#include "vision/heads/head.h"
 
 namespace tercel::cli {
 
@@ -18,11 +18,10 @@ int bench_picture(ModelFlags flags, const std::string& file, double duration) {
   flags.options.prefer_fp16 = true;
   const Engine engine = flags.load();
   LoadedModel& model = *LoadedModel::of(engine);
-  const Outline outline = Outline::of(model);
-  std::optional<Classifier> classifier;
-  std::optional<Detector> detector;
-  outline.is_classifier() ? note(classifier.emplace(engine).description())
-                          : note(detector.emplace(engine).description());
+  Predictor predictor(engine);
+  note(predictor.description());
+  const Outline usual = Outline::of(model);
+  const Outline outline = Outline::of(model, size_for(choose_head(usual), usual, whole_of(image)));
 
   Runner runner(model.program_for(outline.input_types(1)));
   const std::vector<Tensor> tensors = random_inputs(runner.program().inputs);
@@ -37,9 +36,7 @@ int bench_picture(ModelFlags flags, const std::string& file, double duration) {
   for (const Stopwatch watch; whole.size() < 5 || watch.seconds() < duration;) {
     network.push_back(model.is_on_gpu() ? gpu_compute_seconds(runner.session())
                                         : seconds_for([&] { runner.run(inputs, Memory::host); }));
-    whole.push_back(seconds_for([&] {
-      found = detector ? detector->detect(image).size() : classifier->classify(image).size();
-    }));
+    whole.push_back(seconds_for([&] { found = predictor.predict(image).size(); }));
   }
   const double network_ms = Latency::of(network).median * 1e3;
   const double whole_ms = Latency::of(whole).median * 1e3;

@@ -1,6 +1,7 @@
 #include "picture_flags.h"
 
 #include "terminal.h"
+#include "vision/heads/classifier.h"
 #include "vision/heads/grids.h"
 #include "vision/labels.h"
 
@@ -23,6 +24,14 @@ void check_deviation(std::string_view numbers) {
   note("--mean and --std are for pixels in 0..255; multiply figures for 0..1 by 255");
 }
 
+void declare_limits(CommandLine& line, auto& options) {
+  line.add_number({"--threshold", "T", "The least score"}, options.threshold, 0.0F, 1.0F);
+  line.add_number({"--iou", "T", "The most that boxes of one class may overlap (0.45)"},
+                  options.iou, 0.0F, 1.0F);
+  line.add_number({"--max-detections", "N", "For each picture (100)"}, options.max_detections, 1,
+                  100'000);
+}
+
 }  // namespace
 
 void declare_picture_settings(CommandLine& line, Metadata& metadata) {
@@ -41,20 +50,25 @@ void declare_picture_settings(CommandLine& line, Metadata& metadata) {
            });
   declare_setting(line, metadata, "resample", "HOW",
                   "linear, nearest, pil-bilinear, pil-bicubic or pil-lanczos", parse_resampling);
+  declare_setting(line, metadata, "scores", "HOW",
+                  "For a classifier's outputs: softmax, sigmoid or raw", parse_scoring);
+  declare_setting(
+      line, metadata, "task", "NAME",
+      "classify, detect, instance-segment, pose, face, obb, ocr, segment, matte, depth or embed",
+      task_named);
 }
 
 void declare_head_settings(CommandLine& line, Metadata& metadata) {
-  declare_setting(line, metadata, "head", "NAME", "How to read a detector's outputs", head_named);
+  declare_setting(line, metadata, "head", "NAME", "How to read the model's outputs", head_named);
   declare_setting(line, metadata, "anchors", "W,H,...", "A raw head's anchors, finest grid first",
                   parse_anchors);
 }
 
 void declare_selection(CommandLine& line, DetectorOptions& options) {
-  line.add_number({"--threshold", "T", "The least score"}, options.threshold, 0.0F, 1.0F);
-  line.add_number({"--iou", "T", "The most that boxes of one class may overlap (0.45)"},
-                  options.iou, 0.0F, 1.0F);
-  line.add_number({"--max-detections", "N", "For each picture (100)"}, options.max_detections, 1,
-                  100'000);
+  declare_limits(line, options);
+}
+void declare_selection(CommandLine& line, PredictorOptions& options) {
+  declare_limits(line, options);
 }
 
 void PictureFlags::declare_pictures(CommandLine& line) {

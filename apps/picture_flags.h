@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model_flags.h"
-#include "tercel/vision.h"
+#include "tercel/predictor.h"
 #include "vision/picture_files.h"
 #include "vision/result_json.h"
 
@@ -13,6 +13,7 @@ void declare_head_settings(CommandLine& line, Metadata& metadata);
 
 /// --threshold, --iou and --max-detections.
 void declare_selection(CommandLine& line, DetectorOptions& options);
+void declare_selection(CommandLine& line, PredictorOptions& options);
 
 /// The flags of a command that runs a model on pictures.
 struct PictureFlags : ModelFlags {

@@ -2,7 +2,9 @@
 #include "commands.h"
 #include "drawn_files.h"
 #include "picture_flags.h"
+#include "result_text.h"
 #include "terminal.h"
+#include "vision/results.h"
 
 namespace tercel::cli {
 namespace {
@@ -11,14 +13,6 @@ Json to_json(const std::string& source, std::span<const Detection> detections) {
   Json items = Json::array();
   for (const Detection& detection : detections) items.emplace_back(json_of(detection));
   return {{"source", source}, {"detections", items}};
-}
-
-void print_detections(const std::string& source, std::span<const Detection> detections) {
-  print(printable(source) + (detections.empty() ? ": nothing found" : ""));
-  for (const auto& [class_id, score, box, label] : detections) {
-    print(text("  {:5.1f}%  {:<20} [{:.0f}, {:.0f}, {:.0f}, {:.0f}]", score * 100,
-               text("{} ({})", label, class_id), box.x1, box.y1, box.x2, box.y2));
-  }
 }
 
 }  // namespace
@@ -49,7 +43,7 @@ int detect_command(CommandLine& line) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::string& source = files[group.numbers[i]];
       flags.json ? print(to_line(to_json(source, results[i])))
-                 : print_detections(source, results[i]);
+                 : print_result(source, result_of(results[i]));
       if (!drawn.is_wanted()) continue;
       draw(group.images[i], results[i]);
       drawn.save(group.images[i], group.numbers[i]);

@@ -77,11 +77,9 @@ void find_baked_batch(Inspection& inspection) {
 
 void find_task(Inspection& inspection, const LoadedModel& loaded) {
   try {
-    const Outline outline = Outline::of(loaded);
-    const Head* head = outline.is_classifier() ? nullptr : recognise_head(outline);
-    if (outline.is_classifier()) inspection.task = "classify";
-    if (head != nullptr) inspection.task = "detect";
-    if (head != nullptr) inspection.head = head->name;
+    const Head* head = recognise_head(Outline::of(loaded));
+    if (head != nullptr) inspection.task = name_of(head->task);
+    if (head != nullptr && head->task != Task::classify) inspection.head = head->name;
   } catch (const Error&) {
     // It takes no picture, so its task stays unknown.
   }

@@ -20,11 +20,8 @@ Index own_batch(const TensorInfo& input) {
 }
 
 Conventions conventions_of(const Outline& outline) {
-  if (outline.is_classifier()) return classifier_conventions(outline);
-  const std::string named = outline.says("tercel.head");
-  const Head* head = named.empty() ? recognise_head(outline) : &head_named(named);
-  if (head == nullptr) return {};
-  return head->adapt != nullptr ? head->adapt(outline) : head->conventions;
+  const Head* head = recognise_head(outline);
+  return head != nullptr ? conventions_for(*head, outline) : Conventions{};
 }
 
 Samples from_pictures(LoadedModel& model, const Files& files) {
@@ -33,7 +30,8 @@ Samples from_pictures(LoadedModel& model, const Files& files) {
   const Recipe recipe = in_context(
       model.path(), [&] { return Recipe::of(outline, conventions_of(outline), settings); });
   const auto read = [=, &model](const Samples::Take& take) {
-    const Index batch = own_batch(model.inputs()[outline.picture_input]);
+    const Index batch =
+        outline.has_batch_axis ? own_batch(model.inputs()[outline.picture_input]) : 1;
     // With the network cut away, a pipeline gives what it would have fed it.
     Pipeline pipeline(model, outline, recipe, batch, [](Graph& graph) {
       graph.clear_outputs();
@@ -41,15 +39,17 @@ Samples from_pictures(LoadedModel& model, const Files& files) {
     });
     read_pictures(files, batch, [&](const PictureGroup& group) {
       for (const std::string& failure : group.failures) model.note("left out " + failure);
-      std::vector<ImageView> views = group.views();
-      if (views.empty()) return;
-      views.resize(batch, views.back());
-      pipeline.run(views, [&](const ImageView& /*image*/, const PictureResults& results) {
+      std::vector<Region> regions(group.images.size());
+      if (regions.empty()) return;
+      std::ranges::transform(group.images, regions.begin(), whole_of);
+      regions.resize(batch, regions.back());
+      pipeline.run(regions, [&](const PictureResults& results) {
         if (results.index > 0) return;
         Sample sample;
-        for (const Tensor& fed : results.outputs) {
-          sample.push_back(fed.gathered(Layout::row_major(fed.shape()))
-                               .cast(model.inputs()[sample.size()].dtype));
+        for (std::size_t i = 0; i < results.output_count(); ++i) {
+          const Tensor& fed = results.output(i);
+          sample.push_back(
+              fed.gathered(Layout::row_major(fed.shape())).cast(model.inputs()[i].dtype));
         }
         take(sample, group.done);
       });

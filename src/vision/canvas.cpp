@@ -85,11 +85,52 @@ void Canvas::fill(const Rectangle& area, Color color, float opacity) {
 
 void Canvas::outline(const Rectangle& area, Color color) {
   const auto [left, top, right, bottom] = area;
-  const int line = std::max(2, letter_height_ / 7);
+  const int line = line_width();
   fill({left, top, right, top + line}, color);
   fill({left, bottom - line, right, bottom}, color);
   fill({left, top, left + line, bottom}, color);
   fill({right - line, top, right, bottom}, color);
+}
+
+void Canvas::line(Point from, Point to, float thickness, Color color) {
+  if (!std::isfinite(from.x + from.y + to.x + to.y)) return;
+  color = native(color);
+  const float reach = thickness / 2 + 0.5F;
+  const float across = to.x - from.x;
+  const float down = to.y - from.y;
+  const float squared = std::max(across * across + down * down, 1e-6F);
+  const auto pixel = [](float position, int size) {
+    return static_cast<int>(std::clamp(position, 0.0F, static_cast<float>(size)));
+  };
+  const int bottom = pixel(std::max(from.y, to.y) + reach + 1, height());
+  for (int y = pixel(std::min(from.y, to.y) - reach, height()); y < bottom; ++y) {
+    const float dy = static_cast<float>(y) + 0.5F - from.y;
+    // Only the stretch of the line that is within reach of this row can touch it.
+    const auto x_at = [&](float offset, float if_level) {
+      return from.x + across * (std::abs(down) < 1 ? if_level
+                                                   : std::clamp((dy + offset) / down, 0.0F, 1.0F));
+    };
+    const auto [left, right] = std::minmax({x_at(-reach, 0), x_at(reach, 1)});
+    for (int x = pixel(left - reach, width()); x < pixel(right + reach + 1, width()); ++x) {
+      const float dx = static_cast<float>(x) + 0.5F - from.x;
+      const float along = std::clamp((dx * across + dy * down) / squared, 0.0F, 1.0F);
+      const float cover = reach - std::hypot(dx - along * across, dy - along * down);
+      if (cover > 0) blend(x, y, color, std::min(cover, 1.0F));
+    }
+  }
+}
+
+void Canvas::paint(const Patch<std::uint8_t>& values, std::array<Tint, 256> tints) {
+  for (Tint& tint : tints) {
+    if (tint.opacity > 0) tint.color = native(tint.color);
+  }
+  const std::uint8_t* value = values.values.data();
+  for (int y = values.top; y < values.top + values.height; ++y) {
+    for (int x = values.left; x < values.left + values.width; ++x) {
+      const auto& [color, opacity] = tints[*value++];
+      if (opacity > 0) blend(x, y, color, opacity);
+    }
+  }
 }
 
 int Canvas::tag_width(const std::string& words) const {

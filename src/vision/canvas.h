@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 
-#include "tercel/image.h"
+#include "tercel/predictor.h"
 
 namespace tercel {
 
@@ -18,6 +19,11 @@ struct Rectangle {
   }
 };
 
+struct Tint {
+  Color color{};
+  float opacity = 0;
+};
+
 /// Draws on a picture, with lines and letters in proportion to it. What falls outside is left out.
 class Canvas {
  public:
@@ -28,6 +34,15 @@ class Canvas {
 
   /// A line along the inside of `area`'s edge.
   void outline(const Rectangle& area, Color color);
+
+  /// Smooth, with round ends. From a point to itself it is a disc.
+  void line(Point from, Point to, float thickness, Color color);
+
+  /// Lays over each pixel the tint that its value numbers.
+  void paint(const Patch<std::uint8_t>& values, std::array<Tint, 256> tints);
+
+  /// Of outlines.
+  int line_width() const { return std::max(2, letter_height_ / 7); }
 
   /// A tag is one line of UTF-8 on a background, in black or white, whichever reads better.
   int tag_height() const { return letter_height_ * 5 / 4; }

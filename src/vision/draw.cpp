@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
-#include "base/text.h"
+#include "base/error.h"
+#include "vision/overlays.h"
+#include "vision/results.h"
 
 namespace tercel {
 namespace {
@@ -28,6 +31,92 @@ Rectangle place_tag(const Rectangle& box, int width, int height, int picture_wid
     if (std::ranges::none_of(taken, is_in_the_way)) return at(top);
   }
   return at(first);
+}
+
+struct Tag {
+  std::string words;
+  Rectangle place;
+  Color color;
+};
+
+std::string words_for(const Result& result, std::size_t row, const DrawOptions& options) {
+  const bool has_text = !result.texts.empty() && !result.texts[row].empty();
+  if (result.task == Task::ocr) return has_text && options.labels ? result.texts[row] : "";
+  std::vector<std::string> parts;
+  if (options.labels) parts.push_back(result.labels[row]);
+  if (options.labels && !result.ids.empty()) parts.push_back(text("#{}", result.ids[row]));
+  if (options.scores) parts.push_back(text("{:.0f}%", result.scores[row] * 100));
+  if (options.labels && has_text) parts.push_back(result.texts[row]);
+  if (!options.labels || result.found.empty()) return join(parts, " ");
+  for (const Result& finding : result.found[row]) {
+    for (std::size_t i = 0; finding.task == Task::classify && i < finding.labels.size(); ++i) {
+      const bool is_best = i == 0 || (!finding.attributes.empty() &&
+                                      finding.attributes[i] != finding.attributes[i - 1]);
+      if (is_best) parts.push_back("· " + finding.labels[i].substr(0, finding.labels[i].find(',')));
+    }
+  }
+  return join(parts, " ");
+}
+
+Color color_of_row(const Result& result, std::size_t row, const DrawOptions& options) {
+  return color_of(
+      result.ids.empty() || !options.colors.empty() ? result.classes[row] : result.ids[row],
+      options);
+}
+
+void draw_shapes(Canvas& canvas, const Result& result, std::size_t row,
+                 const DrawOptions& options) {
+  const Color color = color_of_row(result, row, options);
+  if (result.corners.empty()) {
+    const Rectangle box = pixels_of(result.boxes[row], canvas);
+    if (options.fill > 0) canvas.fill(box, color, std::min(options.fill, 1.0F));
+    if (options.outlines) canvas.outline(box, color);
+  } else if (options.outlines) {
+    const Quad& corners = result.corners[row];
+    for (int i = 0; i < 4; ++i)
+      canvas.line(corners[i], corners[(i + 1) % 4], 0.8F * static_cast<float>(canvas.line_width()),
+                  color);
+  }
+  if (!result.keypoints.empty())
+    draw_keypoints(canvas, result.keypoints[row], result.boxes[row], color);
+}
+
+/// Tags would hide a crowd of turned boxes, so there only the best of each class gets one.
+bool is_tagged(const Result& result, std::size_t row) {
+  constexpr std::size_t crowd = 15;
+  if (result.task != Task::obb || result.boxes.size() < crowd) return true;
+  return std::ranges::find(result.classes, result.classes[row]) == result.classes.begin() + row;
+}
+
+/// The best objects choose their tags' places first.
+void draw_objects(Canvas& canvas, const Result& result, const DrawOptions& options,
+                  std::vector<Tag>& tags) {
+  if (!result.map.empty()) draw_map(canvas, result, options);
+  for (std::size_t row = result.masks.size(); row-- > 0;)
+    draw_mask(canvas, result.masks[row], color_of_row(result, row, options));
+  std::vector<Rectangle> taken(tags.size());
+  std::ranges::transform(tags, taken.begin(), &Tag::place);
+  for (std::size_t row = 0; row < result.boxes.size(); ++row) {
+    draw_shapes(canvas, result, row, options);
+    std::string words = is_tagged(result, row) ? words_for(result, row, options) : "";
+    if (words.empty()) continue;
+    taken.push_back(place_tag(pixels_of(result.boxes[row], canvas), canvas.tag_width(words),
+                              canvas.tag_height(), canvas.width(), taken));
+    tags.push_back({std::move(words), taken.back(), color_of_row(result, row, options)});
+  }
+  for (const std::vector<Result>& findings : result.found) {
+    for (const Result& finding : findings) draw_objects(canvas, finding, options, tags);
+  }
+}
+
+void draw_legend(Canvas& canvas, const Result& result, const DrawOptions& options) {
+  int top = 0;
+  for (std::size_t i = 0; i < result.classes.size() && top < canvas.height() / 2; ++i) {
+    if (is_background(result.labels[i]) || result.scores[i] < 0.005F) continue;
+    const std::string share = options.scores ? text(" {:.0f}%", result.scores[i] * 100) : "";
+    canvas.tag(0, top, result.labels[i] + share, color_of(result.classes[i], options));
+    top += canvas.tag_height();
+  }
 }
 
 }  // namespace
@@ -58,28 +147,22 @@ void draw(Canvas& canvas, std::span<const Classification> classes) {
 }
 
 void draw(Canvas& canvas, std::span<const Detection> detections, const DrawOptions& options) {
-  for (const Detection& detection : detections) {
-    const Rectangle box = pixels_of(detection.box, canvas);
-    const Color color = color_of(detection.class_id, options);
-    if (options.fill > 0) canvas.fill(box, color, std::min(options.fill, 1.0F));
-    if (options.outlines) canvas.outline(box, color);
-  }
-  if (!options.labels && !options.scores) return;
+  draw(canvas, result_of(detections), options);
+}
 
-  // The best detections choose their places first, and are drawn last, over the others.
-  std::vector<std::string> words;
-  std::vector<Rectangle> places;
-  for (const Detection& detection : detections) {
-    std::vector<std::string> parts;
-    if (options.labels) parts.push_back(detection.label);
-    if (options.scores) parts.push_back(text("{:.0f}%", detection.score * 100));
-    words.push_back(join(parts, " "));
-    places.push_back(place_tag(pixels_of(detection.box, canvas), canvas.tag_width(words.back()),
-                               canvas.tag_height(), canvas.width(), places));
-  }
-  for (std::size_t i = detections.size(); i-- > 0;) {
-    canvas.tag(places[i].left, places[i].top, words[i], color_of(detections[i].class_id, options));
-  }
+void draw(Image& image, const Result& result, const DrawOptions& options) {
+  Canvas canvas(image);
+  draw(canvas, result, options);
+}
+
+void draw(Canvas& canvas, const Result& result, const DrawOptions& options) {
+  check_columns(result);
+  std::vector<Tag> tags;
+  draw_objects(canvas, result, options, tags);
+  for (const auto& [words, place, color] : tags | std::views::reverse)
+    canvas.tag(place.left, place.top, words, color);
+  if (result.task == Task::classify) draw(canvas, classifications_of(result));
+  if (result.task == Task::segment && options.labels) draw_legend(canvas, result, options);
 }
 
 }  // namespace tercel

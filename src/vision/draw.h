@@ -1,11 +1,13 @@
 #pragma once
 
-#include "tercel/vision.h"
+#include "tercel/predictor.h"
 #include "vision/canvas.h"
 
 namespace tercel {
 
 Color color_of(int class_id, const DrawOptions& options);
+
+void draw(Canvas& canvas, const Result& result, const DrawOptions& options = {});
 
 void draw(Canvas& canvas, std::span<const Detection> detections, const DrawOptions& options);
 

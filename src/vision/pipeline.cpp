@@ -33,25 +33,61 @@ std::shared_ptr<const Plan> compile_for_pictures(LoadedModel& model, const Outli
   return model.compile(std::move(graph));
 }
 
-/// A mask is all ones. A model that asks for the picture's size is told the network's own, so that
-/// its boxes come in the same pixels as any other's: RT-DETR takes whole numbers, width first, and
-/// the Keras YOLOv3 takes floats, height first.
-Tensor other_input(const TensorType& type, const PictureFormat& format) {
-  std::vector<Index> values(type.size(), 1);
-  if (type.rank() == 2) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = (i % 2 == 0) == is_float(type.dtype) ? format.height : format.width;
-    }
-  }
-  return Tensor::from(type.shape, values).cast(type.dtype);
+Tensor repeated_to(const Tensor& one, const Shape& shape) {
+  return one.gathered(Layout::row_major(one.shape()).broadcast_to(shape));
 }
 
 }  // namespace
 
-Tensor PictureResults::part(std::size_t output) const {
-  const Tensor& whole = outputs[output];
-  const TensorType type{whole.dtype(), {whole.size() / batch}};
-  return {type, whole.bytes().data() + index * type.byte_size(), nullptr};
+Region whole_of(const ImageView& image) {
+  return {image, {0, 0, static_cast<float>(image.width), static_cast<float>(image.height)}};
+}
+
+PixelRegion pixels_of(const Region& region) {
+  const auto along = [](float from, float to, Index size) {
+    const Index start = std::clamp<Index>(convert<int>(from + 0.5F), 0, size - 1);
+    return Placement{start, std::clamp<Index>(convert<int>(to + 0.5F), start + 1, size) - start};
+  };
+  return {along(region.box.x1, region.box.x2, region.image.width),
+          along(region.box.y1, region.box.y2, region.image.height)};
+}
+
+Frame place_box(const Recipe& recipe, const Region& region, Picture& picture) {
+  return recipe.place(region.image, pixels_of(region), picture);
+}
+
+std::size_t PictureResults::output_count() const { return pipeline.outputs_.size(); }
+
+const Tensor& PictureResults::output(std::size_t position) const {
+  Tensor& fetched = pipeline.outputs_.at(position);
+  if (fetched) return fetched;
+  Session& session = pipeline.session_;
+  const Value& value = *session.plan().graph.outputs()[position].value;
+  if (!value.view || value.constant) return fetched = session.read(value);
+  const std::byte* buffer = session.executor().read(value.view->buffer, Memory::host);
+  return fetched = Tensor(*value.type, buffer + value.view->byte_offset(), nullptr);
+}
+
+std::span<const float> PictureResults::floats(std::size_t position) const {
+  Tensor& converted = pipeline.floats_.at(position);
+  if (!converted) converted = output(position).cast(DType::f32);
+  const Index share = converted.size() / batch;
+  return converted.values<float>().subspan(index * share, share);
+}
+
+Point PictureResults::onto_picture(float x, float y) const {
+  const Spot spot = frame.to_image(x, y);
+  return {spot.x, spot.y};
+}
+
+Point PictureResults::within_region(float x, float y) const {
+  const auto within = [](float position, Placement pixels) {
+    const auto start = static_cast<float>(pixels.start);
+    return position > start ? std::min(position, start + static_cast<float>(pixels.length)) : start;
+  };
+  const Point point = onto_picture(x, y);
+  const PixelRegion pixels = pixels_of(region);
+  return {within(point.x, pixels.x), within(point.y, pixels.y)};
 }
 
 Pipeline::Pipeline(LoadedModel& model, const Outline& outline, const Recipe& recipe, Index batch,
@@ -62,15 +98,16 @@ Pipeline::Pipeline(LoadedModel& model, const Outline& outline, const Recipe& rec
       batch_{recipe.format} {
   const std::vector<Value*>& inputs = session_.plan().graph.inputs();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    other_inputs_.push_back(i == picture_input_ ? Tensor()
-                                                : other_input(*inputs[i]->type, recipe.format));
+    other_inputs_.push_back(
+        i == picture_input_ ? Tensor() : repeated_to(outline.other_inputs[i], inputs[i]->shape()));
   }
-  batch_.pictures.resize(inputs[picture_input_]->shape()[0]);
+  batch_.pictures.resize(outline.has_batch_axis ? inputs[picture_input_]->shape()[0] : 1);
 }
 
-std::vector<Tensor> Pipeline::compute() {
+void Pipeline::compute() {
+  const Graph& graph = session_.plan().graph;
   for (std::size_t i = 0; i < other_inputs_.size(); ++i) {
-    const int buffer = session_.plan().graph.inputs()[i]->view.value().buffer;
+    const int buffer = graph.inputs()[i]->view.value().buffer;
     if (i == picture_input_) {
       session_.executor().set_pictures(buffer, batch_);
     } else {
@@ -78,29 +115,23 @@ std::vector<Tensor> Pipeline::compute() {
     }
   }
   session_.compute();
-  std::vector<Tensor> outputs;
-  for (const TensorView& output : session_.fetch_outputs()) {
-    outputs.emplace_back(TensorType{output.dtype, output.shape}, output.data, nullptr);
-  }
-  return outputs;
+  outputs_.assign(graph.outputs().size(), {});
+  floats_.assign(graph.outputs().size(), {});
 }
 
-void Pipeline::run(std::span<const ImageView> images,
-                   const std::function<void(const ImageView&, const PictureResults&)>& take) {
+void Pipeline::run(std::span<const Region> regions,
+                   const std::function<void(const PictureResults&)>& take, Place place) {
   const Index batch = std::ssize(batch_.pictures);
   std::vector<Frame> frames(batch);
-  for (Index first = 0; first < std::ssize(images); first += batch) {
-    const Index count = std::min(batch, std::ssize(images) - first);
-    for (Index i = 0; i < batch; ++i) {
-      Picture& picture = batch_.pictures[i];
-      if (i < count) {
-        frames[i] = recipe_.place(images[first + i], picture);
-      } else {
-        picture.image = {};  // A spare place is all margin.
-      }
+  for (Index first = 0; first < std::ssize(regions); first += batch) {
+    const Index count = std::min(batch, std::ssize(regions) - first);
+    for (Index i = 0; i < count; ++i) {
+      check_layout(regions[first + i].image);
+      frames[i] = place(recipe_, regions[first + i], batch_.pictures[i]);
     }
-    const std::vector<Tensor> outputs = compute();
-    for (Index i = 0; i < count; ++i) take(images[first + i], {outputs, i, batch, frames[i]});
+    for (Index i = count; i < batch; ++i) batch_.pictures[i].image = {};  // All margin.
+    compute();
+    for (Index i = 0; i < count; ++i) take({*this, regions[first + i], frames[i], i, batch});
   }
 }
 

@@ -5,42 +5,73 @@
 #include <span>
 
 #include "runtime/session.h"
-#include "tercel/image.h"
+#include "tercel/predictor.h"
 #include "vision/recipe.h"
 
 namespace tercel {
 
-/// A run's outputs, and the place among them of one picture's results.
+class Pipeline;
+
+Region whole_of(const ImageView& image);
+
+/// The whole pixels of a region's box that lie in its picture. There is at least one.
+PixelRegion pixels_of(const Region& region);
+
+/// How a family is shown a region.
+using Place = Frame (*)(const Recipe&, const Region&, Picture&);
+
+/// As if its box had been cut out first.
+Frame place_box(const Recipe& recipe, const Region& region, Picture& picture);
+
+/// One picture's part of a run. Outputs are good until the next, and only those that are asked for
+/// leave the device.
 struct PictureResults {
-  std::span<const Tensor> outputs;  ///< Good until the next run.
-  Index index = 0;                  ///< In the batch.
-  Index batch = 1;
+  Pipeline& pipeline;
+  const Region& region;
   Frame frame;
+  Index index = 0;  ///< In the batch.
+  Index batch = 1;
+
+  std::size_t output_count() const;
+
+  /// For the whole batch.
+  const Tensor& output(std::size_t position) const;
 
   /// This picture's share of an output, flat.
-  Tensor part(std::size_t output) const;
-  std::vector<float> floats(std::size_t output) const { return part(output).to_vector<float>(); }
+  std::span<const float> floats(std::size_t position) const;
+
+  /// From the network's pixels to the picture's.
+  Point onto_picture(float x, float y) const;
+
+  /// The same, but no further than the region's edges.
+  Point within_region(float x, float y) const;
 };
 
-/// Runs a model on pictures of any size, for one thread.
+/// Runs a model at one size and batch on regions of any size, for one thread.
 class Pipeline {
  public:
   /// `extend`, if set, may add to the lowered graph and replace its outputs.
   Pipeline(LoadedModel& model, const Outline& outline, const Recipe& recipe, Index batch,
            const std::function<void(Graph&)>& extend = {});
 
-  /// Hands `take` the results for each picture, in order.
-  void run(std::span<const ImageView> images,
-           const std::function<void(const ImageView&, const PictureResults&)>& take);
+  /// Hands `take` the results for each region, in order.
+  void run(std::span<const Region> regions, const std::function<void(const PictureResults&)>& take,
+           Place place = place_box);
 
  private:
-  std::vector<Tensor> compute();
+  friend struct PictureResults;
+
+  void compute();
 
   Recipe recipe_;
   std::size_t picture_input_;
   Session session_;
   std::vector<Tensor> other_inputs_;  ///< By position, with the picture's absent.
   PictureBatch batch_;
+
+  // Of the last run, each absent until it is asked for.
+  std::vector<Tensor> outputs_;
+  std::vector<Tensor> floats_;
 };
 
 }  // namespace tercel

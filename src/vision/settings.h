@@ -23,7 +23,8 @@ class Settings {
 
   /// `parse` of the setting, or of `fallback`, which then counts as assumed.
   auto get(const std::string& key, const std::string& fallback, const auto& parse) {
-    if (given(key).empty()) assumed_flags_ += text(" --{} {}", key, fallback);
+    const std::string flag = text(" --{} {}", key, fallback);
+    if (given(key).empty() && !assumed_flags_.ends_with(flag)) assumed_flags_ += flag;
     return get_quietly(key, fallback, parse);
   }
 

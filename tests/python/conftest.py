@@ -20,7 +20,17 @@ PROGRAM = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
 BUILD = PROGRAM.parent
 DEVICE = os.environ.get("TERCEL_TEST_DEVICE", "cpu")
 SANITIZED = "ASAN_OPTIONS" in os.environ
-COMMANDS_WITH_A_DEVICE = {"bench", "build", "check", "classify", "detect", "eval", "run", "stream"}
+COMMANDS_WITH_A_DEVICE = {
+    "bench",
+    "build",
+    "check",
+    "classify",
+    "detect",
+    "eval",
+    "predict",
+    "run",
+    "stream",
+}
 
 sys.path.insert(0, str(BUILD / "python"))
 

@@ -95,7 +95,9 @@ def test_a_flag_beats_metadata_which_beats_the_default(tercel, tmp_path):
     )
     logits = np.array(RED[::-1]) / 50
     assert scores_of(json.loads(result.stdout)) == pytest.approx(softmax(logits), abs=2e-3)
-    assert result.stderr.endswith("assuming --fit center-crop --crop 0.875 --resample linear\n")
+    assert result.stderr.endswith(
+        "assuming --fit center-crop --crop 0.875 --resample linear --scores softmax\n"
+    )
 
 
 def test_an_engine_keeps_labels_and_preprocessing(tercel, tmp_path, classifier):

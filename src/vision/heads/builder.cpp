@@ -29,7 +29,7 @@ Value* HeadBuilder::node(const char* kind, std::shared_ptr<const Operator> op,
 }
 
 Value* HeadBuilder::output(std::size_t index) const {
-  const auto& [name, value] = graph_.outputs().at(index);
+  const auto& [name, value] = own_outputs_.at(index);
   if (!value->type) fail("the shape of output '{}' depends on data; try another --head", name);
   return value;
 }
@@ -79,22 +79,24 @@ Value* HeadBuilder::in_pixels(Value* boxes) {
   return multiply(boxes, constant({4}, {width, height, width, height}));
 }
 
-void HeadBuilder::finish(const SelectionRule& rule, Value* boxes, Value* scores,
-                         Value* objectness) {
-  Node select;
-  select.name = "head/select";
-  select.source.op_type = "SelectBoxes";
-  select.op = std::make_shared<SelectBoxes>(rule);
-  select.inputs = {boxes, scores};
+std::vector<Value*> HeadBuilder::select(const SelectionRule& rule, Value* boxes, Value* scores,
+                                        Value* objectness) {
+  auto op = std::make_shared<SelectBoxes>(rule);
+  op->gives_origins = true;
+  Node select{
+      .name = "head/select", .source = {"SelectBoxes"}, .op = op, .inputs = {boxes, scores}};
   if (objectness != nullptr) select.inputs.push_back(objectness);
-  const TensorTypes types = select.op->infer(select.operands()).value();
-  for (const char* name : {"counts", "boxes", "scores", "classes"}) {
+  const TensorTypes types = op->infer(select.operands()).value();
+  for (const char* name : {"counts", "boxes", "scores", "classes", "origins"}) {
     select.outputs.push_back(graph_.add_value(text("head/{}", name), types[select.outputs.size()]));
   }
-  graph_.clear_outputs();
-  for (Value* value : graph_.add_node(std::move(select)).outputs) {
-    graph_.add_output(value->name, value);
-  }
+  return graph_.add_node(std::move(select)).outputs;
+}
+
+std::size_t HeadBuilder::give(Value* value) {
+  if (value->is_output()) return value->output_positions.front();
+  graph_.add_output(value->name, value);
+  return graph_.outputs().size() - 1;
 }
 
 }  // namespace tercel

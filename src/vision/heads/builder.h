@@ -13,11 +13,17 @@ namespace tercel {
 /// Unless an axis is named, these work on the last.
 class HeadBuilder {
  public:
-  HeadBuilder(Graph& graph, const Outline& model_outline, Settings& model_settings)
-      : outline(model_outline), settings(model_settings), graph_(graph) {}
+  HeadBuilder(Graph& graph, const Outline& model_outline, Settings& model_settings,
+              const PredictorOptions& chosen)
+      : outline(model_outline),
+        settings(model_settings),
+        options(chosen),
+        graph_(graph),
+        own_outputs_(graph.outputs()) {}
 
   const Outline& outline;
   Settings& settings;
+  const PredictorOptions& options;  ///< With the head's own where the user gave none.
 
   /// One of the model's outputs. Fails if its shape depends on data.
   Value* output(std::size_t index) const;
@@ -39,14 +45,22 @@ class HeadBuilder {
   /// Boxes in 0..1 as boxes in the network's pixels.
   Value* in_pixels(Value* boxes);
 
-  /// Replaces the graph's outputs with those of SelectBoxes. `objectness` may be null.
-  void finish(const SelectionRule& rule, Value* boxes, Value* scores, Value* objectness);
+  /// SelectBoxes' five outputs. `objectness` may be null.
+  std::vector<Value*> select(const SelectionRule& rule, Value* boxes, Value* scores,
+                             Value* objectness);
+
+  /// Makes `value` an output, after any others, and returns its position.
+  std::size_t give(Value* value);
+
+  /// For a head that gives all that it reads. `output` still finds the model's own.
+  void drop_outputs() { graph_.clear_outputs(); }
 
  private:
   Value* combine(BinaryKind function, Value* a, Value* b);
   Value* node(const char* kind, std::shared_ptr<const Operator> op, std::vector<Value*> inputs);
 
   Graph& graph_;
+  std::vector<Graph::Output> own_outputs_;
   int nodes_ = 0;
 };
 

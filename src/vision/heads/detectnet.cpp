@@ -1,7 +1,7 @@
 // DetectNet_v2, as in TAO's PeopleNet and TrafficCamNet: for each class, a map of coverage and four
 // of distances from a point in the cell to the box's edges.
 
-#include "vision/heads/head.h"
+#include "vision/heads/boxes.h"
 
 namespace tercel {
 namespace {
@@ -12,13 +12,12 @@ std::size_t coverage_output(const Outline& outline) {
 
 Match match_detectnet(const Outline& outline) {
   const std::vector<OutputOutline>& outputs = outline.outputs;
-  if (outputs.size() != 2 || outputs[0].rank() != 4 || outputs[1].rank() != 4) return Match::no;
+  if (outputs.size() != 2 || outputs[0].rank() != 4 || outputs[1].rank() != 4) return {};
   const OutputOutline& coverage = outputs[coverage_output(outline)];
   const OutputOutline& boxes = outputs[1 - coverage_output(outline)];
   const Shape& shape = coverage.shape;
-  return match_if(boxes.shape == Shape{shape[0], 4 * shape[1], shape[2], shape[3]},
-                  coverage.name.find("cov") != std::string::npos &&
-                      boxes.name.find("bbox") != std::string::npos);
+  return {.fits = boxes.shape == Shape{shape[0], 4 * shape[1], shape[2], shape[3]},
+          .names = coverage.is_named("cov") && boxes.is_named("bbox")};
 }
 
 Candidates decode_detectnet(HeadBuilder& builder) {
@@ -47,7 +46,7 @@ Candidates decode_detectnet(HeadBuilder& builder) {
 
 }  // namespace
 
-const Head detectnet_head{
-    .name = "detectnet-v2", .match = match_detectnet, .decode = decode_detectnet};
+extern const Head detectnet_head{
+    .name = "detectnet-v2", .match = match_detectnet, .decode = selected<decode_detectnet>};
 
 }  // namespace tercel

@@ -1,8 +1,9 @@
-// DETR and RT-DETR: a few hundred queries, each with a centre and size in 0..1, and no suppression.
+// DETR and its kin: a few hundred queries, each with a centre and size in 0..1, and no suppression.
 
 #include <algorithm>
 
-#include "vision/heads/head.h"
+#include "base/strings.h"
+#include "vision/heads/boxes.h"
 #include "vision/heads/pairs.h"
 
 namespace tercel {
@@ -11,103 +12,212 @@ namespace {
 constexpr Index most_queries = 1000;
 constexpr Index rt_detr_queries = 300;
 
-/// Likely if a few queries have logits, and boxes that are not raw offsets as an SSD's would be.
-Match match_queries(const Outline& outline, Index least_classes, bool is_family) {
+/// The classes of outputs that are a box and logits for each query, or 0.
+Index query_classes(const Outline& outline) {
   const auto pair = ScoresAndBoxes::of(outline);
-  if (!pair) return Match::no;
-  const OutputOutline& logits = outline.outputs[pair->scores];
-  return match_if(logits.shape[2] >= least_classes,
-                  is_family && logits.shape[1] <= most_queries && !logits.follows("Softmax"));
+  return pair ? outline.outputs[pair->scores].shape[2] : 0;
 }
 
-Match match_detr(const Outline& outline) { return match_queries(outline, 2, true); }
+/// Whether a few queries have logits, unlike the many anchors of an SSD or a YOLO.
+bool has_queries(const Outline& outline) {
+  const auto pair = ScoresAndBoxes::of(outline);
+  if (!pair) return false;
+  const OutputOutline& logits = outline.outputs[pair->scores];
+  return logits.shape[1] <= most_queries && !logits.follows("Softmax") && logits.last != "Sigmoid";
+}
+
+Match match_detr(const Outline& outline) {
+  return {.fits = query_classes(outline) >= 2,
+          .metadata = is_listed(outline.says("tercel.model_type"), "detr yolos table-transformer"),
+          .shapes = has_queries(outline) && outline.outputs[0].shape[1] != rt_detr_queries};
+}
 
 /// The last class stands for no object.
 Candidates decode_detr(HeadBuilder& builder) {
   const auto [logits, boxes] = ScoresAndBoxes::of(builder.outline).value();
   Value* probabilities = builder.softmax(builder.output(logits));
-  return {builder.in_pixels(builder.output(boxes)),
-          builder.columns(probabilities, 0, probabilities->shape()[2] - 1)};
+  return {.boxes = builder.in_pixels(builder.output(boxes)),
+          .scores = builder.columns(probabilities, 0, probabilities->shape()[2] - 1),
+          .overlap = false};
+}
+
+/// No pixel is padding.
+Tensor full_pixel_mask(const Declaration& input, InputSize size) {
+  Shape shape{1, size.height, size.width};
+  for (std::size_t axis = 1; input.shape && input.shape->size() == 3 && axis < 3; ++axis) {
+    shape[axis] = (*input.shape)[axis].size.value_or(shape[axis]);
+  }
+  Tensor mask({DType::u8, shape});
+  std::ranges::fill(mask.mutable_bytes(), std::byte{1});
+  return mask;
+}
+
+constexpr std::array detr_inputs{OtherInput{"pixel_mask", full_pixel_mask}};
+
+/// RF-DETR's backbone is a vision transformer, whose first layer cuts the picture into patches.
+bool starts_with_patches(const Outline& outline) {
+  const auto& nodes = outline.model->graph.nodes();
+  const auto first = std::ranges::find_if(
+      nodes, [](const Node& it) { return it.is_one_of("Conv ConvInteger QLinearConv"); });
+  if (first == nodes.end()) return false;
+  const auto found = first->source.attributes.find("strides");
+  const auto* strides = found != first->source.attributes.end()
+                            ? std::get_if<std::vector<Index>>(&found->second)
+                            : nullptr;
+  return strides != nullptr && !strides->empty() && strides->front() >= 12;
 }
 
 Match match_rt_detr(const Outline& outline) {
-  const Shape& shape = outline.outputs[0].shape;
-  return match_queries(
-      outline, 1, outline.has("GridSample") || (shape.size() == 3 && shape[1] == rt_detr_queries));
+  const bool is_family = has_queries(outline) && !starts_with_patches(outline);
+  return {
+      .fits = query_classes(outline) >= 1,
+      .metadata = is_listed(outline.says("tercel.model_type"),
+                            "rt_detr rt_detr_v2 d_fine deformable_detr conditional_detr dab-detr"),
+      .graph = is_family && outline.has("GridSample"),
+      .shapes = is_family && outline.outputs[0].shape[1] == rt_detr_queries};
 }
 
-Candidates decode_rt_detr(HeadBuilder& builder) {
+Match match_rf_detr(const Outline& outline) {
+  const bool is_family = has_queries(outline) && starts_with_patches(outline);
+  return {.fits = query_classes(outline) >= 1,
+          .metadata = is_listed(outline.says("tercel.model_type"), "rf_detr lw_detr"),
+          .names = outline.output_named("dets") && outline.output_named("labels"),
+          .graph = is_family && outline.has("GridSample"),
+          .shapes = is_family && outline.outputs[0].shape[1] == rt_detr_queries};
+}
+
+/// The best of all pairs of a query and a class.
+Candidates decode_query_logits(HeadBuilder& builder) {
   const auto [logits, boxes] = ScoresAndBoxes::of(builder.outline).value();
   return {.boxes = builder.in_pixels(builder.output(boxes)),
           .scores = builder.output(logits),
           .logits = true,
-          .best_class_only = false};
+          .best_class_only = false,
+          .overlap = false};
 }
 
-// Ultralytics' export: [B, 300, 4 + C], with probabilities.
-Match match_rt_detr_rows(const Outline& outline) {
+// Ultralytics' exports: [B, 300, 4 + C] with probabilities, and from 8.4 on [B, 300, 6] with a
+// score and a class.
+bool gives_query_rows(const Outline& outline) {
   const OutputOutline& output = outline.outputs[0];
-  if (outline.outputs.size() != 1 || output.rank() != 3 || output.shape[2] < 5) return Match::no;
-  const bool is_family = outline.has("GridSample") || outline.says("head") == "RTDETRDecoder" ||
-                         (output.shape[1] == rt_detr_queries && output.shape[2] > 7);
-  // Six columns may instead be a box, a score and a class, which only a choice of class can give.
-  const bool picks_classes =
-      output.shape[2] == 6 && (output.follows("ArgMax") || output.follows("Mod"));
-  return match_if(true, is_family && !picks_classes);
+  return outline.outputs.size() == 1 && output.rank() == 3 && output.shape[2] >= 5;
+}
+
+/// Six columns may also be a box and two classes.
+bool picks_classes(const Outline& outline) {
+  const OutputOutline& output = outline.outputs[0];
+  if (output.shape[2] != 6) return false;
+  if (!output.parts.empty()) return output.parts != Shape{4, 2};
+  const Index named = std::ssize(given_labels(Settings(outline.model->metadata)));
+  return output.follows("ArgMax") || output.follows("Mod") || (named > 0 && named != 2);
+}
+
+Match match_rt_detr_rows(const Outline& outline) {
+  if (!gives_query_rows(outline)) return {};
+  if (picks_classes(outline)) return {.fits = true};
+  const Shape& shape = outline.outputs[0].shape;
+  return {.fits = true,
+          .metadata = outline.says("head") == "RTDETRDecoder",
+          .graph = outline.has("GridSample"),
+          .shapes =
+              shape[1] == rt_detr_queries && shape[2] > 7 && outline.outputs[0].parts.size() <= 2};
 }
 
 Candidates decode_rt_detr_rows(HeadBuilder& builder) {
   Value* rows = builder.output(0);
-  return {builder.in_pixels(builder.columns(rows, 0, 4)), builder.columns(rows, 4)};
+  return {.boxes = builder.in_pixels(builder.columns(rows, 0, 4)),
+          .scores = builder.columns(rows, 4),
+          .overlap = false};
 }
 
-// The authors' export: labels [B, K], corners [B, K, 4] and scores [B, K], given the picture's
-// size.
-Match match_rt_detr_finished(const Outline& outline) {
-  const std::vector<OutputOutline>& outputs = outline.outputs;
-  return match_if(outputs.size() == 3 && outputs[0].rank() == 2 && outputs[1].rank() == 3 &&
-                      outputs[2].rank() == 2,
-                  outline.model->inputs.size() == 2 && !is_float(outputs[0].dtype));
+/// Exports for DeepStream take each query's class by ArgMax, and have corners in pixels.
+Match match_rt_detr_best(const Outline& outline) {
+  if (!gives_query_rows(outline) || outline.outputs[0].shape[2] != 6) return {};
+  return {.fits = true,
+          .metadata = picks_classes(outline) && outline.says("head") == "RTDETRDecoder",
+          .graph = picks_classes(outline) && outline.has("GridSample") &&
+                   !outline.outputs[0].follows("ArgMax")};
 }
 
-std::vector<Candidate> read_rt_detr(const Outline& /*outline*/, const PictureResults& results) {
-  const std::vector<float> classes = results.floats(0);
-  const std::vector<float> boxes = results.floats(1);
-  const std::vector<float> scores = results.floats(2);
-  std::vector<Candidate> candidates;
-  for (std::size_t i = 0; i < std::min({classes.size(), boxes.size() / 4, scores.size()}); ++i) {
-    const float* box = &boxes[4 * i];
-    candidates.push_back({{box[0], box[1], box[2], box[3]}, scores[i], class_from(classes[i])});
+std::vector<Candidate> read_rt_detr_best(const Outline& outline, const PictureResults& results) {
+  std::vector<Candidate> candidates = read_box_rows(results.floats(0), 6, true);
+  const auto width = static_cast<float>(outline.width);
+  const auto height = static_cast<float>(outline.height);
+  for (auto& [box, score, class_id, row] : candidates) {
+    if (greater(box.x2, box.y2) > 4)
+      fail("its boxes are in pixels, where 0..1 belongs; try --head yolov10");
+    box = {box.x1 * width, box.y1 * height, box.x2 * width, box.y2 * height};
   }
   return candidates;
 }
 
+// The authors' exports of RT-DETR, D-FINE and DEIM: labels [B, K], corners [B, K, 4] and scores
+// [B, K], given the picture's size.
+Match match_rt_detr_finished(const Outline& outline) {
+  const std::vector<OutputOutline>& outputs = outline.outputs;
+  return {.fits = outputs.size() == 3 && outputs[0].rank() == 2 && outputs[1].rank() == 3 &&
+                  outputs[2].rank() == 2,
+          .shapes = outline.model->inputs.size() == 2 && !is_float(outputs[0].dtype)};
+}
+
+std::vector<Candidate> read_rt_detr(const Outline& /*outline*/, const PictureResults& results) {
+  return read_box_lists(results.floats(1), results.floats(2), results.floats(0));
+}
+
+/// It is told the network's own width and height, so that its boxes come in those pixels.
+constexpr std::array rt_detr_inputs{
+    OtherInput{"orig_target_sizes",
+               [](const Declaration& /*input*/, InputSize size) {
+                 return Tensor::from<Index>({1, 2}, {size.width, size.height});
+               },
+               [](const Declaration& input) { return is_pair(input) && !is_float(input.dtype); }}};
+
+/// DEIMv2's larger sizes are built on DINOv3, and keep its statistics.
+Conventions rt_detr_finished_conventions(const Outline& outline) {
+  const auto has_patches = [](const Node& node) {
+    const Value* weights = node.is_one_of("Conv") ? node.input(1) : nullptr;
+    return weights != nullptr && weights->constant && weights->constant.rank() == 4 &&
+           weights->constant.shape()[1] == 3 && weights->constant.shape()[2] == 16;
+  };
+  return std::ranges::any_of(outline.model->graph.nodes(), has_patches) ? stretched_imagenet
+                                                                        : Conventions{};
+}
+
 }  // namespace
 
-const Head detr_head{
-    .name = "detr",
-    .match = match_detr,
-    .decode = decode_detr,
-    .conventions = {.mean = imagenet_conventions.mean, .std = imagenet_conventions.std},
-    .threshold = 0.5F,
-    .overlaps = false};
+extern const Head detr_head{.name = "detr",
+                            .match = match_detr,
+                            .decode = selected<decode_detr>,
+                            .conventions = stretched_imagenet,
+                            .other_inputs = detr_inputs,
+                            .threshold = 0.5F};
 
-const Head rt_detr_head{.name = "rt-detr",
-                        .match = match_rt_detr,
-                        .decode = decode_rt_detr,
-                        .threshold = 0.5F,
-                        .overlaps = false};
+extern const Head rt_detr_head{.name = "rt-detr",
+                               .match = match_rt_detr,
+                               .decode = selected<decode_query_logits>,
+                               .threshold = 0.5F};
 
-const Head rt_detr_rows_head{.name = "rt-detr-rows",
-                             .match = match_rt_detr_rows,
-                             .decode = decode_rt_detr_rows,
-                             .threshold = 0.5F,
-                             .overlaps = false};
+extern const Head rf_detr_head{.name = "rf-detr",
+                               .match = match_rf_detr,
+                               .decode = selected<decode_query_logits>,
+                               .conventions = stretched_imagenet,
+                               .threshold = 0.5F};
 
-const Head rt_detr_finished_head{.name = "rt-detr-finished",
-                                 .match = match_rt_detr_finished,
-                                 .read = read_rt_detr,
-                                 .threshold = 0.5F,
-                                 .overlaps = false};
+extern const Head rt_detr_rows_head{.name = "rt-detr-rows",
+                                    .match = match_rt_detr_rows,
+                                    .decode = selected<decode_rt_detr_rows>,
+                                    .threshold = 0.5F};
+
+extern const Head rt_detr_best_head{.name = "rt-detr-best",
+                                    .match = match_rt_detr_best,
+                                    .decode = finished<read_rt_detr_best>,
+                                    .threshold = 0.5F};
+
+extern const Head rt_detr_finished_head{.name = "rt-detr-finished",
+                                        .match = match_rt_detr_finished,
+                                        .decode = finished<read_rt_detr>,
+                                        .adapt = rt_detr_finished_conventions,
+                                        .other_inputs = rt_detr_inputs,
+                                        .threshold = 0.5F};
 
 }  // namespace tercel

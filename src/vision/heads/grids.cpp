@@ -53,6 +53,25 @@ std::vector<std::vector<float>> anchors_for(const std::vector<FeatureMap>& maps,
   return lists;
 }
 
+/// The wrong number of anchors can still divide the channels, and then makes up classes.
+void check_anchor_count(const HeadBuilder& builder, Index channels, Index given, Index usual) {
+  const Index classes = channels / given - 5;
+  const std::string stated = builder.settings.given("class_count");
+  const Index usual_classes = channels % usual == 0 ? channels / usual - 5 : 0;
+  const bool is_confirmed = std::ssize(given_labels(builder.settings)) == classes;
+  const bool is_doubtful = given != usual && usual_classes > 0 &&
+                           (given == 1 || usual_classes == 20 || usual_classes == 80);
+  const Index likely = !stated.empty()                ? parse_number<Index>(stated)
+                       : is_doubtful && !is_confirmed ? usual_classes
+                                                      : classes;
+  if (likely == classes) return;
+  fail(
+      "with {} of --anchors for each cell it would have {} classes, not {}; give {} widths and "
+      "heights for each grid{}",
+      given, classes, likely, channels / (std::max<Index>(likely, 1) + 5),
+      stated.empty() ? text(", or --labels with {} names", classes) : "");
+}
+
 }  // namespace
 
 std::vector<std::vector<float>> parse_anchors(std::string_view anchors) {
@@ -89,6 +108,12 @@ std::vector<FeatureMap> feature_maps(const Outline& outline) {
   return maps;
 }
 
+bool has_anchor_maps(const Outline& outline) {
+  const std::vector<FeatureMap> maps = feature_maps(outline);
+  return !maps.empty() &&
+         std::ranges::all_of(maps, [](const FeatureMap& map) { return map.channels >= 6; });
+}
+
 Value* join_maps(HeadBuilder& builder, const std::vector<FeatureMap>& maps,
                  const std::vector<CellGrid>& grids) {
   std::vector<Value*> parts;
@@ -117,6 +142,15 @@ Cells cells_of(HeadBuilder& builder, const std::vector<CellGrid>& grids) {
   return {builder.constant(shape, corners), builder.constant(shape, sizes)};
 }
 
+void refuse_coarse_scores(const OutputOutline& rows) {
+  if (rows.step < 0.25F) return;
+  fail(
+      "output '{}' is quantised in steps of {:.2g} to hold its boxes, which leaves nothing of its "
+      "scores; quantise "
+      "the model again without its last nodes, as `tercel quantize` does",
+      rows.name, rows.step);
+}
+
 Candidates split_rows(HeadBuilder& builder, Value* rows) {
   return {builder.columns(rows, 0, 4), builder.columns(rows, 5), builder.columns(rows, 4, 5)};
 }
@@ -126,6 +160,8 @@ Candidates decode_anchors(HeadBuilder& builder, const AnchorCoding& coding) {
   const auto anchors =
       builder.settings.get("anchors", coding.anchors,
                            [&](const std::string& value) { return anchors_for(maps, value); });
+  check_anchor_count(builder, maps[0].channels, std::ssize(anchors[0]) / 2,
+                     std::ssize(parse_anchors(coding.anchors)[0]) / 2);
   const auto scales = builder.settings.get_quietly(
       "scale_xy", coding.scale_xy,
       [](const std::string& value) { return parse_numbers<float>(join(split(value, "/"))); });

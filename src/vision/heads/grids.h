@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "vision/heads/head.h"
+#include "vision/heads/boxes.h"
 
 namespace tercel {
 
@@ -34,6 +34,9 @@ struct FeatureMap {
 /// the input: NCHW, NHWC, or either with the channels split into [anchors, values].
 std::vector<FeatureMap> feature_maps(const Outline& outline);
 
+/// Whether the outputs are maps, each with room for a box, an objectness and a class.
+bool has_anchor_maps(const Outline& outline);
+
 /// The maps as one list [B, N, K], in the order of map, row, column and anchor.
 Value* join_maps(HeadBuilder& builder, const std::vector<FeatureMap>& maps,
                  const std::vector<CellGrid>& grids);
@@ -44,6 +47,9 @@ struct Cells {
   Value* sizes;
 };
 Cells cells_of(HeadBuilder& builder, const std::vector<CellGrid>& grids);
+
+/// Fails if a quantiser gave the scores the same steps as the boxes' pixels, which wipes them out.
+void refuse_coarse_scores(const OutputOutline& rows);
 
 /// From rows of centre, size, objectness and classes.
 Candidates split_rows(HeadBuilder& builder, Value* rows);

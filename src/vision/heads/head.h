@@ -1,83 +1,116 @@
 #pragma once
 
-// A head says how a family's outputs are recognised, and how they become boxes. To add one, define
-// it in a file of this folder, declare it below, and list it in head.cpp.
+// A head is all that is known about a family of models: its task, how it sees pictures, how it is
+// recognised, and how its outputs become results. To add one, define it in a file of this folder
+// and list it in list.cpp.
 
-#include <array>
-#include <string>
-#include <vector>
+#include <functional>
+#include <optional>
+#include <span>
 
-#include "ops/select_boxes.h"
 #include "vision/heads/builder.h"
+#include "vision/labels.h"
 #include "vision/pipeline.h"
 
 namespace tercel {
 
-enum class Match : std::uint8_t {
-  no,
-  possible,  ///< The shapes allow it, so the user may ask for it.
-  likely,    ///< The graph or the metadata point to it.
+/// What speaks for a head, from the strongest evidence to the weakest. Matches compare in that
+/// order, and the best must be the only one of its strength.
+struct Match {
+  bool fits = false;      ///< It can read the outputs, so the user may ask for it.
+  bool metadata = false;  ///< The exporter or a config says so.
+  bool names = false;     ///< Inputs, outputs or plugins have the family's names.
+  bool graph = false;     ///< The nodes are the family's.
+  bool shapes = false;    ///< The sizes are the family's.
+
+  auto operator<=>(const Match&) const = default;
 };
 
-inline Match match_if(bool is_possible, bool is_likely) {
-  return !is_possible ? Match::no : is_likely ? Match::likely : Match::possible;
+/// How the outputs of a graph that a head has added to are read.
+struct Decoding {
+  /// Fills in one picture's columns, except for the labels.
+  std::function<void(const PictureResults&, Result&)> read;
+  Labels labels;
+};
+
+/// An input beside the picture.
+struct OtherInput {
+  const char* name = "";
+
+  /// Its value for a batch of one.
+  Tensor (*value)(const Declaration&, InputSize) = nullptr;
+
+  /// Recognises it under a name that no head knows. May be null.
+  bool (*resembles)(const Declaration&) = nullptr;
+};
+
+/// Whether it is two numbers for each picture, as a size is.
+inline bool is_pair(const Declaration& input) {
+  return input.shape && input.shape->size() == 2 && input.shape->back().size == 2;
 }
-
-/// What SelectBoxes chooses from.
-struct Candidates {
-  Value* boxes = nullptr;       ///< [B, N, 4] or [B, N, C, 4], in the network's pixels.
-  Value* scores = nullptr;      ///< [B, N, C]
-  Value* objectness = nullptr;  ///< [B, N, 1], or null.
-  bool centred = true;
-  bool logits = false;
-  bool best_class_only = true;
-};
 
 struct Head {
   const char* name = "";
+  Task task = Task::detect;
   Match (*match)(const Outline&) = nullptr;
 
-  /// Either `decode` adds to the graph, so that the device turns raw outputs into boxes, or `read`
-  /// takes a picture's boxes, in the network's pixels, from outputs that are finished.
-  Candidates (*decode)(HeadBuilder&) = nullptr;
-  std::vector<Candidate> (*read)(const Outline&, const PictureResults&) = nullptr;
+  /// May add to the graph, so that the device does most of the decoding.
+  Decoding (*decode)(HeadBuilder&) = nullptr;
 
   Conventions conventions;
   Conventions (*adapt)(const Outline&) = nullptr;  ///< Instead, where exports differ.
+
+  /// For a model that leaves its size open: one size, or one that follows what it is shown.
+  InputSize size{640, 640};
+  std::optional<InputSize> (*size_for)(const Outline&, const Region&) = nullptr;
+
+  Place place = place_box;
+  std::span<const OtherInput> other_inputs;
+
   float threshold = 0.25F;
-  bool overlaps = true;  ///< Whether its boxes still need suppressing.
+  float iou = 0.45F;
+  int max_detections = 100;
+
+  bool is_top_down = false;   ///< Its box is all that it is shown, so it needs a finder before it.
+  bool takes_batches = true;  ///< Whether its outputs tell one picture's results from another's.
+
+  /// What its finding does to the object that it followed, beyond being added to it.
+  void (*amend)(Result& objects, std::size_t row, const Result& finding) = nullptr;
+
+  bool finds_objects() const;
 };
 
 inline constexpr Conventions darknet_conventions{.pad = "127.5"};
 inline constexpr Conventions keras_conventions{.fit = "letterbox", .pad = "128"};
 inline constexpr Conventions ultralytics_conventions{.fit = "letterbox"};
+inline constexpr Conventions stretched_imagenet{.mean = imagenet_conventions.mean,
+                                                .std = imagenet_conventions.std};
+inline constexpr Conventions stretched_signed{.mean = "127.5", .std = "127.5"};
 
-extern const Head yolov2_head;
-extern const Head yolov3_head, scaled_yolov4_head, yolov3_decoded_head, yolov3_nms_head;
-extern const Head yolov5_head, yolov5_raw_head, yolov7_nms_head;
-extern const Head yolov8_head, yolov8_raw_head;
-extern const Head yolov10_head, yolo_rows_head;
-extern const Head yolox_head;
-extern const Head nms_plugin_head;
-extern const Head ssd_head;
-extern const Head detectnet_head;
-extern const Head detr_head, rt_detr_head, rt_detr_rows_head, rt_detr_finished_head;
-
-/// The first head that is likely, or null.
-const Head* recognise_head(const Outline& outline);
+/// In no order that matters.
+std::span<const Head* const> all_heads();
 
 /// Fails, listing the names, if there is no such head.
 const Head& head_named(std::string_view name);
 
+/// What `choose_head` would give with no needs, or null.
+const Head* recognise_head(const Outline& outline);
+
 /// The head that the setting "head" names, else that of "likely_head" if it can read the outputs,
-/// else the one recognised. Fails, saying what the model is, if there is none.
-const Head& choose_head(const Outline& outline);
+/// else the best match for the task that is stated, or for any. `needs` is as in PredictorOptions.
+/// Fails, saying what the model is or may be, unless there is exactly one.
+const Head& choose_head(const Outline& outline, std::optional<Task> needs = {});
 
-/// A picture's boxes from SelectBoxes' four outputs, or from outputs like them at these positions.
-std::vector<Candidate> read_selection(const PictureResults& results,
-                                      std::array<std::size_t, 4> positions = {0, 1, 2, 3});
+/// Whether a head for another task could read the model too, and no name or metadata rules it out.
+bool is_task_inferred(const Head& head, const Outline& outline);
 
-/// A class's number, as a model gives it in a float.
-inline int class_from(float value) { return convert<int>(value + 0.5F); }
+/// The head's, less any scaling of pixels that the graph does itself.
+Conventions conventions_for(const Head& head, const Outline& outline);
+
+/// The size at which the model is run for `region`.
+InputSize size_for(const Head& head, const Outline& outline, const Region& region);
+
+/// "detector", for descriptions and messages.
+const char* noun_for(Task task);
 
 }  // namespace tercel

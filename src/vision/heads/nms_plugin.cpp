@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "vision/heads/head.h"
+#include "vision/heads/boxes.h"
 
 namespace tercel {
 namespace {
@@ -46,7 +46,7 @@ bool gives_unit_boxes(const Node& plugin) {
 }
 
 Match match_nms_plugin(const Outline& outline) {
-  return match_if(plugin_positions(outline).has_value(), true);
+  return {.fits = plugin_positions(outline).has_value(), .names = true, .graph = true};
 }
 
 std::vector<Candidate> read_nms_plugin(const Outline& outline, const PictureResults& results) {
@@ -65,10 +65,9 @@ std::vector<Candidate> read_nms_plugin(const Outline& outline, const PictureResu
 
 }  // namespace
 
-const Head nms_plugin_head{.name = "nms-plugin",
-                           .match = match_nms_plugin,
-                           .read = read_nms_plugin,
-                           .conventions = ultralytics_conventions,
-                           .overlaps = false};
+extern const Head nms_plugin_head{.name = "nms-plugin",
+                                  .match = match_nms_plugin,
+                                  .decode = finished<read_nms_plugin>,
+                                  .conventions = ultralytics_conventions};
 
 }  // namespace tercel

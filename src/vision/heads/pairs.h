@@ -19,8 +19,7 @@ struct ScoresAndBoxes {
     }
     // With four classes the shapes are alike, and the names decide.
     const bool boxes_lead =
-        outputs[1].shape[2] != 4 ||
-        (outputs[0].shape[2] == 4 && outputs[0].name.find("box") != std::string::npos);
+        outputs[1].shape[2] != 4 || (outputs[0].shape[2] == 4 && outputs[0].is_named("box dets"));
     const ScoresAndBoxes pair = boxes_lead ? ScoresAndBoxes{1, 0} : ScoresAndBoxes{0, 1};
     if (outputs[pair.boxes].shape[2] != 4 || outputs[pair.scores].shape[2] < 1) return std::nullopt;
     return pair;

@@ -1,6 +1,6 @@
 // SSD as pytorch-ssd exports it: probabilities with the background first, and corners in 0..1.
 
-#include "vision/heads/head.h"
+#include "vision/heads/boxes.h"
 #include "vision/heads/pairs.h"
 
 namespace tercel {
@@ -8,9 +8,10 @@ namespace {
 
 Match match_ssd(const Outline& outline) {
   const auto pair = ScoresAndBoxes::of(outline);
-  if (!pair) return Match::no;
+  if (!pair) return {};
   const OutputOutline& scores = outline.outputs[pair->scores];
-  return match_if(scores.shape[2] >= 2, outline.outputs.size() == 2 && scores.follows("Softmax"));
+  return {.fits = scores.shape[2] >= 2,
+          .graph = outline.outputs.size() == 2 && scores.follows("Softmax")};
 }
 
 Candidates decode_ssd(HeadBuilder& builder) {
@@ -22,10 +23,10 @@ Candidates decode_ssd(HeadBuilder& builder) {
 
 }  // namespace
 
-const Head ssd_head{.name = "ssd",
-                    .match = match_ssd,
-                    .decode = decode_ssd,
-                    .conventions = {.mean = "127", .std = "128"},
-                    .threshold = 0.5F};
+extern const Head ssd_head{.name = "ssd",
+                           .match = match_ssd,
+                           .decode = selected<decode_ssd>,
+                           .conventions = {.mean = "127", .std = "128"},
+                           .threshold = 0.5F};
 
 }  // namespace tercel

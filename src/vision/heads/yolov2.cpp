@@ -10,14 +10,15 @@ namespace {
 
 Match match_yolov2(const Outline& outline) {
   const std::vector<FeatureMap> maps = feature_maps(outline);
-  if (maps.size() != 1) return Match::no;
+  if (maps.size() != 1) return {};
   const OutputOutline& output = outline.outputs[0];
   const bool is_raw = !output.follows("Sigmoid") && !output.follows("Softmax");
   const Index channels = maps[0].channels;
   const bool is_voc_or_coco = channels == 5 * (5 + 20) || channels == 5 * (5 + 80);
   const bool has_five_anchors = channels % 5 == 0 && channels >= 5 * 6;
-  return match_if(true, is_raw && (is_voc_or_coco ||
-                                   (has_five_anchors && maps[0].rows == outline.height / 32)));
+  const bool is_coarsest = maps[0].rows == outline.height / 32;
+  return {.fits = channels >= 6,
+          .shapes = is_raw && (is_voc_or_coco || (has_five_anchors && is_coarsest))};
 }
 
 const char* usual_yolov2_anchors(const Outline& outline) {
@@ -54,7 +55,9 @@ Conventions yolov2_conventions(const Outline& outline) {
 
 }  // namespace
 
-const Head yolov2_head{
-    .name = "yolov2", .match = match_yolov2, .decode = decode_yolov2, .adapt = yolov2_conventions};
+extern const Head yolov2_head{.name = "yolov2",
+                              .match = match_yolov2,
+                              .decode = selected<decode_yolov2>,
+                              .adapt = yolov2_conventions};
 
 }  // namespace tercel

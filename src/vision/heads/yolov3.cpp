@@ -11,19 +11,19 @@ namespace {
 constexpr const char* yolov4_anchors =
     "12,16,19,36,40,28/36,75,76,55,72,146/142,110,192,243,459,401";
 
-/// Likely for two or three maps with three anchors each, if the graph `ends_right`.
-Match match_darknet_maps(const Outline& outline, bool ends_right) {
+/// Whether the outputs are two or three maps with three anchors each.
+bool has_darknet_maps(const Outline& outline) {
   const std::vector<FeatureMap> maps = feature_maps(outline);
   const auto is_usual = [&](const FeatureMap& map) {
     return map.channels == maps[0].channels && map.channels % 3 == 0 && map.channels >= 3 * 6;
   };
   const bool doubles = std::ranges::adjacent_find(maps, {}, &FeatureMap::rows) == maps.end();
-  return match_if(!maps.empty(),
-                  ends_right && maps.size() >= 2 && doubles && std::ranges::all_of(maps, is_usual));
+  return maps.size() >= 2 && doubles && std::ranges::all_of(maps, is_usual);
 }
 
 Match match_yolov3(const Outline& outline) {
-  return match_darknet_maps(outline, !outline.outputs[0].follows("Sigmoid"));
+  return {.fits = has_anchor_maps(outline),
+          .shapes = has_darknet_maps(outline) && !outline.outputs[0].follows("Sigmoid")};
 }
 
 Candidates decode_yolov3(HeadBuilder& builder) {
@@ -49,7 +49,9 @@ Conventions yolov3_conventions(const Outline& outline) {
 // With new_coords=1 the last convolutions end in the sigmoid.
 Match match_scaled_yolov4(const Outline& outline) {
   const OutputOutline& output = outline.outputs[0];
-  return match_darknet_maps(outline, output.follows("Sigmoid") && !output.follows("Concat"));
+  return {
+      .fits = has_anchor_maps(outline),
+      .graph = has_darknet_maps(outline) && output.follows("Sigmoid") && !output.follows("Concat")};
 }
 
 Candidates decode_scaled_yolov4(HeadBuilder& builder) {
@@ -64,8 +66,10 @@ Match match_yolov3_decoded(const Outline& outline) {
     return output.rank() == 5 && output.shape[4] >= 6 &&
            output.shape[4] == outline.outputs[0].shape[4];
   };
-  return match_if(std::ranges::all_of(outline.outputs, is_like_first),
-                  outline.outputs[0].follows("Exp"));
+  const bool is_decoded = outline.outputs[0].follows("Exp");
+  return {.fits = std::ranges::all_of(outline.outputs, is_like_first),
+          .graph = is_decoded,
+          .shapes = is_decoded};
 }
 
 Candidates decode_yolov3_decoded(HeadBuilder& builder) {
@@ -82,15 +86,23 @@ Candidates decode_yolov3_decoded(HeadBuilder& builder) {
 // and box for those that NonMaxSuppression kept.
 Match match_yolov3_nms(const Outline& outline) {
   const std::vector<OutputOutline>& outputs = outline.outputs;
-  return match_if(outputs.size() == 3 && outputs[0].rank() == 3 && outputs[1].rank() == 3 &&
-                      is_float(outputs[1].dtype) && !is_float(outputs[2].dtype),
-                  outline.has("NonMaxSuppression") && outline.model->inputs.size() == 2);
+  return {.fits = outputs.size() == 3 && outputs[0].rank() == 3 && outputs[1].rank() == 3 &&
+                  is_float(outputs[1].dtype) && !is_float(outputs[2].dtype),
+          .graph = outline.has("NonMaxSuppression") && outline.model->inputs.size() == 2};
 }
 
+/// It is told the network's own height and width, so that its boxes come in those pixels.
+constexpr std::array keras_inputs{
+    OtherInput{"image_shape",
+               [](const Declaration& /*input*/, InputSize size) {
+                 return Tensor::from<Index>({1, 2}, {size.height, size.width});
+               },
+               [](const Declaration& input) { return is_pair(input) && is_float(input.dtype); }}};
+
 std::vector<Candidate> read_yolov3_nms(const Outline& /*outline*/, const PictureResults& results) {
-  const std::vector<float> boxes = results.floats(0);
-  const std::vector<float> scores = results.floats(1);
-  const auto kept = results.outputs[2].to_vector<std::size_t>();
+  const std::span<const float> boxes = results.floats(0);
+  const std::span<const float> scores = results.floats(1);
+  const auto kept = results.output(2).to_vector<std::size_t>();
   const std::size_t count = boxes.size() / 4;
   std::vector<Candidate> candidates;
   for (std::size_t row = 0; row + 3 <= kept.size(); row += 3) {
@@ -107,23 +119,25 @@ std::vector<Candidate> read_yolov3_nms(const Outline& /*outline*/, const Picture
 
 }  // namespace
 
-const Head yolov3_head{
-    .name = "yolov3", .match = match_yolov3, .decode = decode_yolov3, .adapt = yolov3_conventions};
+extern const Head yolov3_head{.name = "yolov3",
+                              .match = match_yolov3,
+                              .decode = selected<decode_yolov3>,
+                              .adapt = yolov3_conventions};
 
-const Head scaled_yolov4_head{.name = "scaled-yolov4",
-                              .match = match_scaled_yolov4,
-                              .decode = decode_scaled_yolov4,
-                              .conventions = darknet_conventions};
+extern const Head scaled_yolov4_head{.name = "scaled-yolov4",
+                                     .match = match_scaled_yolov4,
+                                     .decode = selected<decode_scaled_yolov4>,
+                                     .conventions = darknet_conventions};
 
-const Head yolov3_decoded_head{.name = "yolov3-decoded",
-                               .match = match_yolov3_decoded,
-                               .decode = decode_yolov3_decoded,
-                               .conventions = keras_conventions};
+extern const Head yolov3_decoded_head{.name = "yolov3-decoded",
+                                      .match = match_yolov3_decoded,
+                                      .decode = selected<decode_yolov3_decoded>,
+                                      .conventions = keras_conventions};
 
-const Head yolov3_nms_head{.name = "yolov3-nms",
-                           .match = match_yolov3_nms,
-                           .read = read_yolov3_nms,
-                           .conventions = keras_conventions,
-                           .overlaps = false};
+extern const Head yolov3_nms_head{.name = "yolov3-nms",
+                                  .match = match_yolov3_nms,
+                                  .decode = finished<read_yolov3_nms>,
+                                  .conventions = keras_conventions,
+                                  .other_inputs = keras_inputs};
 
 }  // namespace tercel

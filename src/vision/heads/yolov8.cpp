@@ -21,14 +21,20 @@ bool has_candidates_last(const Outline& outline) {
 
 Match match_yolov8(const Outline& outline) {
   const Shape& shape = outline.outputs[0].shape;
-  if (shape.size() != 3) return Match::no;
+  if (shape.size() != 3) return {};
   const bool is_last = has_candidates_last(outline);
   const bool fills_grids = !grids_holding(outline, shape[is_last ? 2 : 1], 1).empty();
-  return match_if(shape[is_last ? 1 : 2] >= 5, outline.outputs.size() == 1 && fills_grids &&
-                                                   (is_last || outline.has("Softmax")));
+  const OutputOutline& output = outline.outputs[0];
+  const bool is_alone = outline.outputs.size() == 1 && fills_grids;
+  const bool has_more_than_classes = output.parts.size() > 2 && output.parts[0] == 4;
+  return {.fits = shape[is_last ? 1 : 2] >= 5,
+          .graph = is_alone && !is_last && outline.has("Softmax") && !has_more_than_classes &&
+                   !output.follows("TopK"),
+          .shapes = is_alone && is_last};
 }
 
 Candidates decode_yolov8(HeadBuilder& builder) {
+  refuse_coarse_scores(builder.outline.outputs[0]);
   Value* rows = builder.output(0);
   if (has_candidates_last(builder.outline)) rows = builder.transpose(rows, {0, 2, 1});
   return {builder.columns(rows, 0, 4), builder.columns(rows, 4)};
@@ -37,12 +43,18 @@ Candidates decode_yolov8(HeadBuilder& builder) {
 // Raw: [B, 4 x 16 + C, rows, columns] for each grid.
 Match match_yolov8_raw(const Outline& outline) {
   const std::vector<FeatureMap> maps = feature_maps(outline);
-  if (maps.empty()) return Match::no;
+  if (maps.empty()) return {};
   const Index channels = maps[0].channels;
   const auto is_alike = [&](const FeatureMap& map) { return map.channels == channels; };
   const bool is_unlike_yolov3 = channels % 3 != 0 || channels == 4 * distance_bins + 80;
-  return match_if(channels > 4 * distance_bins && std::ranges::all_of(maps, is_alike),
-                  maps.size() == 3 && is_unlike_yolov3 && outline.outputs[0].follows("Concat"));
+  const Shape& parts = outline.outputs[0].parts;
+  const bool has_two_parts = parts.size() == 2 && parts[0] == 4 * distance_bins;
+  const bool is_family =
+      maps.size() >= 3 && (has_two_parts || (is_unlike_yolov3 && parts.size() < 3 &&
+                                             outline.outputs[0].follows("Concat")));
+  return {.fits = channels > 4 * distance_bins && std::ranges::all_of(maps, is_alike),
+          .graph = is_family,
+          .shapes = is_family};
 }
 
 Candidates decode_yolov8_raw(HeadBuilder& builder) {
@@ -75,14 +87,14 @@ Candidates decode_yolov8_raw(HeadBuilder& builder) {
 
 }  // namespace
 
-const Head yolov8_head{.name = "yolov8",
-                       .match = match_yolov8,
-                       .decode = decode_yolov8,
-                       .conventions = ultralytics_conventions};
+extern const Head yolov8_head{.name = "yolov8",
+                              .match = match_yolov8,
+                              .decode = selected<decode_yolov8>,
+                              .conventions = ultralytics_conventions};
 
-const Head yolov8_raw_head{.name = "yolov8-raw",
-                           .match = match_yolov8_raw,
-                           .decode = decode_yolov8_raw,
-                           .conventions = ultralytics_conventions};
+extern const Head yolov8_raw_head{.name = "yolov8-raw",
+                                  .match = match_yolov8_raw,
+                                  .decode = selected<decode_yolov8_raw>,
+                                  .conventions = ultralytics_conventions};
 
 }  // namespace tercel

@@ -7,9 +7,9 @@ namespace {
 
 Match match_yolox(const Outline& outline) {
   const Shape& shape = outline.outputs[0].shape;
-  return match_if(
-      shape.size() == 3 && shape[2] >= 6 && !grids_holding(outline, shape[1], 1).empty(),
-      outline.outputs.size() == 1);
+  return {
+      .fits = shape.size() == 3 && shape[2] >= 6 && !grids_holding(outline, shape[1], 1).empty(),
+      .shapes = outline.outputs.size() == 1};
 }
 
 Candidates decode_yolox(HeadBuilder& builder) {
@@ -27,9 +27,10 @@ Candidates decode_yolox(HeadBuilder& builder) {
 
 }  // namespace
 
-const Head yolox_head{.name = "yolox",
-                      .match = match_yolox,
-                      .decode = decode_yolox,
-                      .conventions = {.fit = "letterbox-top-left", .channels = "bgr", .std = "1"}};
+extern const Head yolox_head{
+    .name = "yolox",
+    .match = match_yolox,
+    .decode = selected<decode_yolox>,
+    .conventions = {.fit = "letterbox-top-left", .channels = "bgr", .std = "1"}};
 
 }  // namespace tercel

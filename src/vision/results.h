@@ -1,0 +1,27 @@
+#pragma once
+
+// Working on a Result's rows, whichever columns it has.
+
+#include <span>
+
+#include "tercel/predictor.h"
+
+namespace tercel {
+
+/// Fails unless `result`, which a user may have made, is a whole table.
+void check_columns(const Result& result);
+
+/// Only these rows, in this order. None may come twice.
+Result rows_of(Result result, std::span<const std::size_t> rows);
+
+/// A column that only one of the two has gets blank entries for the other's rows.
+void append_rows(Result& to, Result from);
+
+/// Adds to an object what a following model found in its region. `finds_objects` is that model's.
+void add_finding(Result& objects, std::size_t row, Result finding, bool finds_objects);
+
+std::vector<Detection> detections_of(const Result& result);
+std::vector<Classification> classifications_of(const Result& result);
+Result result_of(std::span<const Detection> detections);
+
+}  // namespace tercel
