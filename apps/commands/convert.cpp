@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <set>
 
 #include "base/atomic_file.h"
 #include "base/json.h"
@@ -8,6 +9,7 @@
 #include "formats/onnx_writer.h"
 #include "model_flags.h"
 #include "passes/open_batch.h"
+#include "passes/raise_opset.h"
 #include "terminal.h"
 
 namespace tercel::cli {
@@ -52,6 +54,7 @@ Model with_open_batch(const ModelFlags& flags) {
         "the batch stays fixed, since some node ties it to other sizes; tercel itself runs the "
         "file at any batch");
   }
+  raise_opset_for_others(model);
   redeclare_outputs(model);
   return model;
 }
@@ -78,10 +81,15 @@ int convert_command(CommandLine& line) {
   if (splits) line.guard().writes(body), line.guard().writes(head);
 
   Model model = chip ? for_dla(flags, *chip) : with_open_batch(flags);
+  std::set<std::string> foreign;
   for (const Node& node : model.graph.nodes()) {
-    if (!node.source.op_type.ends_with("_TRT")) continue;
-    note(text("{} stays a TensorRT plugin, which other runtimes may lack", node.describe()));
+    if (node.source.op_type.ends_with("_TRT")) {
+      note(text("{} stays a TensorRT plugin, which other runtimes may lack", node.describe()));
+    } else if (!node.source.domain.empty()) {
+      foreign.insert(text("{} of domain {}", node.source.op_type, node.source.domain));
+    }
   }
+  if (!foreign.empty()) note(text("it keeps {}, which other runtimes may lack", join(foreign)));
   std::optional<dla::Halves> halves;
   if (splits) halves = dla::split(model, *chip);
   write_model(model, output);

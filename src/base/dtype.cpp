@@ -1,6 +1,7 @@
 #include "base/dtype.h"
 
 #include "base/error.h"
+#include "base/narrow_type.h"
 
 namespace tercel {
 
@@ -31,9 +32,15 @@ DType dtype_numbered(Index number) {
   if ((number >= 1 && number <= 13 && number != 8) || number == 16) {
     return static_cast<DType>(number);
   }
+  if (NarrowType::numbered(number) != nullptr) {
+    fail(ErrorKind::unsupported,
+         "the element type {} (a float of up to 8 bits, or an integer of under 8) is not supported "
+         "here, but only for weights, QuantizeLinear and Cast",
+         number);
+  }
   const char* kind = number == 8                    ? "strings"
                      : number == 14 || number == 15 ? "complex numbers"
-                     : number > 16                  ? "floats of up to 8 bits, integers of under 8"
+                     : number > 16                  ? "unknown"
                                                     : "undefined";
   fail(ErrorKind::unsupported,
        "the element type {} ({}) is not supported; use bool, integers or floats of 16 bits and up",

@@ -52,6 +52,23 @@ Tensor Tensor::cast(DType target) const {
   return result;
 }
 
+Tensor Tensor::held_for(const NarrowType* narrow) const {
+  Tensor result = *this;
+  result.narrow_type_ = narrow;
+  return result;
+}
+
+Tensor Tensor::sequence(DType dtype, std::vector<Tensor> items) {
+  Tensor result({dtype, {}});
+  result.items_ = std::make_shared<const std::vector<Tensor>>(std::move(items));
+  return result;
+}
+
+const std::vector<Tensor>& Tensor::items() const {
+  if (!items_) fail("it needs a sequence, but is given a {} tensor", to_string(type_));
+  return *items_;
+}
+
 Tensor Tensor::reshaped(Shape target) const {
   assert(element_count(target) == size_);
   Tensor result = *this;

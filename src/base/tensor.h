@@ -13,6 +13,8 @@
 
 namespace tercel {
 
+struct NarrowType;
+
 struct TensorType {
   DType dtype = DType::f32;
   Shape shape;
@@ -90,12 +92,26 @@ class Tensor {
   /// A dense copy of the elements that `layout` picks from this tensor's.
   Tensor gathered(const Layout& layout) const;
 
+  /// The type whose values it holds, if that is narrower than its own. Computing forgets this.
+  const NarrowType* narrow_type() const { return narrow_type_; }
+  Tensor held_for(const NarrowType* narrow) const;
+
+  /// A list of tensors, which passes through branches and loops as if it were one number.
+  static Tensor sequence(DType dtype, std::vector<Tensor> items);
+
+  bool is_sequence() const { return items_ != nullptr; }
+
+  /// Fails unless this is a sequence.
+  const std::vector<Tensor>& items() const;
+
  private:
   std::size_t byte_count() const { return static_cast<std::size_t>(size_ * size_of(dtype())); }
 
   TensorType type_;
   Index size_ = 0;
   std::shared_ptr<std::byte> data_;
+  const NarrowType* narrow_type_ = nullptr;
+  std::shared_ptr<const std::vector<Tensor>> items_;
   bool present_ = false;
 };
 

@@ -36,7 +36,8 @@ Declaration read_declaration(const Message& info, bool is_input) {
     }
     const Message tensor = type.message(onnx::type::tensor_type);
     const Index number = tensor.integer(onnx::type::elem_type);
-    if (is_input || number != 0) declared.dtype = dtype_numbered(number);
+    declared.has_dtype = is_input || number != 0;
+    if (declared.has_dtype) declared.dtype = dtype_numbered(number);
     if (!tensor.has(onnx::type::shape)) return;
     declared.shape.emplace();
     Shape least;

@@ -1,20 +1,28 @@
 #include "formats/onnx_writer.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "formats/onnx/encoder.h"
 #include "formats/onnx/schema.h"
+#include "graph/graph_builder.h"
 
 namespace tercel {
 namespace {
 
+/// The oldest that has all the element types of an opset, so that old tools read the file too.
+Index ir_version_for(Index opset) {
+  constexpr std::array opsets_with_new_types{19, 21, 23, 24, 25};
+  return 8 + std::ranges::count_if(opsets_with_new_types, [&](Index it) { return it <= opset; });
+}
+
 class ModelWriter {
  public:
   void write(const Model& model, std::ostream& out) {
-    out_.integer(onnx::model::ir_version, 8);  // Has all of tercel's types, and old tools read it.
+    out_.integer(onnx::model::ir_version, ir_version_for(standard_opset(model.graph)));
     out_.string(onnx::model::producer_name, model.producer);
     out_.message(onnx::model::graph, [&] { write_main_graph(model); });
     opsets_.try_emplace("", 17);
@@ -67,15 +75,22 @@ class ModelWriter {
     write_nodes(model.graph, output_names, names);
   }
 
-  void write_subgraph(const Graph& graph, const std::vector<std::string>& captured) {
+  void write_subgraph(const Graph& graph, const std::vector<std::string>& captured, bool is_loop) {
     Names names;
     const auto declare = [&](int number, const std::string& name) {
       out_.message(number, [&] { out_.string(onnx::value_info::name, name); });
     };
     const std::size_t own = graph.inputs().size() - captured.size();
     for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
-      if (i < own) declare(onnx::graph::input, name_of(graph.inputs()[i], names));
-      if (i >= own) names[graph.inputs()[i]] = captured[i - own];
+      if (i >= own) {
+        names[graph.inputs()[i]] = captured[i - own];
+      } else if (is_loop && i < 2) {  // ONNX Runtime infers the types of all others.
+        write_declaration(onnx::graph::input,
+                          {name_of(graph.inputs()[i], names), i == 0 ? DType::i64 : DType::boolean,
+                           std::vector<Dimension>()});
+      } else {
+        declare(onnx::graph::input, name_of(graph.inputs()[i], names));
+      }
     }
     std::vector<std::string> output_names;
     for (const Graph::Output& output : graph.outputs()) {
@@ -127,7 +142,8 @@ class ModelWriter {
       for (const auto& attribute : source.attributes) {
         out_.message(onnx::node::attribute, [&] {
           out_.string(onnx::attribute::name, attribute.first);
-          const int used = write_attribute(attribute.second, {captured, inputs.end()});
+          const int used =
+              write_attribute(attribute.second, {captured, inputs.end()}, source.op_type == "Loop");
           out_.integer(onnx::attribute::type, used - 1);
         });
       }
@@ -135,7 +151,8 @@ class ModelWriter {
   }
 
   /// Returns the number of the field that holds the value.
-  int write_attribute(const Attribute& value, const std::vector<std::string>& captured) {
+  int write_attribute(const Attribute& value, const std::vector<std::string>& captured,
+                      bool is_of_loop) {
     namespace field = onnx::attribute;
     if (const auto* real = std::get_if<float>(&value)) {
       out_.real(field::real, *real);
@@ -154,7 +171,7 @@ class ModelWriter {
       return field::tensor;
     }
     if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-      out_.message(field::graph, [&] { write_subgraph(**graph, captured); });
+      out_.message(field::graph, [&] { write_subgraph(**graph, captured, is_of_loop); });
       return field::graph;
     }
     if (const auto* reals = std::get_if<std::vector<float>>(&value)) {
@@ -174,6 +191,7 @@ class ModelWriter {
   void write_declaration(int number, const Declaration& declared) {
     out_.message(number, [&] {
       out_.string(onnx::value_info::name, declared.name);
+      if (!declared.has_dtype) return;
       out_.message(onnx::value_info::type, [&] {
         out_.message(onnx::type::tensor_type, [&] {
           out_.integer(onnx::type::elem_type, static_cast<Index>(declared.dtype));

@@ -21,6 +21,7 @@ struct Declaration {
   std::string name;
   DType dtype = DType::f32;
   std::optional<std::vector<Dimension>> shape;  ///< Empty if even the rank is open.
+  bool has_dtype = true;  ///< An output may leave even that open. `dtype` is then a guess.
 };
 
 /// A graph whose shapes are still open, and what its file says about it.

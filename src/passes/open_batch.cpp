@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ops/interpreter.h"
 #include "ops/reference.h"
 #include "passes/batch.h"
 #include "passes/carry_batch.h"
@@ -108,6 +109,42 @@ bool keeps_images_apart(const Model& model, const std::vector<bool>& batched, In
   return carry_batch(*graph, batched, batch, 1).has_value();
 }
 
+/// The outputs' types in one run, for those whose shapes depend on the data. Only the nodes behind
+/// such shapes run, with zeros for all else. Empty if they do not take those.
+TensorTypes output_types_on_zeros(const Graph& specialised) {
+  std::unordered_map<const Value*, Tensor> found;
+  const auto tensor_of = [&](const Value* value) {
+    if (value == nullptr) return Tensor();
+    return value->constant ? value->constant : value->type ? Tensor(*value->type) : found.at(value);
+  };
+  try {
+    for (const Node& node : specialised.nodes()) {
+      if (node.has_fixed_types()) continue;
+      std::vector<Tensor> inputs;
+      for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
+      const std::vector<Tensor> results = run_node(node, std::move(inputs));
+      for (std::size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {
+        found[node.outputs[i]] = results[i];
+      }
+    }
+  } catch (const Error&) {
+    return {};
+  }
+  TensorTypes types;
+  for (const auto& [name, value] : specialised.outputs()) types.push_back(tensor_of(value).type());
+  return types;
+}
+
+void declare_untyped_outputs(Model& prepared, const Graph& specialised) {
+  if (std::ranges::all_of(prepared.outputs, &Declaration::has_dtype)) return;
+  const TensorTypes types = output_types_on_zeros(specialised);
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    Declaration& declared = prepared.outputs[i];
+    if (declared.has_dtype) continue;
+    declared = {declared.name, types[i].dtype, std::vector<Dimension>(types[i].rank())};
+  }
+}
+
 }  // namespace
 
 bool open_batch(Model& prepared) {
@@ -162,6 +199,7 @@ void redeclare_outputs(Model& prepared) {
     const std::optional<TensorType> b = other ? other->outputs()[i].value->type : std::nullopt;
     if (a && b && a->rank() == b->rank()) {
       declared.dtype = a->dtype;
+      declared.has_dtype = true;
       declared.shape.emplace(a->rank());
       for (Index axis = 0; axis < a->rank(); ++axis) {
         Dimension& dimension = (*declared.shape)[axis];
@@ -175,6 +213,7 @@ void redeclare_outputs(Model& prepared) {
       for (Dimension& dimension : *declared.shape) dimension.size.reset();
     }
   }
+  if (one || other) declare_untyped_outputs(prepared, one ? *one : *other);
 }
 
 }  // namespace tercel

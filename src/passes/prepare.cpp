@@ -1,8 +1,10 @@
 // Binds operators, and folds what needs no shapes.
 
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "ops/onnx/sequences.h"
 #include "ops/onnx/table.h"
 #include "passes/batch_norm.h"
 #include "passes/folding.h"
@@ -35,11 +37,30 @@ void refuse_unknown(const Graph& graph) {
   UnknownOperators unknown;
   find_unknown(graph, unknown);
   if (unknown.empty()) return;
+  const auto is_blocked = [](const auto& entry) { return entry.first.ends_with(".nchwc"); };
+  if (std::ranges::any_of(unknown, is_blocked)) {
+    fail(ErrorKind::unsupported,
+         "ONNX Runtime has laid its weights out for one processor (domain com.microsoft.nchwc), "
+         "which is not supported; use the original, or optimise it at the level "
+         "ORT_ENABLE_EXTENDED");
+  }
   std::vector<std::string> items;
   for (const auto& [op, node] : unknown) items.push_back(text("{} (node '{}')", op, node));
   fail(ErrorKind::unsupported,
        "{} not supported: {}; export the model with the operators in docs/operators.md",
        items.size() == 1 ? "an operator is" : "these operators are", join(items));
+}
+
+/// A file that declares no type for such an output gets past the reader.
+void refuse_sequences_as_outputs(const Graph& graph) {
+  for (const auto& [name, value] : graph.outputs()) {
+    if (producer_as<onnx::SequenceOperator>(value) == nullptr ||
+        value->producer->is_one_of("ConcatFromSequence SequenceAt SequenceLength")) {
+      continue;
+    }
+    fail(ErrorKind::unsupported,
+         "output '{}': sequences are not supported as outputs; export with plain tensors", name);
+  }
 }
 
 /// Outputs that cost extra work, and that nothing reads.
@@ -81,6 +102,9 @@ bool drop_identity(Graph& graph, Node& node) {
 bool fold_without_growing(Graph& graph, Node& node) {
   constexpr Index negligible_bytes = 1 << 16;
   if (!has_constant_inputs(node) || node.source.op_type == "DequantizeLinear") return false;
+  const auto is_narrow = [](const Value* x) { return x != nullptr && x->constant.narrow_type(); };
+  if (!node.is_one_of("QuantizeLinear") && std::ranges::any_of(node.inputs, is_narrow))
+    return false;
   const std::optional<TensorTypes> types = node.op->infer(node.operands());
   if (!types) return false;
   Index growth = 0;
@@ -99,6 +123,7 @@ void prepare(Model& model) {
   refuse_unknown(model.graph);
   bind_operators(model.graph);
   rewrite(model.graph, {drop_identity, fold_without_growing, fold_batch_norm});
+  refuse_sequences_as_outputs(model.graph);
 }
 
 }  // namespace tercel

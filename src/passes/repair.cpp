@@ -5,8 +5,9 @@
 
 #include "graph/graph_builder.h"
 #include "ops/onnx/attributes.h"
+#include "ops/onnx/user_operators.h"
 #include "ops/reference.h"
-#include "passes/quantized_extensions.h"
+#include "passes/restate/restatement.h"
 #include "passes/sort_nodes.h"
 
 namespace tercel {
@@ -73,31 +74,56 @@ void round_up_where_shrinking(Graph& graph, Node& resize) {
 
 class Repairer {
  public:
-  explicit Repairer(Model& model) : model_(model) {}
+  explicit Repairer(Model& model) : model_(model), opset_(standard_opset(model.graph)) {}
 
   void repair(Graph& graph) {
     if (sort_nodes(graph)) note("sorted the nodes");
-    for (Node& node : graph.nodes()) {
-      change_subgraphs(node, [&](Graph& subgraph) { repair(subgraph); });
-      if (node.source.domain.empty()) opset_ = node.source.opset;
-      if (restate_quantized_extension(graph, node, opset_)) {
-        note("restated ONNX Runtime's quantised operators as standard ones");
-      }
-      if (!node.source.domain.empty() || node.input(0) == nullptr) continue;
-      in_context(node.describe(), [&] {
-        restate_arguments(graph, node);
-        restate_resize(graph, node);
-        replace_withdrawn(graph, node);
+    for (auto node = graph.nodes().begin(); node != graph.nodes().end(); ++node) {
+      change_subgraphs(*node, [&](Graph& subgraph) { repair(subgraph); });
+      const auto last_formed =
+          node == graph.nodes().begin() ? graph.nodes().end() : std::prev(node);
+      in_context(node->describe(), [&] {
+        is_restating_ = restate(graph, *node);
+        auto part =
+            last_formed == graph.nodes().end() ? graph.nodes().begin() : std::next(last_formed);
+        for (; part != std::next(node); ++part) {
+          if (!part->source.domain.empty() || part->input(0) == nullptr) continue;
+          restate_arguments(graph, *part);
+          restate_resize(graph, *part);
+        }
       });
     }
   }
 
  private:
+  /// Replaces a node that is not standard, if a few that are can stand for it.
+  bool restate(Graph& graph, Node& node) {
+    const std::string domain = node.source.domain;
+    const std::string op_type = node.source.op_type;
+    if (domain.empty()) opset_ = node.source.opset;
+    if (node.source.captures > 0 || onnx::find_user_definition(node.source) != nullptr)
+      return false;
+    Restatement it(graph, node, opset_, float_type_);
+    const auto noted = [&](const std::string& repair) { return note(repair), true; };
+    if (domain.empty()) return restate_withdrawn(it) && noted("replaced the withdrawn " + op_type);
+    if (domain == "com.microsoft") {
+      return (restate_fused(it) &&
+              noted("restated ONNX Runtime's fused operators as standard ones")) ||
+             (restate_quantized(it) &&
+              noted("restated ONNX Runtime's quantised operators as standard ones"));
+    }
+    const bool is_restated =
+        domain == "trt" ? restate_fp8_plugin(it)
+                        : (domain == "mmdeploy" || domain == "mmcv") && restate_mmdeploy(it);
+    return is_restated && noted(text("restated {}'s operators as standard ones", domain));
+  }
+
   void note(const std::string& repair) {
     if (std::ranges::count(model_.repairs, repair) == 0) model_.repairs.push_back(repair);
   }
 
   void note_form(const Node& node) {
+    if (is_restating_) return;  // That has been noted, and the form is of our own choosing.
     note(text("restated {} as opset {} has it", node.source.op_type, node.source.opset));
   }
 
@@ -107,7 +133,7 @@ class Repairer {
   }
 
   /// Types are not inferred yet, so this takes the model's own floating-point type.
-  DType float_type() const {
+  DType find_float_type() const {
     for (const Declaration& input : model_.inputs) {
       if (is_float(input.dtype)) return input.dtype;
     }
@@ -124,7 +150,7 @@ class Repairer {
       const Value* input = node.input(moved.input);
       if (node.source.opset >= moved.since && attributes.contains(name) && input == nullptr) {
         Tensor value = onnx::Attributes(node.source, 0).tensor(name);
-        if (is_real) value = value.cast(float_type());
+        if (is_real) value = value.cast(float_type_);
         if (name == "k") value = value.reshaped({value.size()});
         graph.set_input(node, moved.input, graph.add_constant(moved.attribute, value));
         attributes.erase(moved.attribute);
@@ -166,40 +192,10 @@ class Repairer {
     }
   }
 
-  /// Turns `node` into x * scale + shift.
-  void replace_by_affine(Graph& graph, Node& node, const onnx::Attributes& read, float scale,
-                         const Tensor& shift) {
-    read.expect_all_taken();
-    GraphBuilder b(graph, node);
-    const auto constant = [&](const Tensor& tensor) {
-      return b.constant(tensor.cast(float_type()));
-    };
-    Value* scaled =
-        b.add_stated("Mul", {node.input(0), constant(Tensor::from<float>({}, {scale}))});
-    graph.set_inputs(node, {scaled, constant(shift)});
-    node.source.attributes.clear();
-    rename(node, "Add");
-  }
-
-  void replace_withdrawn(Graph& graph, Node& node) {
-    onnx::Attributes read(node.source, node.outputs.size());
-    if (read.is("Scatter") && read.opset() >= 11) rename(node, "ScatterElements");
-    if (read.is("DynamicSlice")) {
-      rename(node, "Slice");
-      restate_arguments(graph, node);
-    } else if (read.is("ImageScaler") || read.is("Scale")) {
-      std::vector<float> bias = read.reals("bias");
-      const Shape shape = bias.empty() ? Shape() : Shape{std::ssize(bias), 1, 1};
-      if (bias.empty()) bias.push_back(0);
-      replace_by_affine(graph, node, read, read.real("scale", 1), Tensor::from(shape, bias));
-    } else if (read.is("Affine")) {
-      replace_by_affine(graph, node, read, read.real("alpha", 1),
-                        Tensor::from<float>({}, {read.real("beta", 0)}));
-    }
-  }
-
   Model& model_;
-  Index opset_ = 13;  ///< That of the standard nodes so far.
+  Index opset_;  ///< That of the standard nodes so far.
+  DType float_type_ = find_float_type();
+  bool is_restating_ = false;
 };
 
 }  // namespace

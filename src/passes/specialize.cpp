@@ -4,10 +4,12 @@
 
 #include "graph/limits.h"
 #include "ops/onnx/composite.h"
+#include "ops/onnx/sequences.h"
 #include "ops/reference.h"
 #include "passes/folding.h"
 #include "passes/pipeline.h"
 #include "passes/rewrite.h"
+#include "passes/unroll_sequences.h"
 
 namespace tercel {
 namespace {
@@ -24,6 +26,12 @@ bool infer_types(Graph& /*graph*/, Node& node) {
     node.outputs[i]->type = (*types)[i];
   }
   return false;
+}
+
+/// A list of constants stays a node, which tells what is in it when more are added.
+bool fold_tensors(Graph& graph, Node& node) {
+  const auto* sequence = node.as<onnx::SequenceOperator>();
+  return (sequence == nullptr || !sequence->items(node)) && fold_constants(graph, node);
 }
 
 /// Shape(x) -> a constant, and likewise for others that do not look at the contents of x.
@@ -61,7 +69,8 @@ Graph specialize(const Graph& prepared, const std::vector<TensorType>& inputs) {
     input.type = inputs[i];
   }
   const UnrollingBudget budget;
-  rewrite(graph, {inline_known_branch, fold_constants, infer_types, fold_type_query});
+  rewrite(graph, {inline_known_branch, simplify_sequence, unroll_over_sequence, fold_tensors,
+                  infer_types, fold_type_query});
   return graph;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "graph/graph_builder.h"
-#include "ops/onnx/attributes.h"
 #include "passes/pipeline.h"
+#include "passes/raise_opset.h"
 #include "passes/repair.h"
 
 namespace tercel::quantize {
@@ -14,33 +14,6 @@ namespace {
 constexpr Index first_opset_with_axes = 13;
 
 bool is_narrow(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
-
-/// Before opset 13, Softmax ran over `axis` and all those behind it.
-void restate_softmax(Graph& graph, Node& node) {
-  const Index axis = onnx::Attributes(node.source, 1).integer("axis", 1);
-  if (axis == -1 || node.input(0) == nullptr || node.output() == nullptr) return;
-  GraphBuilder b(graph, node);
-  Value* x = node.input(0);
-  Value* rows = b.add_stated("Flatten", {x}, {{"axis", axis}});
-  graph.set_inputs(node, {b.add_stated(node.source.op_type, {rows}), b.add_stated("Shape", {x})});
-  node.source = {"Reshape", "", node.source.opset};
-}
-
-/// What is only a matter of form is left to `repair`.
-void raise_opset(Graph& graph) {
-  for (Node& node : graph.nodes()) {
-    change_subgraphs(node, raise_opset);
-    NodeSource& source = node.source;
-    if (!source.domain.empty() || source.opset >= first_opset_with_axes) continue;
-    if (source.opset < 7)
-      fail(ErrorKind::unsupported, "opset {} is too old to quantise; export with 7 or later",
-           source.opset);
-    source.opset = first_opset_with_axes;
-    if (source.op_type == "BatchNormalization") source.attributes.erase("spatial");
-    if (source.op_type.ends_with("Softmax") || source.op_type == "Hardmax")
-      restate_softmax(graph, node);
-  }
-}
 
 void widen_inside(Graph& graph) {
   for (Node& node : graph.nodes()) {
@@ -84,7 +57,7 @@ void cast_at_borders(Model& model) {
 
 void standardize(Model& model) {
   const std::vector<std::string> repairs = model.repairs;
-  raise_opset(model.graph);
+  raise_opset(model.graph, first_opset_with_axes);
   repair(model);
   widen_inside(model.graph);
   cast_at_borders(model);

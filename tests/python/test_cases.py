@@ -45,7 +45,7 @@ def test_converts_to_valid_onnx(tercel, folder):
     converted = tercel.folder / "converted.onnx"
     tercel("convert", folder / "model.onnx", "-o", converted)
     onnx.checker.check_model(converted, full_check=True)
-    has_plugin = any(node.domain == "TRT" for node in onnx.load(converted).graph.node)
+    has_plugin = any(node.domain in ("TRT", "mmdeploy") for node in onnx.load(converted).graph.node)
     run = tercel.run if has_plugin else onnx_runtime
     assert_expected(folder, case, run(converted, inputs))
 

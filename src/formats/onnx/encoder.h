@@ -5,7 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/error.h"
-#include "base/tensor.h"
+#include "base/narrow_type.h"
 #include "formats/onnx/schema.h"
 
 namespace tercel::onnx {
@@ -38,10 +38,13 @@ class Encoder {
     }
   }
 
-  void tensor(int number, const std::string& name, const Tensor& contents) {
+  void tensor(int number, const std::string& name, const Tensor& values) {
+    const NarrowType* narrow = values.narrow_type();
+    const Tensor contents = narrow != nullptr ? narrow->pack(values) : values;
     message(number, [&] {
-      for (const Index size : contents.shape()) integer(onnx::tensor::dims, size);
-      integer(onnx::tensor::data_type, static_cast<Index>(contents.dtype()));
+      for (const Index size : values.shape()) integer(onnx::tensor::dims, size);
+      integer(onnx::tensor::data_type,
+              narrow != nullptr ? narrow->number : static_cast<Index>(values.dtype()));
       string(onnx::tensor::name, name);
       // Blanks in the doc string do the aligning. Its tag and length come before the data, too.
       const std::size_t alignment = contents.bytes().size() >= 64 ? 64 : size_of(contents.dtype());

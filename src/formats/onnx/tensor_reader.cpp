@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/narrow_type.h"
 #include "formats/impostor.h"
 #include "formats/onnx/schema.h"
 #include "graph/limits.h"
@@ -56,8 +57,15 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 }  // namespace
 
 Tensor TensorReader::read(const Message& message) {
-  const TensorType type{dtype_numbered(message.integer(tensor::data_type)),
-                        message.integers(tensor::dims)};
+  const Index number = message.integer(tensor::data_type);
+  const Shape shape = message.integers(tensor::dims);
+  const NarrowType* narrow = NarrowType::numbered(number);
+  if (narrow == nullptr) return read_as(message, {dtype_numbered(number), shape});
+  const Tensor packed = read_as(message, {DType::u8, {narrow->packed_bytes(element_count(shape))}});
+  return narrow->unpack(shape, packed.bytes());
+}
+
+Tensor TensorReader::read_as(const Message& message, const TensorType& type) {
   if (message.integer(tensor::data_location) != 0) return read_external(message, type);
   if (message.has(tensor::raw_data))
     return over_bytes(type, message.bytes(tensor::raw_data), file_);

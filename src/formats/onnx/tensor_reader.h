@@ -22,6 +22,7 @@ class TensorReader {
   Tensor read_sparse(const Message& message);
 
  private:
+  Tensor read_as(const Message& message, const TensorType& type);
   Tensor read_external(const Message& message, const TensorType& type);
   std::shared_ptr<const MappedFile> open_beside_model(const std::string& location);
 

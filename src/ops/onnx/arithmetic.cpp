@@ -5,6 +5,7 @@
 
 #include "ops/exact.h"
 #include "ops/onnx/composite.h"
+#include "ops/onnx/narrowing.h"
 #include "ops/onnx/rounding.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
@@ -184,16 +185,22 @@ struct Clip final : Composite {
 /// Cast and CastLike.
 struct Cast final : Composite {
   std::optional<DType> target;
+  const NarrowType* narrow_target = nullptr;
+  bool saturates;
 
-  explicit Cast(Attributes& a) {
-    if (a.is("Cast")) target = dtype_numbered(a.integer("to"));
-    a.ignore({"saturate", "round_mode"});  // They concern only floats of 8 bits.
+  explicit Cast(Attributes& a) : saturates(a.flag("saturate", true)) {
+    if (a.is("Cast")) narrow_target = NarrowType::numbered(a.integer("to"));
+    if (a.is("Cast") && narrow_target == nullptr) target = dtype_numbered(a.integer("to"));
+    a.ignore({"round_mode"});  // It concerns only FLOAT8E8M0.
   }
 
   bool reads_only_type(std::size_t input) const override { return input == 1; }
 
   Values expand(Builder& b, const Inputs& in) const override {
-    return {b.cast(in[0], target ? *target : in[1]->dtype())};
+    Value* x = forget_narrowness(b, in[0]);
+    const NarrowType* narrow = in.has(1) ? narrow_type_of(in[1]) : narrow_target;
+    if (narrow != nullptr) return {cast_to_narrow(b, x, *narrow, saturates)};
+    return {b.cast(x, target ? *target : in[1]->dtype())};
   }
 };
 

@@ -8,6 +8,7 @@
 #include "ops/exact.h"
 #include "ops/onnx/composite.h"
 #include "ops/onnx/layers.h"
+#include "ops/onnx/narrowing.h"
 #include "ops/onnx/table.h"
 #include "ops/quantized.h"
 #include "ops/reference.h"
@@ -63,17 +64,25 @@ Value* from_unsigned(Builder& b, Value* x, DType dtype) {
 }
 
 /// Dequantises a constant in one pass. Step by step, a large layer's weights would take seconds.
+/// `block` is zero unless there is a scale for each block of that many along the axis.
 Tensor dequantize_weights(const Tensor& x, const Tensor& scale, const Tensor& zero_point,
-                          Index axis) {
-  Tensor y = x.cast(DType::f32);
+                          Index axis, Index block) {
   const std::vector<float> scales = scale.to_vector<float>();
   const std::vector<float> zeros = zero_point.to_vector<float>();
-  const Index run = scale.size() == 1 ? x.size() : Lines(x.shape(), axis).inner;
-  float* const values = y.mutable_values<float>().data();
-  for (Index start = 0; start < y.size(); start += run) {
-    const Index which = start / run % scale.size();
-    for (Index i = start; i < start + run; ++i)
-      values[i] = (values[i] - zeros[which]) * scales[which];
+  const Lines lines = scale.size() == 1 ? Lines({1, x.size()}, 0) : Lines(x.shape(), axis);
+  const bool has_blocks = block > 0 && scale.size() > 1;
+  const Index blocks = has_blocks ? (lines.length - 1) / block + 1 : 0;
+  Tensor y =
+      x.dtype() == DType::f32 ? Tensor::from(x.shape(), x.to_vector<float>()) : x.cast(DType::f32);
+  float* value = y.mutable_values<float>().data();
+  for (Index outer = 0; outer < lines.outer; ++outer) {
+    for (Index i = 0; i < lines.length; ++i) {
+      const Index first = has_blocks ? (outer * blocks + i / block) * lines.inner : i;
+      for (Index j = 0; j < lines.inner; ++j, ++value) {
+        const Index which = has_blocks ? first + j : first;
+        *value = (*value - zeros[which]) * scales[which];
+      }
+    }
   }
   return y;
 }
@@ -113,26 +122,50 @@ struct Granularity {
 
 struct QuantizeLinear final : Composite {
   Granularity granularity;
+  const NarrowType* narrow_target;
   std::optional<DType> target;
   std::optional<DType> precision;
+  bool saturates;
 
   explicit QuantizeLinear(Attributes& a)
-      : granularity(a), target(a.dtype("output_dtype")), precision(a.dtype("precision")) {
-    a.ignore({"saturate"});  // It concerns only floats of 8 bits.
+      : granularity(a),
+        narrow_target(NarrowType::numbered(a.integer("output_dtype", 0))),
+        target(narrow_target != nullptr ? narrow_target->wide() : a.dtype("output_dtype")),
+        precision(a.dtype("precision")),
+        saturates(a.flag("saturate", true)) {}
+
+  Value* steps_of(Builder& b, const Inputs& in) const {
+    const DType work = precision.value_or(DType::f32);
+    Value* scale = granularity.lay_over(b, b.cast(in[1], work), *in[0]);
+    return b.cast(b.exact_binary(BinaryKind::divide, b.cast(in[0], work), scale), DType::f32);
+  }
+
+  Value* to_narrow(Builder& b, const Inputs& in, const NarrowType& type) const {
+    Value* y = steps_of(b, in);
+    if (type.is_integer()) y = b.unary(y, {UnaryKind::round});
+    if (in.has(2)) y = b.plus(y, granularity.lay_over(b, b.cast(in[2], DType::f32), *in[0]));
+    y = b.broadcast(y, in[0]->shape());
+    if (!type.is_integer()) return cast_to_narrow(b, y, type, saturates);
+    y = b.unary(y, {UnaryKind::clip, type.lowest, type.highest});
+    return held_for(b, b.add(Convert(type.wide(), true), {y}), type);
   }
 
   Values expand(Builder& b, const Inputs& in) const override {
     granularity.check(in);
+    const NarrowType* narrow = narrow_type_of(in.optional(2));
+    if (narrow == nullptr) narrow = narrow_target;
+    if (narrow != nullptr) return {to_narrow(b, in, *narrow)};
     const DType work = precision.value_or(DType::f32);
     const DType dtype = in.has(2) ? in[2]->dtype() : target.value_or(DType::u8);
     if (target && dtype != *target) fail("'output_dtype' is not the type of its zero point");
+    // Shape rules see no contents, and so only the type that holds a narrow float.
+    if (dtype == DType::f32 && !in[2]->constant && b.origin().outputs.empty())
+      return {steps_of(b, in)};
     if (const auto grid = grid_of(in[1], in.optional(2), dtype); grid && work == DType::f32) {
       return {from_unsigned(b, b.add(Quantize(*grid), {b.cast(in[0], work)}), dtype)};
     }
-    Value* scale = granularity.lay_over(b, b.cast(in[1], work), *in[0]);
-    Value* steps = b.exact_binary(BinaryKind::divide, b.cast(in[0], work), scale);
     Value* zero_point = granularity.lay_over(b, in.optional(2), *in[0]);
-    Value* y = to_integers(b, b.cast(steps, DType::f32), zero_point, dtype);
+    Value* y = to_integers(b, steps_of(b, in), zero_point, dtype);
     return {b.broadcast(y, in[0]->shape())};
   }
 };
@@ -144,10 +177,11 @@ struct DequantizeLinear final : Composite {
   explicit DequantizeLinear(Attributes& a) : granularity(a), target(a.dtype("output_dtype")) {}
 
   Value* in_floats(Builder& b, Value* x, Value* scale, Value* zero_point) const {
-    if (x->constant && is_byte(x->dtype()) && scale->constant && granularity.block <= 0 &&
+    if (x->constant && (is_byte(x->dtype()) || x->dtype() == DType::f32) && scale->constant &&
         (zero_point == nullptr || (zero_point->constant && zero_point->size() == scale->size()))) {
       const Tensor zeros = zero_point != nullptr ? zero_point->constant : Tensor(*scale->type);
-      return b.constant(dequantize_weights(x->constant, scale->constant, zeros, granularity.axis));
+      return b.constant(dequantize_weights(x->constant, scale->constant, zeros, granularity.axis,
+                                           granularity.block));
     }
     if (const auto grid = grid_of(scale, zero_point, x->dtype())) {
       return b.add(Dequantize(*grid), {as_unsigned(b, x)});
@@ -160,7 +194,8 @@ struct DequantizeLinear final : Composite {
   Values expand(Builder& b, const Inputs& in) const override {
     granularity.check(in);
     Value* scale = in.floating(1);
-    return {b.cast(in_floats(b, in[0], scale, in.optional(2)), target.value_or(scale->dtype()))};
+    return {b.cast(in_floats(b, forget_narrowness(b, in[0]), scale, in.optional(2)),
+                   target.value_or(scale->dtype()))};
   }
 };
 

@@ -13,7 +13,7 @@
 namespace tercel::onnx {
 
 struct Definition {
-  std::string_view name;
+  std::string_view name;  ///< After its domain and a dot, unless that is ONNX's own.
   std::unique_ptr<Operator> (*bind)(Attributes& attributes);
 
   /// For the manual: when it runs on fast kernels. Empty if it is always left to the reference.
@@ -43,6 +43,9 @@ Definitions indexing_operators();
 Definitions layer_operators();
 Definitions logic_operators();
 Definitions loss_operators();
+Definitions microsoft_operators();
+Definitions microsoft_quantized_operators();
+Definitions mmdeploy_operators();
 Definitions normalization_operators();
 Definitions padding_operators();
 Definitions plugin_operators();
@@ -52,11 +55,14 @@ Definitions recurrent_operators();
 Definitions reduction_operators();
 Definitions region_operators();
 Definitions resize_operators();
+Definitions rotated_operators();
 Definitions sampling_operators();
 Definitions selection_operators();
+Definitions sequence_operators();
 Definitions shape_operators();
 Definitions signal_operators();
 Definitions transformer_operators();
+Definitions withdrawn_operators();
 
 /// All of them, sorted by name.
 const Definitions& definitions();
@@ -70,5 +76,9 @@ std::shared_ptr<const Operator> bind_operator(const NodeSource& source, std::siz
 /// Adds another ONNX operator, in its newest form, as a part of an expansion.
 Value* call(Builder& builder, const char* op_type, const Values& inputs,
             std::initializer_list<std::pair<const char*, Index>> attributes = {});
+
+/// The same for attributes of any kind.
+Value* call_with(Builder& builder, const char* op_type, const Values& inputs,
+                 decltype(NodeSource::attributes) attributes);
 
 }  // namespace tercel::onnx
