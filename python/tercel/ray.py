@@ -4,12 +4,11 @@ rows = tercel.ray.detect("yolov8n.onnx", "s3://bucket/photos/")
 rows.write_parquet("s3://bucket/boxes/")
 """
 
-import contextlib
+import atexit
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from unittest import mock
 
 try:
     import pyarrow
@@ -23,6 +22,7 @@ from ._engine import Engine, Model, load
 from ._errors import BadInputError, Error
 from ._options import Options
 from ._pictures import Picture, Pixels, read_image
+from ._ray_node import LocalNode
 from ._tasks import Classifier, Detector
 
 __all__ = ["Predictor", "classify", "detect", "init", "read_images"]
@@ -34,39 +34,38 @@ _PLACEMENT = ["device", "threads", "strict"]
 _CLASS = [("class_id", pyarrow.int32()), ("label", pyarrow.string()), ("score", pyarrow.float32())]
 _BOX = ("box", pyarrow.list_(pyarrow.float32()))
 
+# Those of `ray.init` that are about the script, and not about the node that it starts.
+_SCRIPT_ARGUMENTS = [
+    "configure_logging", "ignore_reinit_error", "job_config", "log_to_driver", "logging_config",
+    "logging_format", "logging_level", "namespace", "runtime_env",
+]  # fmt: skip
 
-@contextlib.contextmanager
-def _on_loopback() -> Iterator[None]:
-    """A Ray that is started meanwhile listens on loopback alone, and calls nobody."""
-    from ray._private import node, ray_constants
+_local_nodes: list[LocalNode] = []
 
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    with (
-        # Despite its name, this is what makes Ray take 127.0.0.1 as its address on Linux too.
-        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        # Even with the dashboard and usage reports off, Ray starts the dashboard's process, which
-        # asks the metadata addresses of three clouds where it is. No setting prevents that.
-        mock.patch.object(node.Node, "start_api_server"),
-    ):
-        yield
+
+@atexit.register
+def _stop_local_node() -> None:
+    if _local_nodes:
+        ray.shutdown()
+        _local_nodes.pop().stop()
 
 
 def init(address: str | None = None, **arguments: Any) -> None:
     """Joins the cluster at `address` or RAY_ADDRESS, or else starts a Ray on this machine.
 
     That one listens on loopback alone, and has no dashboard, usage reports or look-ups of cloud
-    metadata. `arguments` go to `ray.init`. Nothing happens if Ray is initialised already, and the
-    other functions here call this themselves.
+    metadata, and ends with the script. `arguments` go to `ray.init`. Nothing happens if Ray is
+    initialised already, and the other functions here call this themselves.
     """
     if ray.is_initialized():
         return
+    _stop_local_node()  # One that the script has left by `ray.shutdown`.
     address = address or os.environ.get("RAY_ADDRESS") or "local"
-    if address != "local":
-        ray.init(address, **arguments)
-        return
-    with _on_loopback():
-        ray.init(address, include_dashboard=False, **arguments)
+    if address == "local":
+        own = {key: arguments.pop(key) for key in _SCRIPT_ARGUMENTS if key in arguments}
+        _local_nodes.append(LocalNode(arguments))
+        address, arguments = _local_nodes[0].address, own
+    ray.init(address, **arguments)
 
 
 def read_images(paths: _Paths, **arguments: Any) -> ray.data.Dataset:

@@ -7,10 +7,12 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ from conftest import ROOT
 from pictures import colour_classifier, plain_picture, rows_detector
 
 import tercel
+from tercel._ray_node import SETTINGS
 
 ray = pytest.importorskip("ray")
 psutil = pytest.importorskip("psutil")
@@ -30,30 +33,47 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ray")
 COLOURS = ["red", "green", "blue"]
 
 
+class Trap(BaseHTTPRequestHandler):
+    """A proxy that passes nothing on."""
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.send_error(403)
+
+    do_CONNECT = do_POST = do_PUT = do_GET
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    """Keeps Ray's files from the user's, and any cluster of theirs from the tests."""
+    """Keeps Ray from the user's files and clusters, and from the web, which it must not ask for."""
+    trap = ThreadingHTTPServer(("127.0.0.1", 0), Trap)
+    trap.requests = []
+    threading.Thread(target=trap.serve_forever, args=[0.01], daemon=True).start()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.delenv("RAY_ADDRESS", raising=False)
+        for name in ("http_proxy", "https_proxy"):
+            patch.setenv(name, f"http://127.0.0.1:{trap.server_port}")
+        patch.setenv("no_proxy", "127.0.0.1")
         yield
+    trap.shutdown()
+    assert trap.requests == []
 
 
 @pytest.fixture(scope="module")
 def cluster(home):
-    from ray.cluster_utils import Cluster
-
-    with tercel.ray._on_loopback():
-        nodes = Cluster()
+    """Its address."""
+    command = [sys.executable, Path(__file__).with_name("ray_cluster.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env={**os.environ, **SETTINGS}, **pipes) as nodes:
+        address = f"[::ffff:127.0.0.1]:{int(nodes.stdout.readline())}"
         try:
-            for _ in range(2):
-                # Each claims a GPU, and so gets one actor. An engine that finds none takes the CPU.
-                nodes.add_node(num_cpus=2, num_gpus=1, include_dashboard=False)
-            tercel.ray.init(nodes.address)
-            yield nodes
+            assert "dashboard.py" not in survey(psutil.Process(nodes.pid))[1]
+            tercel.ray.init(address)
+            yield address
         finally:
             ray.shutdown()
-            nodes.shutdown()
 
 
 @pytest.fixture
@@ -160,7 +180,7 @@ def test_the_serving_example(cluster, boxes, tmp_path):
     sizes = 64 * np.arange(1, 13)
     bodies = [plain_picture(tmp_path / "it.png", size=(n, n)).read_bytes() for n in sizes]
     command = [sys.executable, ROOT / "examples/ray_serve.py", boxes, str(port)]
-    environment = {**os.environ, "RAY_ADDRESS": cluster.address}
+    environment = {**os.environ, "RAY_ADDRESS": cluster}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert any("is ready at" in line for line in server.stderr)
