@@ -14,7 +14,7 @@ endif()
 
 # One program, so that one file carries every test to a machine with a GPU.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
-list(FILTER sources EXCLUDE REGEX /tests/fuzz/)
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz|released)/")
 add_executable(tercel_tests ${sources})
 target_include_directories(tercel_tests PRIVATE .)
 tercel_compile_in_groups(tercel_tests)

@@ -47,7 +47,7 @@ def flip_byte(file, at):
 @pytest.mark.parametrize("name", ["format1.tercel", "format1-gpu.tercel"])
 def test_an_engine_of_format_1_opens(tercel, name):
     """These files are never made anew: every release must open them as they are."""
-    assert_right(tercel, Path(__file__).parent / name, "--precision", "fp32")
+    assert_right(tercel, Path(__file__).parents[1] / "released" / name, "--precision", "fp32")
 
 
 def test_an_engine_runs_on_other_hardware(tercel, engine):
