@@ -92,6 +92,13 @@ void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& fl
                   to_string(tensor.type())));
     inputs.push_back(tensor.view());
   }
+  if (!flags.debug_files.empty()) {
+    const Engine exposed = flags.model.load([&](Model& read) {
+      apply_int8(read, flags);
+      expose_debug_tensors(read, flags);
+    });
+    save_debug_tensors(exposed, inputs, flags);
+  }
   log('I', "Starting inference");
   report_times(run_queries(program, inputs, model.is_on_gpu(), flags.schedule), flags);
 
@@ -116,6 +123,7 @@ void build_and_run(const Flags& flags, FileGuard& guard) {
     apply_int8(read, flags);
   });
   LoadedModel& model = *LoadedModel::of(engine);
+  if (flags.tells_version) return log('I', "It opens in tercel " TERCEL_VERSION " and later");
   log('I', text("Selected Device: {}", engine.device_name()));
 
   const Shapes built = build_shapes(model, flags);

@@ -9,18 +9,21 @@ namespace {
 
 /// They steer TensorRT's builder or its plumbing, and cannot change a result of tercel's.
 constexpr std::string_view idle_flags =
-    "adjustForDLA allocationStrategy allowWeightStreaming avgTiming bf16 builderOptimizationLevel "
-    "calibProfile directIO dumpOptimizationProfile dumpRefit dynamicPlugins errorOnTimingCacheMiss "
-    "excludeLeanRuntime explicitBatch explicitPrecision fp8 hardwareCompatibilityLevel heuristic "
-    "ignoreParsedPluginLibs includeDataTransfers int4 layerDeviceTypes layerOutputTypes "
-    "layerPrecisions maxAuxStreams maxBatch maxShapesCalib maxTactics memPoolSize minShapesCalib "
-    "minTiming monitorMemory noBuilderCache noCompilationCache noCudaGraph noSpinWait noTF32 "
-    "nvtxMode optShapesCalib persistentCacheRatio pluginInstanceNorm plugins precisionConstraints "
-    "preview profilingVerbosity refit runtimePlatform separateProfileRun setPluginsToSerialize "
-    "sleepTime sparsity staticPlugins strictTypes stronglyTyped tacticSources tempdir "
-    "tempfileControls threads tilingOptimizationLevel timeDeserialize timingCacheFile useCudaGraph "
-    "useManagedMemory useRuntime useSpinWait vc verbose versionCompatible weightStreamingBudget "
-    "workspace";
+    "adjustForDLA allocationStrategy allowWeightStreaming asyncFileReader avgTiming bf16 "
+    "builderOptimizationLevel calibProfile consistency decomposableAttentions directIO "
+    "distributiveIndependence dumpKernelText dumpOptimizationProfile dumpRefit dynamicPlugins "
+    "errorOnTimingCacheMiss excludeLeanRuntime explicitBatch explicitPrecision fp8 "
+    "hardwareCompatibilityLevel heuristic ignoreParsedPluginLibs includeDataTransfers int4 "
+    "l2LimitForTiling layerDeviceTypes layerOutputTypes layerPrecisions leanDLLPath markDebug "
+    "markUnfusedTensorsAsDebugTensors maxAuxStreams maxBatch maxShapesCalib maxTactics memPoolSize "
+    "minShapesCalib minTiming monitorMemory noBuilderCache noCompilationCache noCudaGraph "
+    "noSpinWait noTF32 nvtxMode optShapesCalib persistentCacheRatio pi pluginInstanceNorm plugins "
+    "precisionConstraints preview profilingVerbosity refit remoteAutoTuningConfig restricted "
+    "runtimePlatform safe safetyPlugins separateProfileRun setPluginsToSerialize sleepTime "
+    "sparsity staticPlugins strictTypes stripAllWeights stripWeights stronglyTyped tacticSources "
+    "tempdir tempfileControls threads tilingOptimizationLevel timeDeserialize timeRefit "
+    "timingCacheFile uint8AsymmetricQuantizationDLA useCudaGraph useManagedMemory useRuntime "
+    "useSpinWait vc verbose versionCompatible weightless weightStreamingBudget workspace";
 constexpr std::string_view other_formats = "deploy model output uff uffInput uffNHWC";
 
 bool is_flag_among(std::string_view flag, std::string_view names) {
@@ -42,6 +45,14 @@ std::vector<std::string> sift(std::vector<std::string>& words) {
       throw UsageError(text("{} is for Caffe or UFF; convert the model to ONNX", flag));
     }
     if (flag == "--buildDLAStandalone") fail("{} needs NVIDIA's DLA compiler; use TensorRT", flag);
+    if (flag == "--refitFromOnnx") {
+      fail(ErrorKind::unsupported, "{}: an engine builds in seconds; pass that file as --onnx",
+           flag);
+    }
+    if (flag == "--saveAllDebugTensors") {
+      fail(ErrorKind::unsupported,
+           "{}: name each one in --saveDebugTensors, or compare all with `tercel check`", flag);
+    }
     if (flag == "--profile") {
       profile = split_assignment(word).second;
       is_defined = is_defined || profile == wanted;
@@ -136,6 +147,11 @@ void declare_reports(CommandLine& line, Flags& flags) {
   line.add_flag("--dumpOutput", "Print the outputs", flags.dumps_output);
   line.add_flag("--dumpRawBindingsToFile", "Write each input and output as raw bytes",
                 flags.dumps_raw);
+  line.add(
+      {"--saveDebugTensors", "NAME:FILE,...", "Write tensors from inside the model as raw bytes"},
+      [&](const std::string& value) { flags.debug_files = parse_spec(value); });
+  line.add_flag("--getPlanVersionOnly", "Say whether the engine opens, and stop",
+                flags.tells_version);
   line.add_flag("--dumpProfile", "Print each layer's time", flags.dumps_profile);
   line.add_flag("--dumpLayerInfo", "Print the layers", flags.dumps_layers);
   line.add_output({"--exportOutput", "FILE", "Write the outputs as JSON"}, flags.export_output);
@@ -207,6 +223,7 @@ Flags parse_flags(CommandLine& line) {
     flags.idle.emplace_back("--calib (without --int8)");
   if (fp16 || best || flags.dla_core) flags.model.options.precision = Precision::fp16;
   if (flags.int8 && !flags.loads_engine) flags.model.options.precision = Precision::int8;
+  for (const auto& [tensor, file] : flags.debug_files) line.guard().writes(file);
   if (!flags.save_engine.empty()) {
     // Building may change the model, so only a loaded engine may be saved onto itself.
     guard_engine_file(line.guard(), flags.save_engine, engine);

@@ -27,9 +27,10 @@ struct Flags {
   bool loads_engine = false;
   std::string save_engine;
   bool skips_inference = false;
+  bool tells_version = false;
 
   Spec min_shapes, opt_shapes, max_shapes, shapes;
-  Spec input_files;
+  Spec input_files, debug_files;
   std::string input_formats, output_formats;
 
   bool int8 = false;

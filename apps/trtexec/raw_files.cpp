@@ -45,6 +45,12 @@ DType stored_type(const std::string& formats, std::size_t index, std::size_t cou
   return found->dtype;
 }
 
+void write_raw(const std::string& file, const Tensor& tensor) {
+  write_atomically(file, [&](std::ostream& out) {
+    out.write(reinterpret_cast<const char*>(tensor.bytes().data()), std::ssize(tensor.bytes()));
+  });
+}
+
 using RawFiles = std::vector<std::pair<std::string, Tensor>>;
 
 void add_side(RawFiles& files, const char* side, const std::vector<TensorInfo>& infos,
@@ -94,11 +100,40 @@ void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
   std::erase_if(files, [](const auto& file) { return file.first.empty(); });
   add_side(files, "output", model.outputs(), outputs, flags.output_formats);
   for (const auto& [name, tensor] : files) guard.writes(name);
-  for (const auto& file : files) {
-    const std::span<const std::byte> bytes = file.second.bytes();
-    write_atomically(file.first, [&](std::ostream& out) {
-      out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
-    });
+  for (const auto& [name, tensor] : files) write_raw(name, tensor);
+}
+
+void expose_debug_tensors(Model& model, const Flags& flags) {
+  std::map<std::string, Value*> by_name;
+  for (const Node& node : model.graph.nodes()) {
+    for (Value* value : node.outputs) {
+      if (value != nullptr) by_name[value->name] = value;
+    }
+  }
+  for (const Graph::Output& output : model.graph.outputs()) by_name[output.name] = output.value;
+  model.graph.clear_outputs();
+  model.outputs.clear();
+  for (const auto& [name, file] : flags.debug_files) {
+    if (!by_name.contains(name)) {
+      fail(
+          "--saveDebugTensors: there is no tensor '{}', or it was folded away; `tercel inspect "
+          "--html` shows those that remain",
+          name);
+    }
+    model.graph.add_output(name, by_name[name]);
+    model.outputs.push_back({name});
+  }
+}
+
+void save_debug_tensors(const Engine& exposed, std::span<const TensorView> inputs,
+                        const Flags& flags) {
+  std::vector<Input> named;
+  for (const TensorView& input : inputs)
+    named.push_back({exposed.inputs()[named.size()].name, input});
+  Context context = exposed.create_context();
+  auto file = flags.debug_files.begin();
+  for (const TensorView& view : context.run(named)) {
+    write_raw(file++->second, Tensor({view.dtype, view.shape}, view.data, nullptr));
   }
 }
 

@@ -15,4 +15,11 @@ std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& typ
 void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs, const Flags& flags, FileGuard& guard);
 
+/// Makes the tensors that --saveDebugTensors names the model's only outputs.
+void expose_debug_tensors(Model& model, const Flags& flags);
+
+/// Runs such a model, and writes their files.
+void save_debug_tensors(const Engine& exposed, std::span<const TensorView> inputs,
+                        const Flags& flags);
+
 }  // namespace tercel::cli::trtexec

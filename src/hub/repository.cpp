@@ -1,6 +1,7 @@
 #include "hub/repository.h"
 
 #include <algorithm>
+#include <fstream>
 #include <utility>
 
 #include "base/atomic_file.h"
@@ -22,6 +23,33 @@ std::string percent_encoded(std::string_view path) {
                                          : text("%{:02X}", static_cast<unsigned char>(c));
   }
   return coded;
+}
+
+bool is_switched_on(const char* variable) {
+  return is_listed(lowercase(environment(variable)), "1 on yes true");
+}
+
+/// Where `hf auth login` keeps it.
+std::filesystem::path token_file() {
+  const auto path_in = [](const char* variable, const std::filesystem::path& usual) {
+    const std::string_view given = environment(variable);
+    if (given.starts_with("~/"))
+      return std::filesystem::path(environment("HOME")) / given.substr(2);
+    return given.empty() ? usual : given;
+  };
+  const auto caches = path_in("XDG_CACHE_HOME", path_in("HOME", "/") / ".cache");
+  return path_in("HF_TOKEN_PATH", path_in("HF_HOME", caches / "huggingface") / "token");
+}
+
+/// Empty if there is none.
+std::string users_token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
+  for (const char* variable : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
+    if (const auto token = trim(environment(variable)); !token.empty()) return std::string(token);
+  }
+  std::string token;
+  std::ifstream(token_file()) >> token;
+  return token.starts_with("\xEF\xBB\xBF") ? token.substr(3) : token;
 }
 
 [[noreturn]] void refuse_name(std::string_view name) {
@@ -52,14 +80,14 @@ std::filesystem::path Repository::place_of(const std::string& file) const {
 }
 
 Request Repository::request_for(const std::string& file) const {
-  if (is_listed(lowercase(environment("HF_HUB_OFFLINE")), "1 on yes true")) {
+  if (is_switched_on("HF_HUB_OFFLINE")) {
     fail("it is not in the cache, and HF_HUB_OFFLINE is set; unset that, or pass a model's file");
   }
   std::string_view endpoint = environment("HF_ENDPOINT");
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (endpoint.ends_with('/')) endpoint.remove_suffix(1);
   return {text("{}/{}/resolve/{}/{}", endpoint, name_, revision_, percent_encoded(file)),
-          std::string(trim(environment("HF_TOKEN")))};
+          users_token()};
 }
 
 std::optional<std::filesystem::path> Repository::fetch(const std::string& file) {

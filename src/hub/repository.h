@@ -11,7 +11,7 @@
 namespace tercel::hub {
 
 /// The main branch of a repository on Hugging Face, and its folder in the user's cache. As for the
-/// hub's own clients, HF_ENDPOINT, HF_TOKEN and HF_HUB_OFFLINE apply.
+/// hub's own clients, HF_ENDPOINT, HF_HUB_OFFLINE and the user's token apply.
 class Repository {
  public:
   /// `name` is "OWNER/REPO".

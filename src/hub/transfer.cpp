@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/mapped_file.h"
+#include "base/secrets.h"
 #include "base/strings.h"
 
 namespace tercel::hub {
@@ -37,15 +38,30 @@ bool is_busy(const Reply& reply) {
   return reply.status == 408 || reply.status == 429 || reply.status >= 500;
 }
 
+/// How long a busy server asks to be left alone. The hub says `RateLimit: "resolvers";r=0;t=55`
+/// when no requests remain for 55 seconds.
+std::optional<unsigned> seconds_asked(const Reply& reply) {
+  std::string digits = reply.header("retry-after");
+  const std::string limits = reply.header("ratelimit");
+  for (const std::string_view limit : split(limits, ",")) {
+    const std::vector<std::string_view> parts = split(limit, ";");
+    if (reply.status != 429 || std::ranges::count(parts, "r=0") == 0) continue;
+    for (const std::string_view part : parts) {
+      if (part.starts_with("t=")) digits = part.substr(2);
+    }
+  }
+  unsigned seconds = 0;
+  const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), seconds);
+  return parsed.ec == std::errc() ? std::optional(seconds) : std::nullopt;
+}
+
 /// Asks a busy server again a few times, unless it wants to be left alone for long.
 Reply send_patiently(const Request& request) {
   constexpr int retries = 3;
   constexpr unsigned longest_wait = 10;
   for (int attempt = 0;; ++attempt) {
     Reply reply = send(request);
-    unsigned seconds = 1U << attempt;
-    const std::string asked = reply.header("retry-after");
-    std::from_chars(asked.data(), asked.data() + asked.size(), seconds);
+    const unsigned seconds = seconds_asked(reply).value_or(1U << attempt);
     if (!is_busy(reply) || attempt == retries || seconds > longest_wait) return reply;
     std::this_thread::sleep_for(std::chrono::seconds(seconds));
   }
@@ -61,19 +77,26 @@ std::string cause_of(const Reply& reply) {
   const std::string code = reply.header("x-error-code");
   const std::string cause = cause_of(reply);
   if (code == "GatedRepo") {
-    fail("the repository is gated ({}); accept its terms on the hub, and set HF_TOKEN", cause);
+    fail(
+        "the repository is gated ({}); accept its terms on the hub, and run `hf auth login` or set "
+        "HF_TOKEN",
+        cause);
   }
   if (code == "RevisionNotFound") fail("the repository has no main branch ({})", cause);
   // Without a token, a repository that does not exist is a 401 too.
   if (code == "RepoNotFound" || reply.status == 401 || reply.status == 403) {
     fail(ErrorKind::not_found, "the hub refuses it ({}); check the name, and {}", cause,
-         request.token.empty() ? "set HF_TOKEN if it is private" : "that HF_TOKEN may read it");
+         request.token.empty() ? "run `hf auth login` or set HF_TOKEN if it is private"
+                               : "that HF_TOKEN, or the token of `hf auth login`, may read it");
   }
-  if (is_busy(reply))
-    fail(ErrorKind::device, "the hub is busy or down ({}); try again later", cause);
+  if (is_busy(reply)) {
+    const unsigned seconds = seconds_asked(reply).value_or(0);
+    fail(ErrorKind::device, "the hub is busy or down ({}); try again later{}", cause,
+         seconds > 0 ? text(", in {} s", seconds) : "");
+  }
   fail(ErrorKind::device,
        "cannot reach {} ({}); check the network, or pass the path of a model's file instead",
-       request.url, cause);
+       hide_secrets_of_address(request.url), cause);
 }
 
 }  // namespace
@@ -117,7 +140,7 @@ std::optional<Listing> look_up(const Request& request) {
   const std::string hash = pieces.empty() ? "" : lowercase(pieces.back());
   if (size.empty() || (!is_hex(hash, sha1_digits) && !is_hex(hash, sha256_digits))) {
     fail("{} comes with no size and checksum to verify it by; check HF_ENDPOINT and any proxy",
-         request.url);
+         hide_secrets_of_address(request.url));
   }
   const std::string commit = reply.header("x-repo-commit");
   return Listing{parse_number<Index>(size), hash, is_hex(commit, sha1_digits) ? commit : ""};

@@ -69,7 +69,8 @@ def hub(tercel, tmp_path):
     server.storage, server.commit = "/storage", COMMIT
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     tercel.env.update(HF_ENDPOINT=f"http://127.0.0.1:{server.server_port}", HF_HUB_OFFLINE="0")
-    tercel.env.update(HF_TOKEN="", no_proxy="127.0.0.1")
+    tercel.env.update(HF_TOKEN="", HUGGING_FACE_HUB_TOKEN="", no_proxy="127.0.0.1")
+    tercel.env.update(HF_HOME=str(tmp_path / "hf"), HF_TOKEN_PATH="")
     plain_picture(tmp_path / "photo.png", (255, 0, 0))
     yield server
     server.shutdown()
@@ -177,6 +178,7 @@ def test_odd_names_stay_in_their_places(tercel, hub):
         (404, {"X-Error-Code": "RepoNotFound"}, "check the name, and"),
         (404, {"X-Error-Code": "RevisionNotFound"}, "no main branch"),
         (429, {"Retry-After": 300}, "try again later"),
+        (429, {"RateLimit": '"api";r=7;t=1, "resolvers";r=0;t=217'}, "in 217 s"),
         (503, {"Retry-After": 0}, "try again later"),
         (200, {}, "checksum"),
     ],
@@ -184,6 +186,22 @@ def test_odd_names_stay_in_their_places(tercel, hub):
 def test_refusals_are_explained(tercel, hub, status, headers, words):
     hub.refuse = lambda path: (status, headers)
     assert words in tercel.error("bench", "hf:owner/repo")
+
+
+@pytest.mark.parametrize(
+    ("settings", "token"),
+    [
+        ({}, "Bearer saved"),
+        ({"HF_TOKEN": "set"}, "Bearer set"),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, None),
+    ],
+)
+def test_the_token_of_a_login_is_used(tercel, hub, settings, token):
+    (tercel.folder / "hf").mkdir()
+    (tercel.folder / "hf/token").write_text("saved\r\n")
+    tercel.env.update(settings)
+    best(tercel)
+    assert hub.tokens[0][1] == token
 
 
 def test_a_busy_hub_is_asked_again(tercel, hub):

@@ -126,3 +126,18 @@ def test_a_tensorrt_engine_is_recognised(tercel, start):
     (tercel.folder / "x.engine").write_bytes(start + bytes(100))
     assert "pass the ONNX file" in trtexec(tercel, "--loadEngine=x.engine", status=1).stderr
     assert "TensorRT engine" in tercel.error("inspect", "x.engine")
+
+
+def test_the_flags_of_10_3_are_taken_and_debug_tensors_saved(tercel):
+    s = Sketch()
+    inner = s.Neg(s.input(s.values(2, 3)))
+    s.save(tercel.folder / "m.onnx", s.Relu(inner))
+    [(name, x)] = s.feeds.items()
+    x.tofile(tercel.folder / "x.raw")
+    idle = "stripWeights stripAllWeights weightless timeRefit pi safe consistency restricted"
+    flags = [f"--{flag}" for flag in [*idle.split(), "leanDLLPath=a", f"markDebug={inner}"]]
+    flags += [f"--loadInputs={name}:x.raw", f"--saveDebugTensors={inner}:inner.raw"]
+    trtexec(tercel, "--onnx=m.onnx", "--saveEngine=e", *flags)
+    assert np.array_equal(np.fromfile(tercel.folder / "inner.raw", np.float32), -x.ravel())
+    assert "opens in" in trtexec(tercel, "--loadEngine=e", "--getPlanVersionOnly").stdout
+    trtexec(tercel, "--loadEngine=e", "--saveDebugTensors=none:a", status=1)
