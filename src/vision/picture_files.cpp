@@ -5,13 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <fstream>
-#include <future>
 
 #include "base/cores.h"
 #include "base/strings.h"
 #include "vision/codecs/codecs.h"
+#include "vision/read_ahead.h"
 
 namespace tercel {
 namespace {
@@ -119,22 +118,21 @@ std::vector<std::string> find_pictures(const std::vector<std::string>& sources) 
 
 void read_pictures(std::span<const std::string> files, std::size_t batch,
                    const std::function<void(PictureGroup&)>& take) {
-  const std::size_t ahead = std::min<std::size_t>(std::max<Index>(available_cores(), batch), 16);
-  std::deque<std::future<Image>> reading;
+  ReadAhead reader(files, std::min<std::size_t>(std::max<Index>(available_cores(), batch), 16));
   PictureGroup group;
-  for (std::size_t number = 0; number < files.size(); ++number) {
-    while (reading.size() <= ahead && number + reading.size() < files.size()) {
-      reading.push_back(
-          std::async(std::launch::async, Image::load, files[number + reading.size()]));
-    }
+  for (std::size_t number = 0; number < files.size();) {
     try {
-      group.images.push_back(reading.front().get());
+      group.images.push_back(reader.read(number));
       group.numbers.push_back(number);
     } catch (const Error& error) {
+      if (error.kind() == ErrorKind::out_of_memory && !group.images.empty()) {
+        take(group);  // It may fit alone.
+        group = {};
+        continue;
+      }
       group.failures.emplace_back(error.what());
     }
-    reading.pop_front();
-    group.done = number + 1;
+    group.done = ++number;
     if (group.images.size() < batch && group.done < files.size()) continue;
     take(group);
     group = {};

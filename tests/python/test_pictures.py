@@ -305,6 +305,17 @@ def test_enormous_pictures_are_refused_with_their_size(tercel, tmp_path, classif
     assert "15000x15000 needs up to 675 MB" in message
 
 
+def test_large_pictures_that_fit_one_at_a_time_are_all_read(tercel, tmp_path, classifier):
+    plain_picture(tmp_path / "set/0.jpg")
+    large = plain_picture(tmp_path / "set/1.jpg", size=(8000, 5000))
+    for number in range(2, 5):
+        (tmp_path / f"set/{number}.jpg").symlink_to(large)
+    tercel.cap_memory(260, resource.RLIMIT_DATA)
+    flags = ["set", "--threads", 1, "--resample", "linear"]
+    assert len(tercel.json("classify", classifier, *flags, "--batch", 4)) == 5
+    assert len(tercel.json("stream", "--model", classifier, *flags)) == 5
+
+
 def test_linked_folders_are_searched_once(tercel, tmp_path, classifier):
     plain_picture(tmp_path / "elsewhere/a.png")
     (tmp_path / "set").mkdir()
