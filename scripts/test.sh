@@ -3,7 +3,7 @@
 # Tests that need a GPU, or the models and photos in TERCEL_TEST_DATA, are skipped without them.
 source "$(dirname "$0")/common.sh"
 
-need_video gstreamer1.0-tools libgstrtspserver-1.0-0
+need_video ffmpeg gstreamer1.0-tools libgstrtspserver-1.0-0
 configure_all
 need_packages graphviz
 need_packages chromium || echo "Without Chromium, the page of \`inspect\` is not tested" >&2

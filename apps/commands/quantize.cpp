@@ -9,6 +9,8 @@
 #include "formats/onnx_writer.h"
 #include "picture_flags.h"
 #include "terminal.h"
+#include "video/address.h"
+#include "video/sources/still_frames.h"
 #include "vision/picture_files.h"
 
 namespace tercel::cli {
@@ -30,7 +32,16 @@ struct Quantized {
 bool is_cache_file(const std::filesystem::path& source) {
   std::error_code ignored;
   return is_regular_file(source, ignored) && extension_of(source) != ".npy" &&
-         !has_picture_extension(source);
+         !has_picture_extension(source) && !is_picture_or_video(source);
+}
+
+/// Empty unless `source` is a video.
+std::vector<std::vector<std::uint8_t>> frames_of(const std::string& source, FileGuard& guard) {
+  if (!is_picture_or_video(source) || video::Address::of(source).kind != video::Address::Kind::file)
+    return {};
+  guard.reads(source);
+  constexpr std::size_t enough = 100;
+  return video::frames_spread_over(source, enough);
 }
 
 Quantized quantize_and_write(QuantizeFlags flags, FileGuard& guard) {
@@ -50,7 +61,9 @@ Quantized quantize_and_write(QuantizeFlags flags, FileGuard& guard) {
     result.report =
         in_context(loaded.path(), [&] { return quantize::from_cache(model, flags.source); });
   } else {
-    const quantize::Samples samples = quantize::find_samples(loaded, flags.source);
+    const auto frames = frames_of(flags.source, guard);
+    const quantize::Samples samples = frames.empty() ? quantize::find_samples(loaded, flags.source)
+                                                     : quantize::from_frames(loaded, frames);
     for (const std::string& file : samples.sources) guard.reads(file);
     note("calibrating on " + samples.description);
     result.ranges = name_of(flags.calibration.method);
@@ -136,9 +149,10 @@ int quantize_command(CommandLine& line) {
   std::optional<quantize::Method> method;
   std::optional<double> max_error;
   flags.declare(line);
-  line.add({"FOLDER", "",
-            "Pictures or .npy files like those it will see, or a TensorRT calibration cache"},
-           flags.source);
+  line.add(
+      {"FOLDER", "",
+       "Pictures, a video or .npy files like those it will see, or a TensorRT calibration cache"},
+      flags.source);
   line.add_output({"-o,--output", "FILE", "The ONNX file to write", true}, flags.output);
   line.add_number({"--max-error", "E",
                    text("Keep layers in floating point until the error is this low ({})",

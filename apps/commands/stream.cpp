@@ -117,6 +117,13 @@ int stream_command(CommandLine& line) {
   if (!job.primary) throw UsageError("name a model for whole frames with --model or --config");
   if (job.sources.empty()) throw UsageError("name a source, such as a video or rtsp://HOST/PATH");
 
+  if (job.sinks.empty() && !flags.json && !job.lost_sink.empty()) {
+    fail(ErrorKind::unsupported,
+         "{} is of a type that tercel lacks, so nothing would be written; enable a file or a "
+         "window, "
+         "or add -o or --json",
+         job.lost_sink);
+  }
   for (video::SinkSettings& sink : job.sinks) sink.options.overwrite = line.guard().overwrites;
   guard_files(job, line.guard());
   video::Sinks sinks = open_sinks(job);

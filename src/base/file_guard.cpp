@@ -52,18 +52,6 @@ std::string bytes_at(const fs::path& file, std::uintmax_t offset, std::uintmax_t
   return bytes;
 }
 
-bool is_picture_or_video(const fs::path& file) {
-  constexpr std::string_view extensions =
-      ".jpg .jpeg .png .bmp .tga .pnm .ppm .pgm .mp4 .mov .mkv .webm .avi .ts .mts .m2ts";
-  // JPEG, PNG, GIF, WebP or AVI, TIFF, Matroska and Flash. MP4, HEIC and AVIF have "ftyp".
-  constexpr std::array signatures{"\xFF\xD8\xFF", "\x89PNG",          "GIF8", "RIFF",
-                                  "II*",          "\x1A\x45\xDF\xA3", "FLV"};
-  const std::string start = bytes_at(file, 0, 8);
-  return is_listed(extension_of(file), extensions) || start.ends_with("ftyp") ||
-         start.starts_with(std::string_view("MM\0*", 4)) ||
-         std::ranges::any_of(signatures, [&](const char* it) { return start.starts_with(it); });
-}
-
 [[noreturn]] void refuse_source(const fs::path& output, const fs::path& source) {
   fail("writing {} would replace the source {}; choose another output, to keep the original",
        output.string(), source.string());
@@ -145,6 +133,19 @@ std::vector<fs::path> FileGuard::sources() const {
   files.reserve(read_.size());
   for (const auto& [inode, file] : read_) files.push_back(fs::absolute(file));
   return files;
+}
+
+bool is_picture_or_video(const fs::path& file) {
+  constexpr std::string_view extensions =
+      ".jpg .jpeg .png .bmp .tga .pnm .ppm .pgm .mp4 .mov .mkv .webm .avi .ts .mts .m2ts "
+      ".h264 .h265 .264 .265 .hevc .mpg .mpeg .wmv .ogv .y4m .mjpeg";
+  // JPEG, PNG, GIF, WebP or AVI, TIFF, Matroska and Flash. MP4, HEIC and AVIF have "ftyp".
+  constexpr std::array signatures{"\xFF\xD8\xFF", "\x89PNG",          "GIF8", "RIFF",
+                                  "II*",          "\x1A\x45\xDF\xA3", "FLV"};
+  const std::string start = bytes_at(file, 0, 8);
+  return is_listed(extension_of(file), extensions) || start.ends_with("ftyp") ||
+         start.starts_with(std::string_view("MM\0*", 4)) ||
+         std::ranges::any_of(signatures, [&](const char* it) { return start.starts_with(it); });
 }
 
 void require_replaceable(const fs::path& file) {

@@ -62,6 +62,9 @@ class FileGuard {
   std::vector<FileSeries> series_;
 };
 
+/// By its name or its first bytes.
+bool is_picture_or_video(const std::filesystem::path& file);
+
 /// Fails if `file` is read-only, or is a picture or a video without tercel's mark.
 void require_replaceable(const std::filesystem::path& file);
 

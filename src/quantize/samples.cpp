@@ -24,7 +24,10 @@ Conventions conventions_of(const Outline& outline) {
   return head != nullptr ? conventions_for(*head, outline) : Conventions{};
 }
 
-Samples from_pictures(LoadedModel& model, const Files& files) {
+using ReadGroups = std::function<void(Index batch, const std::function<void(PictureGroup&)>&)>;
+
+Samples from_groups(LoadedModel& model, std::size_t count, const char* noun,
+                    const ReadGroups& read_groups) {
   const Outline outline = Outline::of(model);
   Settings settings(model.model().metadata);
   const Recipe recipe = in_context(
@@ -37,7 +40,7 @@ Samples from_pictures(LoadedModel& model, const Files& files) {
       graph.clear_outputs();
       for (Value* input : graph.inputs()) graph.add_output(input->name, input);
     });
-    read_pictures(files, batch, [&](const PictureGroup& group) {
+    read_groups(batch, [&](const PictureGroup& group) {
       for (const std::string& failure : group.failures) model.note("left out " + failure);
       std::vector<Region> regions(group.images.size());
       if (regions.empty()) return;
@@ -55,10 +58,16 @@ Samples from_pictures(LoadedModel& model, const Files& files) {
       });
     });
   };
-  return {
-      files.size(),
-      text("{} picture{}{}", files.size(), files.size() == 1 ? "" : "s", settings.assumptions()),
-      read, files};
+  return {count, text("{} {}{}{}", count, noun, count == 1 ? "" : "s", settings.assumptions()),
+          read};
+}
+
+Samples from_pictures(LoadedModel& model, const Files& files) {
+  Samples samples =
+      from_groups(model, files.size(), "picture",
+                  [files](Index batch, const auto& take) { read_pictures(files, batch, take); });
+  samples.sources = files;
+  return samples;
 }
 
 /// An array as rows of an input. It may lack the batch axis, and floats may have any width.
@@ -151,6 +160,17 @@ Samples find_samples(LoadedModel& model, const fs::path& source) {
   if (pictures.empty())
     fail("{}: there are no pictures or .npy files in this folder", source.string());
   return from_pictures(model, pictures);
+}
+
+Samples from_frames(LoadedModel& model, const std::vector<std::vector<std::uint8_t>>& frames) {
+  return from_groups(model, frames.size(), "frame", [&frames](Index batch, const auto& take) {
+    for (PictureGroup group; group.done < frames.size(); group.images.clear()) {
+      while (std::ssize(group.images) < batch && group.done < frames.size()) {
+        group.images.push_back(Image::decode(std::as_bytes(std::span(frames[group.done++]))));
+      }
+      take(group);
+    }
+  });
 }
 
 }  // namespace tercel::quantize

@@ -27,4 +27,7 @@ struct Samples {
 /// result.
 Samples find_samples(LoadedModel& model, const std::filesystem::path& source);
 
+/// The same for a video's frames, as picture files in memory, which must outlive the result too.
+Samples from_frames(LoadedModel& model, const std::vector<std::vector<std::uint8_t>>& frames);
+
 }  // namespace tercel::quantize

@@ -6,6 +6,7 @@
 #include "base/secrets.h"
 #include "base/strings.h"
 #include "video/pipeline_text.h"
+#include "video/sources/containers.h"
 #include "vision/picture_files.h"
 
 namespace tercel::video {
@@ -32,6 +33,7 @@ Address::Kind kind_of_path(const std::filesystem::path& path) {
   if (path.string().starts_with("/dev/video") || path.string().starts_with("/dev/v4l/")) {
     return Kind::v4l2;
   }
+  if (is_animated_gif(path)) return Kind::file;
   std::error_code ignored;
   if (has_picture_extension(path) || std::filesystem::is_directory(path, ignored)) {
     return Kind::pictures;

@@ -57,6 +57,17 @@ void guard_sinks_of(FileGuard& guard, const std::string& pipeline) {
 
 }  // namespace
 
+std::vector<std::string> files_read_by(const Address& source) {
+  if (source.kind == Kind::file) return {source.target};
+  if (source.kind == Kind::pictures) return files_at(source.target);
+  if (source.kind != Kind::pipeline) return {};
+  std::vector<std::string> files;
+  for (const std::string& path : locations_in(source.target, false)) {
+    std::ranges::move(files_at(path), std::back_inserter(files));
+  }
+  return files;
+}
+
 std::vector<FileSeries> files_written_by(const Address& output) {
   if (output.kind != Kind::pictures && output.kind != Kind::file) return {};
   const auto numbered =
@@ -76,18 +87,10 @@ std::vector<std::string> without_earlier_results(std::vector<std::string> pictur
 
 std::vector<std::string> guard_source(FileGuard& guard, const Address& source,
                                       std::span<const FileSeries> outputs) {
-  std::vector<std::string> pictures;
-  if (source.kind == Kind::file) guard.reads(source.target);
-  if (source.kind == Kind::pictures) {
-    pictures = without_earlier_results(files_at(source.target), outputs);
-    for (const std::string& file : pictures) guard.reads(file);
-  }
-  if (source.kind == Kind::pipeline) {
-    for (const std::string& path : locations_in(source.target, false)) {
-      for (const std::string& file : files_at(path)) guard.reads(file);
-    }
-  }
-  return pictures;
+  std::vector<std::string> files = files_read_by(source);
+  if (source.kind == Kind::pictures) files = without_earlier_results(std::move(files), outputs);
+  for (const std::string& file : files) guard.reads(file);
+  return source.kind == Kind::pictures ? files : std::vector<std::string>();
 }
 
 void guard_output(FileGuard& guard, const Address& output) {

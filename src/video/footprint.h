@@ -9,6 +9,9 @@
 
 namespace tercel::video {
 
+/// None for a camera or a network.
+std::vector<std::string> files_read_by(const Address& source);
+
 /// The file or the numbered files that an output writes. None for a window or a network.
 std::vector<FileSeries> files_written_by(const Address& output);
 

@@ -26,6 +26,7 @@ struct Job {
   double patience = 0.02;  ///< Seconds for which a batch waits to be filled.
 
   std::vector<SinkSettings> sinks;
+  std::string lost_sink;  ///< Where a config asks for one that tercel does not have.
   Tiling tiling;
   double status_period = 5;  ///< Seconds, where the status is not on a terminal.
 

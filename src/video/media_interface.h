@@ -38,11 +38,13 @@ struct Sample {
   virtual ~Sample() = default;
 
   ImageView image;
-  double seconds = -1;  ///< Negative if it has no time.
+  bool has_full_chroma = false;  ///< A U and a V for each pixel, which ImageView cannot say.
+  double seconds = -1;           ///< Negative if it has no time.
   double rate = 0;
 };
 
 /// A GStreamer pipeline that ends in an appsink named "tercel", or starts with such an appsrc.
+/// "tercel_converter" and "tercel_format", if it has them, are as for `repair_formats`.
 class MediaPipeline {
  public:
   virtual ~MediaPipeline() = default;

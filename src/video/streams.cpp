@@ -70,6 +70,7 @@ class Streams {
       workers_.push_back(std::async(std::launch::async, [&] { work(network); }));
     }
     writer_ = std::async(std::launch::async, [this] { write(); });
+    if (std::ranges::any_of(sinks_, &Sink::needs_streams_in_step)) queues_.keep_in_step();
     open_sources();  // Last, so that the first camera does not wait while the others are opened.
     while (writer_.wait_for(Seconds(0.1)) == std::future_status::timeout) {
       if (!observer_.on_tick(status(), clock_.seconds())) queues_.stop();
@@ -95,7 +96,7 @@ class Streams {
       } catch (const Error& error) {
         observer_.on_note(error.what());
         feeds_.emplace_back();
-        queues_.end_stream();
+        queues_.end_stream(stream);
       }
     }
   }

@@ -162,6 +162,7 @@ def test_each_key_that_is_not_honoured_is_named_once(tercel, photo, rows_model):
         ("onnx-file=a.onnx maintain-aspect-ratio=2", "not 0 or 1"),
         ("onnx-file=a.onnx network-type=2", "only detectors"),
         ("onnx-file=a.onnx num-detected-classes=2 [class-attrs-2]", "count from 0"),
+        ("onnx-file=a.onnx mean-file=a.ppm", "line 3: mean-file: "),
         ("onnx-file", "line 2: expected"),
     ],
 )
@@ -303,10 +304,46 @@ def test_deepstream_apps_groups_are_read(tercel, two_squares):
     assert (tercel.folder / "app/kitti/00_002_000003.txt").exists()
     tiles = np.array(Image.open(tercel.folder / "tiles.png"))
     assert tiles.shape == (360, 200, 3) and (tiles[60::120, 130] == GREEN).all()
-    assert (
-        "not honoured: [source1] cudadec-memtype; [streammux] width; [tracker] ll-lib-file; "
-        "[sink1] type\n"
-    ) in result.stderr
+    assert "not honoured: [source1] cudadec-memtype\n" in result.stderr
+    for key in ("[streammux] width", "[tracker] ll-lib-file", "[sink1] type"):
+        assert f"{key} has no effect here: " in result.stderr
+
+
+def test_what_would_change_results_or_outputs_stands_out(tercel, two_squares):
+    ini(tercel.folder / "primary.txt", property="onnx-file=squares.onnx net-scale-facter=0.004")
+    groups = {
+        "source0": "enable=1 type=2 uri=file://scene smart-record=1",
+        "primary_gie": "enable=1 config-file=primary.txt",
+        "nvds_analytics": "enable=1 config-file=zones.txt",
+        "ds_example": "enable=0 full-frame=1",
+        "sink0": "enable=1 type=4 rtsp-port=8554",
+    }
+    config = ini(tercel.folder / "app.txt", **groups)
+    notes = tercel.error("stream", "--config", config)
+    assert "[sink0] is of a type that tercel lacks" in notes and "harmless" not in notes
+    assert notes.count("has no effect here") == 4 and "did you mean net-scale-factor?" in notes
+    assert len(tercel.json("stream", "--config", config)) == 6
+    ini(config, **groups, pre_process="enable=1 config-file=a.txt")
+    assert "nvdspreprocess" in tercel.error("stream", "--config", config, "--json")
+
+
+def test_yaml_takes_sources_from_a_table_and_keys_that_are_not_indented(tercel, two_squares):
+    folder = tercel.folder
+    (folder / "first.yml").write_text(
+        "property:\n  onnx-file: squares.onnx\n\nclass-attrs-all:\npre-cluster-threshold: 0.7\n"
+    )
+    (folder / "app.yml").write_text(
+        "source:\n csv-file-path: lists/a.csv\nprimary-gie:\n  enable: 1\n  config-file: first.yml"
+    )
+    table = folder / "lists/a.csv"
+    table.parent.mkdir()
+    rows = 'enable,type,uri,num-sources\n1,3,file://scene,2\n0,2,a,1\n,,,\n1, 2,"file://a,b.mp4",\n'
+    table.write_text(rows, encoding="utf-8-sig", newline="\r\n")
+    [job] = tercel.json("stream", "--config", "app.yml", "--dry-run")
+    assert job["sources"] == [f"file://{folder}/{it}" for it in ("scene", "scene", "a,b.mp4")]
+    assert job["models"][0]["thresholds"] == {"all": 0.7}
+    table.write_text("enable,type,uri\n1,2,a,b\n")
+    assert "a.csv: line 2" in tercel.error("stream", "--config", "app.yml", "--dry-run")
 
 
 def test_real_configs_parse(tercel, data):

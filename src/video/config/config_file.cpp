@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <set>
 
 #include "base/mapped_file.h"
 
@@ -25,10 +24,21 @@ std::span<const yaml_node_pair_t> pairs_of(const yaml_node_t& node) {
        node.start_mark.line + 1);
 }
 
-/// "source" for source0, and "class-attrs" for class-attrs-all and class-attrs-2.
-std::string kind_of_group(const std::string& name) {
-  if (name.starts_with("class-attrs-")) return "class-attrs";
-  return name.substr(0, name.find_last_not_of("0123456789") + 1);
+/// A line of a CSV file. Quotes may enclose a field.
+std::vector<std::string> csv_fields(std::string_view line) {
+  std::vector<std::string> fields(1);
+  bool is_quoted = false;
+  for (const char c : line) {
+    if (c == '"') {
+      is_quoted = !is_quoted;
+    } else if (c == ',' && !is_quoted) {
+      fields.emplace_back();
+    } else {
+      fields.back() += c;
+    }
+  }
+  for (std::string& field : fields) field = std::string(trim(field));
+  return fields;
 }
 
 }  // namespace
@@ -130,11 +140,19 @@ void ConfigFile::read_yaml(std::string_view source) {
   };
   const yaml_node_t* root = yaml_document_get_root_node(&document);
   if (root == nullptr) return;
-  for (const auto& [name, members] : pairs_of(*root)) {
-    ConfigGroup& group = (*this)[scalar_of(node(name))];
-    for (const auto& [key, value] : pairs_of(node(members))) {
-      group.set(
-          {scalar_of(node(key)), value_of(node(value)), path_, node(key).start_mark.line + 1});
+  ConfigGroup* group = nullptr;
+  const auto add = [&](const yaml_node_pair_t& pair) {
+    const yaml_node_t key = node(pair.key);
+    group->set({scalar_of(key), value_of(node(pair.value)), path_, key.start_mark.line + 1});
+  };
+  for (const yaml_node_pair_t& pair : pairs_of(*root)) {
+    const yaml_node_t members = node(pair.value);
+    // Some of NVIDIA's own samples do not indent a group's keys.
+    if (group != nullptr && members.type == YAML_SCALAR_NODE && members.data.scalar.length > 0) {
+      add(pair);
+    } else {
+      group = &(*this)[scalar_of(node(pair.key))];
+      std::ranges::for_each(pairs_of(members), add);
     }
   }
 }
@@ -153,29 +171,36 @@ std::vector<std::pair<int, ConfigGroup*>> ConfigFile::numbered(std::string_view 
   for (ConfigGroup& group : groups_) {
     if (!group.name.starts_with(prefix)) continue;
     const std::string digits = group.name.substr(prefix.size());
-    if (digits.empty() || digits.size() > 6 || !kind_of_group(digits).empty()) continue;
+    if (digits.empty() || digits.size() > 6 ||
+        digits.find_first_not_of("0123456789") != digits.npos)
+      continue;
     found.emplace_back(parse_number<int>(digits), &group);
   }
   std::ranges::sort(found);
   return found;
 }
 
-std::string ConfigFile::leftovers() const {
-  std::set<std::string> named;
-  std::vector<std::string> parts;
-  for (const ConfigGroup& group : groups_) {
-    std::vector<std::string> keys;
-    for (const ConfigEntry& entry : group.entries) {
-      if (entry.is_honoured || !named.insert(kind_of_group(group.name) + entry.key).second)
-        continue;
-      const bool is_known = std::ranges::count(group.known_keys, entry.key) > 0;
-      const std::string hint = is_known ? "" : suggestion(entry.key, group.known_keys);
-      keys.push_back(hint.empty() ? entry.key : text("{} ({})", entry.key, hint.substr(2)));
+void ConfigFile::add_table(const std::filesystem::path& table, std::string_view prefix) {
+  const auto known = numbered(prefix);
+  int number = known.empty() ? 0 : known.back().first + 1;
+  const std::vector<std::string> lines = read_lines(table);
+  std::vector<std::string> keys;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (split(lines[i], ",").empty() || lines[i].starts_with('#')) continue;
+    std::vector<std::string> fields = csv_fields(lines[i]);
+    while (fields.size() > keys.size() && fields.back().empty()) fields.pop_back();
+    if (keys.empty()) {
+      keys = std::move(fields);
+      if (std::ranges::count(keys, "enable") > 0) continue;
+      fail("line {}: expected the keys with commas between them, as in enable,type,uri", i + 1);
     }
-    if (!keys.empty()) parts.push_back(text("[{}] {}", group.name, join(keys)));
+    if (fields.size() > keys.size()) {
+      fail("line {}: it has {} values for {} keys; put any with a comma in quotes", i + 1,
+           fields.size(), keys.size());
+    }
+    ConfigGroup& group = (*this)[text("{}{}", prefix, number++)];
+    for (std::size_t k = 0; k < fields.size(); ++k) group.set({keys[k], fields[k], table, i + 1});
   }
-  if (parts.empty()) return "";
-  return printable(text("{}: not honoured: {}", path_.string(), join(parts, "; ")));
 }
 
 }  // namespace tercel::video

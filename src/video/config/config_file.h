@@ -84,9 +84,10 @@ class ConfigFile {
   /// Those that are named `prefix` and a number, in the order of their numbers.
   std::vector<std::pair<int, ConfigGroup*>> numbered(std::string_view prefix);
 
-  /// One line that names, once each, the keys that nothing has honoured. Empty if there are none.
-  std::string leftovers() const;
+  /// Adds a numbered group for each row of a CSV file, whose first row has the keys.
+  void add_table(const std::filesystem::path& table, std::string_view prefix);
 
+  const std::deque<ConfigGroup>& groups() const { return groups_; }
   const std::filesystem::path& path() const { return path_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "video/config/nvinfer.h"
+#include "video/config/unhonoured.h"
 
 namespace tercel::video {
 namespace {
@@ -16,7 +17,7 @@ constexpr int most_side = 16384;
 
 void add_model(ConfigFile& file, Job& job, const Note& note) {
   ModelConfig model = read_nvinfer(file);
-  if (const std::string line = file.leftovers(); !line.empty()) note(line);
+  report_unhonoured(file, note);
   if (model.secondary) return job.secondaries.push_back(std::move(model));
   if (job.primary) {
     fail(
@@ -35,14 +36,14 @@ bool is_enabled(ConfigGroup& group) {
 }
 
 /// Files are named as URIs, and from the config's folder.
-std::string resolved_uri(const ConfigEntry& entry, std::string_view uri) {
+std::string resolved_uri(const ConfigFile& file, std::string_view uri) {
   constexpr std::string_view scheme = "file://";
   if (!uri.starts_with(scheme)) return std::string(uri);
-  const auto folder = std::filesystem::canonical(entry.file).parent_path();
+  const auto folder = std::filesystem::canonical(file.path()).parent_path();
   return text("{}{}", scheme, (folder / uri.substr(scheme.size())).string());
 }
 
-void add_sources(ConfigGroup& keys, SourceSettings source, Job& job) {
+void add_sources(const ConfigFile& file, ConfigGroup& keys, SourceSettings source, Job& job) {
   enum Type : std::uint8_t { v4l2 = 1, uri, repeated_uri, rtsp, csi };
   const int type = keys.number<int>("type", uri, v4l2, csi);
   keys.accept("gpu-id", "0");
@@ -68,7 +69,7 @@ void add_sources(ConfigGroup& keys, SourceSettings source, Job& job) {
   keys.accept("num-sources", "1");
   const int copies = type == repeated_uri ? keys.number("num-sources", 1, 1, most_sources) : 1;
   for (int copy = 0; copy < copies; ++copy) {
-    source.address = resolved_uri(*entry, entry->value);
+    source.address = resolved_uri(file, entry->value);
     if (const std::size_t mark = source.address.find("%d");
         mark != std::string::npos && type == repeated_uri) {
       source.address.replace(mark, 2, text("{}", copy));
@@ -79,13 +80,16 @@ void add_sources(ConfigGroup& keys, SourceSettings source, Job& job) {
 
 void read_sources(ConfigFile& file, Job& job) {
   SourceSettings source{.options = {.loop = file["tests"].flag("file-loop") ? -1 : 0}};
+  if (const std::filesystem::path table = file["source"].path("csv-file-path"); !table.empty()) {
+    in_context(table.string(), [&] { file.add_table(table, "source"); });
+  }
   for (const auto& [number, group] : file.numbered("source")) {
-    if (is_enabled(*group)) add_sources(*group, source, job);
+    if (is_enabled(*group)) add_sources(file, *group, source, job);
   }
   if (const ConfigEntry* list = file["source-list"].take("list")) {
     file["source-list"].take("num-source-bins");
     for (const std::string_view uri : split(list->value, ";")) {
-      source.address = resolved_uri(*list, uri);
+      source.address = resolved_uri(file, uri);
       job.sources.push_back(source);
     }
   }
@@ -115,10 +119,12 @@ void add_gie(ConfigGroup& keys, bool is_secondary, Job& job, const Note& note) {
 void add_sink(ConfigGroup& keys, bool is_tiled, Job& job) {
   enum Type : std::uint8_t { discard = 1, window, file, rtsp, drm };
   const ConfigEntry* entry = keys.find("type");
-  const int type = entry != nullptr
-                       ? in_context(entry->place(), [&] { return parse_number<int>(entry->value); })
-                       : 0;
-  if (type != discard && type != window && type != file && type != drm) return;
+  if (entry == nullptr) fail("{}: [{}] has no type", keys.entries.front().file.string(), keys.name);
+  const int type = in_context(entry->place(), [&] { return parse_number<int>(entry->value); });
+  if (type != discard && type != window && type != file && type != drm) {
+    job.lost_sink = text("{}: line {}: [{}]", entry->file.string(), entry->line, keys.name);
+    return;
+  }
   keys.take("type");
   keys.accept("gpu-id", "0");
   keys.accept("sync", type == window || type == drm ? "1" : "0");
@@ -182,7 +188,7 @@ void add_application(ConfigFile& file, Job& job, const Note& note) {
     muxer.accept("batch-size", text("{}", job.primary->batch));
     read_overlay(file["osd"], job.primary->style);
   }
-  if (const std::string line = file.leftovers(); !line.empty()) note(line);
+  report_unhonoured(file, note);
 }
 
 }  // namespace
@@ -190,7 +196,8 @@ void add_application(ConfigFile& file, Job& job, const Note& note) {
 void add_config(const std::filesystem::path& path, Job& job, const Note& note) {
   ConfigFile file(path);
   if (file.has("property")) return add_model(file, job, note);
-  if (!file.has("primary-gie") && !file.has("streammux") && file.numbered("source").empty()) {
+  if (!file.has("primary-gie") && !file.has("streammux") && !file.has("source") &&
+      file.numbered("source").empty()) {
     fail("{}: it has neither nvinfer's [property] nor deepstream-app's [primary-gie]",
          path.string());
   }

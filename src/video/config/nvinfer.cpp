@@ -85,8 +85,9 @@ void read_preprocessing(ConfigGroup& keys, Metadata& metadata) {
                            : is_centred                        ? "letterbox"
                                                                : "letterbox-top-left";
   metadata["tercel.pad"] = "0";
-  metadata["tercel.resample"] = "linear";
-  keys.accept("scaling-filter", "1");
+  const ConfigEntry* filter = keys.find("scaling-filter");
+  metadata["tercel.resample"] = filter != nullptr && filter->value == "0" ? "nearest" : "linear";
+  for (const char* honoured : {"0", "1"}) keys.accept("scaling-filter", honoured);
   for (const char* key : {"uff-input-dims", "input-dims", "infer-dims"}) {
     const std::vector<int> sizes = keys.numbers<int>(key);
     if (sizes.empty()) continue;
@@ -217,6 +218,7 @@ ModelConfig read_nvinfer(ConfigFile& file) {
   } else {
     config.task = ModelConfig::Task::classifier;
     config.class_threshold = keys.number("classifier-threshold", 0.0F, 0.0F, 1.0F);
+    keys.accept("parse-classifier-func-name", "NvDsInferClassiferParseCustomSoftmax");  // Sic.
   }
 
   if (keys.number("process-mode", 1, 1, 2) == 2) {

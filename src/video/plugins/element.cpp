@@ -5,6 +5,7 @@
 #include <array>
 #include <mutex>
 
+#include "video/plugins/frames.h"
 #include "video/plugins/inference.h"
 
 namespace tercel::video {
@@ -132,7 +133,7 @@ void forget_objects(ElementState& state) {
 gboolean set_caps(GstBaseTransform* element, GstCaps* caps, GstCaps* /*the same*/) {
   ElementState& state = state_of(element);
   const GstVideoInfo before = state.format;
-  if (!gst_video_info_from_caps(&state.format, caps)) return FALSE;
+  if (!read_format(state.format, caps)) return FALSE;
   if (state.format.width != before.width || state.format.height != before.height) {
     forget_objects(state);
   }

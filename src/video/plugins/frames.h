@@ -15,7 +15,40 @@ inline ColorMatrix matrix_of(const GstVideoColorimetry& colorimetry) {
   }
 }
 
-/// A buffer of NV12, I420 or RGB, mapped for as long as this lives. The caller keeps the buffer.
+/// A copy of `caps`, for the caller to release. A stream may state its range and not its matrix.
+/// GStreamer then takes YUV for limited range, and tints grey. Full range comes from JPEG, whose
+/// matrix is BT.601's; for limited range, GStreamer assumes what players do.
+inline GstCaps* with_whole_colorimetry(const GstCaps* caps) {
+  GstCaps* whole = gst_caps_copy(caps);
+  GstStructure* fields = gst_caps_get_structure(whole, 0);
+  const char* stated = gst_structure_get_string(fields, "colorimetry");
+  GstVideoColorimetry colours{};
+  GstVideoInfo format;
+  if (stated == nullptr || !gst_video_colorimetry_from_string(&colours, stated) ||
+      colours.matrix > GST_VIDEO_COLOR_MATRIX_RGB || !gst_video_info_from_caps(&format, caps)) {
+    return whole;
+  }
+  const bool is_full_yuv =
+      GST_VIDEO_INFO_IS_YUV(&format) && colours.range == GST_VIDEO_COLOR_RANGE_0_255;
+  if (!is_full_yuv && !GST_VIDEO_INFO_IS_GRAY(&format)) return whole;
+  colours.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
+  if (colours.range == GST_VIDEO_COLOR_RANGE_UNKNOWN) colours.range = GST_VIDEO_COLOR_RANGE_0_255;
+  char* name = gst_video_colorimetry_to_string(&colours);
+  gst_structure_set(fields, "colorimetry", G_TYPE_STRING, name, nullptr);
+  g_free(name);
+  return whole;
+}
+
+/// False if `caps` are not those of raw video.
+inline bool read_format(GstVideoInfo& format, const GstCaps* caps) {
+  GstCaps* whole = with_whole_colorimetry(caps);
+  const bool is_video = gst_video_info_from_caps(&format, whole) != 0;
+  gst_caps_unref(whole);
+  return is_video;
+}
+
+/// A buffer of NV12, I420, Y444 or RGB, mapped for as long as this lives. The caller keeps the
+/// buffer.
 class MappedFrame {
  public:
   MappedFrame(GstBuffer* buffer, const GstVideoInfo& format, GstMapFlags access) {

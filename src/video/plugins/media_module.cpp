@@ -8,6 +8,7 @@
 
 #include "video/media_interface.h"
 #include "video/plugins/frames.h"
+#include "video/plugins/repairs.h"
 
 namespace tercel::video {
 namespace {
@@ -29,6 +30,7 @@ class MappedSample final : public Sample {
   MappedSample(GstBuffer* buffer, const GstVideoInfo& format)
       : buffer_(gst_buffer_ref(buffer)), frame_(buffer, format, GST_MAP_READ) {
     image = frame_.image();
+    has_full_chroma = GST_VIDEO_INFO_FORMAT(&format) == GST_VIDEO_FORMAT_Y444;
     if (GST_BUFFER_PTS_IS_VALID(buffer)) seconds = static_cast<double>(buffer->pts) / GST_SECOND;
     rate = static_cast<double>(format.fps_n) / format.fps_d;
   }
@@ -60,13 +62,14 @@ bool has_property(GstElement* element, const char* name) {
   return g_object_class_find_property(G_OBJECT_GET_CLASS(element), name) != nullptr;
 }
 
-void limit_threads(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, void* threads) {
-  if (!g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_")) return;
-  if (!has_property(element, "max-threads")) return;
-  g_object_set(element, "max-threads", GPOINTER_TO_INT(threads), nullptr);
+void limit_threads(GstElement* element, int threads) {
+  const bool is_libav = g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_");
+  if (threads > 0 && is_libav && has_property(element, "max-threads")) {
+    g_object_set(element, "max-threads", threads, nullptr);
+  }
 }
 
-void mark_muxer(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, void* mark) {
+void mark_muxer(GstElement* element, const char* mark) {
   const char* kind = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
   if (kind == nullptr || std::strstr(kind, "Muxer") == nullptr) return;
   if (has_property(element, "writing-app")) {
@@ -75,15 +78,6 @@ void mark_muxer(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, v
     gst_tag_setter_add_tags(GST_TAG_SETTER(element), GST_TAG_MERGE_REPLACE, GST_TAG_ENCODER, mark,
                             nullptr);
   }
-}
-
-/// Those that are there, and those that an element such as splitmuxsink makes later.
-void mark_muxers(GstBin* pipeline, const char* mark) {
-  void* words = const_cast<char*>(mark);
-  for (const GList* child = pipeline->children; child != nullptr; child = child->next) {
-    mark_muxer(pipeline, pipeline, GST_ELEMENT(child->data), words);
-  }
-  g_signal_connect(pipeline, "deep-element-added", G_CALLBACK(mark_muxer), words);
 }
 
 Outcome outcome_of(const GError* error) {
@@ -119,11 +113,15 @@ class GstreamerPipeline final : public MediaPipeline {
       gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, allow_strides, nullptr,
                         nullptr);
     }
-    mark_muxers(GST_BIN(parsed), mark);
-    if (threads > 0) {
-      g_signal_connect(parsed, "deep-element-added", G_CALLBACK(limit_threads),
-                       GINT_TO_POINTER(threads));
+    if (const auto converter = element("tercel_converter")) {
+      repair_formats(converter.get(), element("tercel_format").get());
     }
+    threads_ = threads;
+    mark_ = mark;
+    for (const GList* child = GST_BIN(parsed)->children; child != nullptr; child = child->next) {
+      set_up(nullptr, nullptr, GST_ELEMENT(child->data), this);
+    }
+    g_signal_connect(parsed, "deep-element-added", G_CALLBACK(set_up), this);
 
     const GstStateChangeReturn paused = gst_element_set_state(parsed, GST_STATE_PAUSED);
     is_live_ = paused == GST_STATE_CHANGE_NO_PREROLL;
@@ -144,7 +142,7 @@ class GstreamerPipeline final : public MediaPipeline {
     const Owned<GstSample> pulled(gst_app_sink_try_pull_sample(GST_APP_SINK(end_.get()), patience));
     if (!pulled) return reported == Outcome::waiting ? news(GST_MSECOND) : reported;
     GstVideoInfo format;  // Each sample has its own, since a stream may change its size.
-    if (!gst_video_info_from_caps(&format, gst_sample_get_caps(pulled.get()))) {
+    if (!read_format(format, gst_sample_get_caps(pulled.get()))) {
       return fail("its frames have no format");
     }
     auto mapped = std::make_unique<MappedSample>(gst_sample_get_buffer(pulled.get()), format);
@@ -196,6 +194,14 @@ class GstreamerPipeline final : public MediaPipeline {
   const char* error() const override { return error_.c_str(); }
 
  private:
+  /// For each element, including those that a bin such as decodebin makes later.
+  static void set_up(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element,
+                     const GstreamerPipeline* self) {
+    limit_threads(element, self->threads_);
+    mark_muxer(element, self->mark_);
+    repair_gif_reader(element);
+  }
+
   Owned<GstElement> element(const char* name) const {
     return Owned<GstElement>(gst_bin_get_by_name(GST_BIN(pipeline_.get()), name));
   }
@@ -239,6 +245,8 @@ class GstreamerPipeline final : public MediaPipeline {
     return Outcome::failed;
   }
 
+  int threads_ = 0;
+  const char* mark_ = nullptr;
   Owned<GstElement> pipeline_;
   Owned<GstElement> end_;
   Owned<GstBus> bus_;

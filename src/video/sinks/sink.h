@@ -19,6 +19,9 @@ class Sink {
   /// Returns false if the user has closed it, which ends the job.
   virtual bool write(const Result& result) = 0;
   virtual void close() {}
+
+  /// Whether it needs all streams' results in the order of their times.
+  virtual bool needs_streams_in_step() const { return false; }
 };
 
 using Sinks = std::vector<std::unique_ptr<Sink>>;

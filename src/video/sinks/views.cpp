@@ -69,8 +69,8 @@ Tiling settled(Tiling tiling, int streams) {
   return tiling;
 }
 
-/// Shows each stream's latest frame, so one that has stalled or ended holds no other up. A picture
-/// goes out when all tiles are new, or when one that has not been shown is about to be replaced.
+/// Shows each stream's latest frame, so one that has stalled or ended holds no other up. Pictures
+/// go out at the rate of the fastest stream: by the frames' times or, with a camera, by the clock.
 class TiledView final : public View {
  public:
   TiledView(const SinkSettings& settings, const Job& job)
@@ -82,17 +82,19 @@ class TiledView final : public View {
         scaler_(tile_.width(), tile_.height()),
         is_new_(job.sources.size()) {}
 
+  bool needs_streams_in_step() const override { return true; }
+
   bool write(const Result& result) override {
-    rate_ = std::max(rate_, result.rate);
-    is_live_ |= result.is_live;
-    const bool is_open = !is_new_[result.stream] || flush();
+    rate_ = std::max(rate_, result.rate > 0 ? result.rate : settings().options.rate);
+    if (result.is_live && !live_start_) live_start_ = Clock::now() - Seconds(seconds_);
+    const bool is_open = live_start_ ? !is_new_[result.stream] || flush_by_clock()
+                                     : flush_until(result.frame.seconds);
     paint(result);
     is_new_[result.stream] = true;
-    return is_open && (std::ranges::count(is_new_, false) > 0 || flush());
+    return is_open && (!live_start_ || std::ranges::count(is_new_, false) > 0 || flush_by_clock());
   }
 
   void close() override {
-    is_live_ = false;
     if (std::ranges::count(is_new_, true) > 0) flush();
     View::close();
   }
@@ -122,19 +124,28 @@ class TiledView final : public View {
   }
 
   bool flush() {
-    const double period = 1 / (rate_ > 0 ? rate_ : settings().options.rate);
-    if (pictures_ == 0) {
-      start_ = Clock::now();
-    } else if (const double now = Seconds(Clock::now() - start_).count(); !is_live_) {
-      seconds_ += period;
-    } else if (now - seconds_ >= period / 2) {
-      seconds_ = now;
-    } else {
-      return true;  // Cameras' frames come in bursts, which nobody could see.
-    }
-    ++pictures_;
     is_new_.assign(is_new_.size(), false);
-    return show(whole_, seconds_, rate_, is_live_);
+    const double seconds = std::exchange(seconds_, seconds_ + 1 / rate_);
+    return show(whole_, seconds, rate_, live_start_.has_value());
+  }
+
+  /// Shows the pictures that come before a frame of this time.
+  bool flush_until(double seconds) {
+    constexpr double longest_filled_gap = 2;
+    const double end = std::min(seconds, seconds_ + longest_filled_gap);
+    while (seconds_ + 0.5 / rate_ < end) {
+      if (!flush()) return false;
+    }
+    if (end < seconds) seconds_ = seconds;
+    return true;
+  }
+
+  /// Cameras' frames come in bursts, which nobody could see.
+  bool flush_by_clock() {
+    const double now = Seconds(Clock::now() - *live_start_).count();
+    if (now < seconds_ - 0.5 / rate_) return true;
+    seconds_ = now;
+    return flush();
   }
 
   DrawOptions style_;
@@ -144,11 +155,9 @@ class TiledView final : public View {
   Scaler scaler_;
   std::vector<bool> is_new_;
 
-  bool is_live_ = false;
   double rate_ = 0;
-  Index pictures_ = 0;
-  Clock::time_point start_;
-  double seconds_ = 0;
+  double seconds_ = 0;  ///< When the next picture is due.
+  std::optional<std::chrono::time_point<Clock, Seconds>> live_start_;
 };
 
 }  // namespace

@@ -50,11 +50,13 @@ void Feed::run() {
     failure_ = text("{}: {}", address_.shown, error.what());
     has_failed_ = true;
   }
-  queues_.end_stream();
+  queues_.end_stream(stream_);
 }
 
 bool Feed::play() {
+  if (address_.is_camera()) queues_.mark_live(stream_);
   const std::unique_ptr<Reader> reader = open_();
+  if (reader->is_live) queues_.mark_live(stream_);
   const Index frames_before = frames_;
   clock_offset_.reset();
   for (Stopwatch silence; !reader->has_ended;) {

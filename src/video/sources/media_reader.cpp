@@ -6,11 +6,35 @@
 #include <array>
 
 #include "base/strings.h"
+#include "runtime/pictures.h"
+#include "video/footprint.h"
 #include "video/media.h"
+#include "video/sources/containers.h"
 #include "video/sources/reader.h"
 
 namespace tercel::video {
 namespace {
+
+/// GStreamer's own conversion is off by up to 7 levels.
+Image rgb_of_444(const ImageView& planes) {
+  const auto matrix = yuv_to_rgb(planes.chroma);
+  Image image(planes.width, planes.height);
+  for (int row = 0; row < planes.height; ++row) {
+    const std::uint8_t* y = planes.pixels + row * planes.row_bytes;
+    const std::uint8_t* u = planes.chroma.u + row * planes.chroma.row_bytes;
+    const std::uint8_t* v = planes.chroma.v + row * planes.chroma.row_bytes;
+    std::uint8_t* rgb = image.row(row);
+    for (int x = 0; x < planes.width; ++x) {
+      const auto [luma, blue, red] = std::array<float, 3>{1.0F * y[x], 1.0F * u[x], 1.0F * v[x]};
+      for (int c = 0; c < 3; ++c) {
+        const auto& weights = matrix.weights[c];
+        const float level = weights[0] * luma + weights[1] * blue + weights[2] * red;
+        *rgb++ = std::clamp(static_cast<int>(level + matrix.offsets[c] + 0.5F), 0, 255);
+      }
+    }
+  }
+  return image;
+}
 
 class MediaReader final : public Reader {
  public:
@@ -32,7 +56,10 @@ class MediaReader final : public Reader {
     if (sample == nullptr) return std::nullopt;
     // Some streams declare their clock's 90,000 ticks a second instead.
     rate = sample->rate >= 0.001 && sample->rate <= 1e4 ? sample->rate : 0;
-    return VideoFrame{sample->image, 0, sample->seconds, std::shared_ptr<const Sample>(sample)};
+    const std::shared_ptr<const Sample> owner(sample);
+    if (!sample->has_full_chroma) return VideoFrame{sample->image, 0, sample->seconds, owner};
+    const auto rgb = std::make_shared<const Image>(rgb_of_444(sample->image));
+    return VideoFrame{*rgb, 0, sample->seconds, rgb};
   }
 
  private:
@@ -49,6 +76,12 @@ int flip_direction(const std::string& flip) {
   const auto* found = std::ranges::find(names, flip);
   if (found == names.end()) fail("the flip '{}' is not one of {}", flip, join(names));
   return static_cast<int>(found - names.begin());
+}
+
+std::string flip_of(const Address& address, const VideoSourceOptions& options) {
+  if (!options.flip.empty()) return options.flip;
+  const std::vector<std::string> files = files_read_by(address);
+  return files.size() == 1 ? matroska_flip(files.front()) : "";
 }
 
 /// The fields of caps that ask for the options' size and, of a camera, their rate.
@@ -122,13 +155,15 @@ OpenReader media_reader(const Address& address, const SourceSettings& settings) 
   if (has_element("nvvidconv") && address.kind != Address::Kind::pipeline) {
     launch.description += " ! nvvidconv ! video/x-raw";
   }
-  // Offered RGB, videoconvert would take a webcam's YUY2 the long way.
-  const std::string size = mode_of(settings.options, false);
+  // The format is narrowed once the stream's is known. Pixels that are not square are made so,
+  // since nothing further on knows of their shape.
   launch.description += text(
-      " ! videoconvert{} ! video/x-raw,format={{NV12,I420{}}}{} ! videoflip video-direction={} ! "
+      " ! videoconvert name=tercel_converter ! "
+      "capsfilter name=tercel_format caps=video/x-raw,format={{NV12,I420,Y444,RGB}} ! "
+      "videoscale add-borders=false ! video/x-raw,pixel-aspect-ratio=1/1{} ! "
+      "videoflip video-direction={} ! "
       "appsink name=tercel sync=false max-buffers=1 enable-last-sample=false",
-      size.empty() ? "" : " ! videoscale", address.kind == Address::Kind::v4l2 ? "" : ",RGB", size,
-      flip_direction(settings.options.flip));
+      mode_of(settings.options, false), flip_direction(flip_of(address, settings.options)));
   return [launch] { return std::make_unique<MediaReader>(launch); };
 }
 

@@ -30,11 +30,19 @@ class FrameQueues {
   /// A batch that is not full goes once its oldest frame has waited for `patience`.
   FrameQueues(int streams, int batch, Seconds patience);
 
+  /// From now on, files' frames come in the order of their times, whichever streams they are in,
+  /// and no faster than a camera's if there is one. A stream that is silent for long is passed
+  /// over.
+  void keep_in_step();
+
+  /// Tells, ahead of its first frame, that the others need not wait for a stream.
+  void mark_live(int stream);
+
   /// Waits for room, unless the frame is live: that pushes out the oldest. False once stopped.
   bool put(Arrival arrival);
 
   /// One of the streams will put no more.
-  void end_stream();
+  void end_stream(int stream);
 
   /// The next batch, with each stream's frames in order. Empty after `timeout`, or at the end.
   std::vector<Arrival> take(Seconds timeout);
@@ -55,9 +63,14 @@ class FrameQueues {
     std::deque<Arrival> frames;
     std::condition_variable room;
     Index dropped = 0;
+    bool sets_pace = true;  ///< It is open, and not known to be live.
+    double seconds = -1;    ///< Of the frame that it is putting, or put last.
+    std::optional<Clock::time_point> silent_since;  ///< Nothing while it is putting one.
   };
 
   Index depth() const;
+  bool is_due(double seconds) const;
+  Lane& next_lane();
 
   const int batch_;
   const Seconds patience_;
@@ -69,6 +82,11 @@ class FrameQueues {
   int open_lanes_;
   int queued_ = 0;
   bool is_stopped_ = false;
+
+  bool is_in_step_ = false;
+  std::condition_variable steps_;
+  double latest_seconds_ = 0;                    ///< Of any file's frames.
+  std::optional<Clock::time_point> live_start_;  ///< When that was zero, by the cameras' clock.
 };
 
 }  // namespace tercel::video
