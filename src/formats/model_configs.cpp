@@ -255,6 +255,9 @@ void read_preprocessor(ConfigSettings& settings, const Json& config, const Json&
   constexpr const char* file = "preprocessor_config.json";
   if (has_key(recipe, "data_config")) return read_timm(settings, file, recipe["data_config"]);
   const std::string name = processor_name(config, recipe);
+  if (member(recipe, "do_reduce_labels") == true || member(recipe, "reduce_labels") == true) {
+    settings["reduce_labels"] = "1";
+  }
   read_or_refuse(settings, file, "mean", [&] { read_normalising(settings, name, recipe); });
   read_or_refuse(settings, file, "fit", [&] { read_geometry(settings, name, recipe); });
   read_or_refuse(settings, file, "resample", [&] {

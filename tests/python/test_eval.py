@@ -77,3 +77,85 @@ def test_annotations_as_other_tools_save_them(tercel, tmp_path):
     assert tercel.json("eval", model, "set/val")[0]["map"] == 1
     (tmp_path / "set/val/a.TXT").write_text("\n80 0.1 0.1 0.1 0.1")
     assert "line 2: the model has no class 80" in tercel.error("eval", model, "set/val")
+
+
+def write(path, contents):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(contents if isinstance(contents, str) else json.dumps(contents))
+
+
+def finder_of(tmp_path, names, found):
+    """Finds one box, of the class of that number."""
+    metadata = {"tercel.labels": "\n".join(names)}
+    return rows_detector(tmp_path / "model.onnx", [0, 0, 16, 16, 0.9, found], metadata)
+
+
+def coco_names(tercel, tmp_path):
+    rows = [[0, 0, 9, 9, 1 - i / 200, i] for i in range(80)]
+    model = rows_detector(tmp_path / "all.onnx", rows)
+    [line] = tercel.json("detect", model, plain_picture(tmp_path / "photo.png"))
+    return [it["label"] for it in line["detections"]]
+
+
+def test_yolos_numbers_are_the_models_own_unless_they_cannot_be(tercel, tmp_path):
+    names = coco_names(tercel, tmp_path)
+    plain_picture(tmp_path / "set/images/a.png")
+    with_gaps = ["N/A", *names[:11], *["N/A"] * 10, *names[11:]]
+    for labels, found, stated in [
+        (["drone", *names], 3, 3),
+        (["background", *names], 3, 3),
+        (["background", *names], 1, 0),
+        (with_gaps, 3, 2),
+        (with_gaps, 85, 85),
+    ]:
+        write(tmp_path / "set/labels/a.txt", f"{stated} 0.125 0.125 0.25 0.25")
+        assert tercel.json("eval", finder_of(tmp_path, labels, found), "set")[0]["map"] == 1
+
+
+def one_box(categories, used):
+    return {
+        "images": [{"id": 0, "file_name": "a.png"}],
+        "categories": [{"id": i, **it} for i, it in enumerate(categories)],
+        "annotations": [{"image_id": 0, "category_id": used, "bbox": TRUE[0]}],
+    }
+
+
+def test_categories_in_another_order_and_spelling(tercel, tmp_path):
+    plain_picture(tmp_path / "set/a.png")
+    model = finder_of(tmp_path, ["motorcycle", "potted plant", "tv"], 0)
+    names = ["tvmonitor", "motorbike", "pottedplant"]
+    write(tmp_path / "set/a.json", one_box([{"name": it} for it in names], 1))
+    assert tercel.json("eval", model, "set")[0]["map"] == 1
+    write(tmp_path / "set/a.json", one_box([{"name": it} for it in ["tv", "moped", "plant"]], 1))
+    assert "'moped' is none of the model's" in tercel.error("eval", model, "set")
+
+
+@pytest.mark.parametrize("labels", [["cat", "dog"], ["0", "1"]])
+def test_roboflows_coco(tercel, tmp_path, labels):
+    categories = [{"name": "dog", "supercategory": "none"}]
+    categories += [{"name": name, "supercategory": "dog"} for name in ("cat", "dog")]
+    for part, used in [("train", 1), ("valid", 2)]:
+        plain_picture(tmp_path / "set" / part / "a.png")
+        write(tmp_path / "set" / part / "_annotations.coco.json", one_box(categories, used))
+    assert tercel.json("eval", finder_of(tmp_path, labels, 1), "set")[0]["map"] == 1
+
+
+@pytest.mark.parametrize("path", ["set", "set/images/val/", "set/data.yaml"])
+def test_ultralytics_layout_with_outlines_and_names(tercel, tmp_path, path):
+    for part, line in [("train", "1 0.5 0.5 0.1 0.1"), ("val", "0 0 0.1 0.25 0 0.2 0.25")]:
+        plain_picture(tmp_path / "set/images" / part / "a.png")
+        write(tmp_path / "set/labels" / part / "a.txt", line)
+    write(tmp_path / "set/data.yaml", "path: /elsewhere\nval: images/val\nnames: {1: cat, 0: dog}")
+    [report] = tercel.json("eval", finder_of(tmp_path, ["cat", "dog"], 1), path)
+    assert report == {"pictures": 1, "map50": 1, "map": 1}
+
+
+def test_a_score_near_chance_names_the_recipe_that_works(tercel, tmp_path):
+    for i, colour in enumerate([(0, 0, 255), (255, 0, 0)]):
+        plain_picture(tmp_path / f"set/{2 * i}/a.png", colour)
+    model = colour_classifier(tmp_path / "model.onnx")
+    result = tercel("eval", model, "set")
+    assert result.stdout.startswith("top-1 0.0000")
+    advice = result.stderr.splitlines()[-1].removeprefix("tercel: try ").split(", which")[0]
+    assert tercel.json("eval", model, "set", *advice.split())[0]["top1"] == 1
+    assert "none does" in tercel("eval", model, "set", "--channels", "rgb").stderr

@@ -23,6 +23,9 @@ Decode decoder_for(Bytes file);
 Image decode_jpeg(Bytes file);
 Image decode_png(Bytes file);
 
+/// The grey or the place in the palette of each pixel, for a map of a picture of that size.
+std::vector<std::uint8_t> decode_png_numbers(Bytes file, int width, int height);
+
 Image decode_webp(Bytes file);
 
 // The libraries for these two are loaded on first use.

@@ -1,10 +1,12 @@
 #include <png.h>
 
+#include <algorithm>
 #include <csetjmp>
 #include <cstring>
 #include <string>
 
 #include "base/error.h"
+#include "base/index.h"
 #include "vision/codecs/codecs.h"
 
 namespace tercel::codecs {
@@ -76,6 +78,40 @@ Image decode_png(Bytes file) {
     png_get_eXIf_1(png, reader.info, &exif_size, &exif);
   });
   return upright(std::move(image), {exif, exif_size});
+}
+
+std::vector<std::uint8_t> decode_png_numbers(Bytes file, int width, int height) {
+  PngReader reader(file);
+  png_structp png = reader.png;
+  int passes = 0;
+  reader.guard([&] {
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    png_read_info(png, reader.info);
+    png_set_packing(png);
+    png_set_strip_alpha(png);
+    passes = png_set_interlace_handling(png);
+    png_read_update_info(png, reader.info);
+  });
+  const Index columns = png_get_image_width(png, reader.info);
+  const Index rows = png_get_image_height(png, reader.info);
+  if (columns != width || rows != height) {
+    fail("it is {}x{}, but its picture is {}x{}", columns, rows, width, height);
+  }
+  constexpr const char* advice = "save each pixel's class in 8 bits, as a grey or by a palette";
+  if (png_get_bit_depth(png, reader.info) != 8) fail("it has 16 bits; {}", advice);
+  const Index channels = png_get_channels(png, reader.info);
+  std::vector<std::uint8_t> numbers(rows * columns * channels);
+  reader.guard([&] {
+    for (Index y = 0; y < passes * rows; ++y)
+      png_read_row(png, &numbers[y % rows * columns * channels], nullptr);
+  });
+  for (Index i = 0; i < rows * columns; ++i) {
+    const std::span pixel(&numbers[i * channels], channels);
+    if (std::ranges::count(pixel, pixel.front()) != channels) fail("it is in colours; {}", advice);
+    numbers[i] = pixel.front();
+  }
+  numbers.resize(rows * columns);
+  return numbers;
 }
 
 std::vector<std::uint8_t> encode_png(const Image& image) {

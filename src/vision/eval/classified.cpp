@@ -61,11 +61,6 @@ std::map<std::string, int> classes_of_folders(const std::set<std::string>& names
 
 }  // namespace
 
-fs::path listed_path(std::string written) {
-  std::ranges::replace(written, '\\', '/');
-  return written;
-}
-
 ClassifiedPictures read_classified(const fs::path& folder, const Labels& labels,
                                    const Labels& synsets) {
   if (const fs::path list = folder / "labels.txt"; fs::exists(list)) {

@@ -2,52 +2,47 @@
 
 #include <algorithm>
 
-#include "ops/selection_rule.h"
-
 namespace tercel {
-namespace {
 
-float overlap_of(const Box& box, const TrueBox& truth) {
-  const Corners a{box.x1, box.y1, box.x2, box.y2};
-  const Corners b{truth.box.x1, truth.box.y1, truth.box.x2, truth.box.y2};
-  if (!truth.is_crowd) return intersection_over_union(a, b);
-  const float shared =
-      area_of({greater(a.x1, b.x1), greater(a.y1, b.y1), lesser(a.x2, b.x2), lesser(a.y2, b.y2)});
-  return shared > 0 ? shared / area_of(a) : 0;
-}
-
-}  // namespace
-
-AveragePrecision::Outcome AveragePrecision::match(const Detection& detection,
-                                                  std::span<const TrueBox> truth, int level,
+AveragePrecision::Outcome AveragePrecision::match(std::span<const double> overlaps,
+                                                  std::span<const Target> targets, int level,
                                                   std::vector<bool>& is_taken) {
-  const double least = 0.5 + 0.05 * level;
-  Outcome outcome = Outcome::wrong;
-  std::size_t best = truth.size();
-  float best_overlap = 0;
-  for (std::size_t i = 0; i < truth.size(); ++i) {
-    if (truth[i].class_id != detection.class_id || is_taken[i]) continue;
-    const float overlap = overlap_of(detection.box, truth[i]);
-    if (overlap < least) continue;
-    if (truth[i].is_crowd) {
-      outcome = Outcome::ignored;
-    } else if (overlap > best_overlap) {
+  for (const bool is_required : {true, false}) {
+    double best_overlap = (50 + 5 * level) / 100.0;
+    std::size_t best = targets.size();
+    for (std::size_t i = 0; i < targets.size(); ++i) {
+      if (overlaps[i] < best_overlap || is_taken[i] || targets[i].is_required() != is_required)
+        continue;
       best = i;
-      best_overlap = overlap;
+      best_overlap = overlaps[i];
     }
+    if (best == targets.size()) continue;
+    is_taken[best] = !targets[best].is_crowd();
+    return is_required ? Outcome::right : Outcome::ignored;
   }
-  if (best == truth.size()) return outcome;
-  is_taken[best] = true;
-  return Outcome::right;
+  return Outcome::wrong;
 }
 
-void AveragePrecision::add(std::span<const Detection> detections, std::span<const TrueBox> truth) {
-  for (const TrueBox& box : truth) classes_[box.class_id].true_boxes += box.is_crowd ? 0 : 1;
+void AveragePrecision::add(const Result& found, std::span<const TrueObject> truth) {
+  std::vector<Target> targets;
+  for (const TrueObject& object : truth) {
+    const Target& target = targets.emplace_back(object, geometry_, found.width, found.height);
+    classes_[object.class_id].required += target.is_required() ? 1 : 0;
+  }
+  constexpr int most_poses = 20;  // Of each class in a picture.
+  std::map<int, int> seen;
   std::vector is_taken(levels, std::vector<bool>(truth.size()));
-  for (const Detection& detection : detections) {
-    Judged& judged = classes_[detection.class_id].detections.emplace_back(Judged{detection.score});
+  for (std::size_t row = 0; row < found.size(); ++row) {
+    const int class_id = found.classes[row];
+    if (++seen[class_id] > most_poses && geometry_ == Geometry::keypoints) continue;
+    std::vector<double> overlaps;
+    overlaps.reserve(targets.size());
+    for (const Target& target : targets) {
+      overlaps.push_back(target.class_id() == class_id ? target.overlap(found, row) : 0);
+    }
+    Judged& judged = classes_[class_id].detections.emplace_back(Judged{found.scores[row]});
     for (int level = 0; level < levels; ++level) {
-      judged.outcomes[level] = match(detection, truth, level, is_taken[level]);
+      judged.outcomes[level] = match(overlaps, targets, level, is_taken[level]);
     }
   }
 }
@@ -61,7 +56,11 @@ double AveragePrecision::of_class(Class tally, int level) {
   for (const Judged& judged : tally.detections) {
     if (judged.outcomes[level] == Outcome::ignored) continue;
     right += judged.outcomes[level] == Outcome::right ? 1 : 0;
-    double& sampled = precisions[right * 100 / tally.true_boxes];
+    // COCO's tools compare in floating point, where 7 of 10 is just short of 70 times 0.01.
+    const std::size_t hundredths = right * 100 / tally.required;
+    const bool is_short =
+        static_cast<double>(right) / tally.required < static_cast<double>(hundredths) * 0.01;
+    double& sampled = precisions[hundredths - (is_short ? 1 : 0)];
     sampled = std::max(sampled, static_cast<double>(right) / static_cast<double>(++counted));
   }
   double total = 0;
@@ -74,7 +73,7 @@ double AveragePrecision::at(int level) const {
   double total = 0;
   int counted = 0;
   for (const auto& [class_id, tally] : classes_) {
-    if (tally.true_boxes == 0) continue;
+    if (tally.required == 0) continue;
     total += of_class(tally, level);
     ++counted;
   }

@@ -5,22 +5,20 @@
 #include <span>
 #include <vector>
 
-#include "tercel/vision.h"
+#include "vision/eval/truth.h"
 
 namespace tercel {
 
-struct TrueBox {
-  int class_id = 0;
-  Box box;
-  bool is_crowd = false;  ///< It need not be found, and detections inside it are not wrong.
-};
-
 /// Mean average precision as COCO defines it: detections are matched greedily by score, precision
-/// is sampled at 101 recalls, and classes without a true box do not count.
+/// is sampled at 101 recalls, and classes without a true object do not count.
 class AveragePrecision {
  public:
-  /// One picture's detections, best first.
-  void add(std::span<const Detection> detections, std::span<const TrueBox> truth);
+  explicit AveragePrecision(Geometry geometry) : geometry_(geometry) {}
+
+  Geometry geometry() const { return geometry_; }
+
+  /// For one picture.
+  void add(const Result& found, std::span<const TrueObject> truth);
 
   double at_50() const { return at(0); }
   double from_50_to_95() const;
@@ -35,14 +33,16 @@ class AveragePrecision {
   };
   struct Class {
     std::vector<Judged> detections;
-    int true_boxes = 0;
+    int required = 0;
   };
 
-  static Outcome match(const Detection& detection, std::span<const TrueBox> truth, int level,
+  /// `overlaps` has one detection's with each target, and is zero for those of other classes.
+  static Outcome match(std::span<const double> overlaps, std::span<const Target> targets, int level,
                        std::vector<bool>& is_taken);
   static double of_class(Class tally, int level);
   double at(int level) const;
 
+  Geometry geometry_;
   std::map<int, Class> classes_;
 };
 
