@@ -1,5 +1,9 @@
 #include "engine/user_cache.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
 #include <map>
 
 #include "base/hash.h"
@@ -10,6 +14,19 @@ namespace tercel {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// A use is noted as an access. To a process that has the file open, a new time of writing would
+/// mean that its contents had changed.
+void note_use(const fs::path& file) {
+  const std::array<timespec, 2> accessed_and_written{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+  utimensat(AT_FDCWD, file.c_str(), accessed_and_written.data(), 0);
+}
+
+std::pair<Index, Index> last_use(const fs::path& file) {
+  struct stat status{};
+  stat(file.c_str(), &status);
+  return {status.st_atim.tv_sec, status.st_atim.tv_nsec};
+}
 
 Index size_limit() {
   const std::string_view megabytes = environment("TERCEL_CACHE_MB");
@@ -25,12 +42,12 @@ Index total_bytes(const KernelCache::Entries& entries) {
 }
 
 void evict(const fs::path& folder, Index limit) {
-  std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
+  std::multimap<std::pair<Index, Index>, fs::directory_entry, std::greater<>> newest_first;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
     // The temporary files are those of writers that were killed.
     const fs::path extension = file.path().extension();
     if (extension == ".kernels" || extension == ".tmp") {
-      newest_first.emplace(file.last_write_time(), file);
+      newest_first.emplace(last_use(file), file);
     }
   }
   for (const auto& [time, file] : newest_first) {
@@ -57,8 +74,7 @@ UserCache::UserCache(std::string_view identity) {
 KernelCache::Entries UserCache::load() const {
   try {
     const auto file = MappedFile::open(path_);
-    std::error_code ignored;
-    fs::last_write_time(path_, fs::file_time_type::clock::now(), ignored);
+    note_use(path_);
     return read_engine_entries(file);
   } catch (const Error&) {
     return {};

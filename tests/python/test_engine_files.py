@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx_models import Sketch
 from pictures import Net
 
 X = {"images": np.linspace(-1, 1, 3 * 8 * 8, dtype=np.float32).reshape(1, 3, 8, 8)}
@@ -123,3 +124,14 @@ def test_the_cache_drops_its_oldest_files(tercel, tmp_path):
 def test_a_cache_that_cannot_be_written_only_costs_time(tercel, tmp_path):
     (tmp_path / "cache").write_text("a file is in the way")
     assert_right(tercel, conv_model(tmp_path / "model.onnx"))
+
+
+def test_using_the_kernel_cache_does_not_look_like_changing_it(tercel):
+    s = Sketch()
+    y = s.Conv(s.input(s.values(1, 64, 14, 14)), s.values(64, 64, 3, 3))
+    path = s.save(tercel.folder / "model.onnx", y)
+    tercel.run(path, s.feeds)
+    [cached] = (tercel.folder / "cache/kernels").iterdir()
+    os.utime(cached, (1, 1))
+    tercel.run(path, s.feeds)
+    assert cached.stat().st_mtime == 1 < cached.stat().st_atime
