@@ -6,10 +6,10 @@
 
 #include "base/secrets.h"
 #include "video/address.h"
-#include "video/analysis/matching.h"
 #include "video/analysis/tracker.h"
 #include "video/sources/jetson_options.h"
 #include "video/sources/queues.h"
+#include "vision/matching.h"
 
 namespace tercel::video {
 namespace {

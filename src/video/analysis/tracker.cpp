@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "video/analysis/matching.h"
+#include "vision/matching.h"
 
 namespace tercel::video {
 namespace {

@@ -1,11 +1,11 @@
 // The Hungarian method: rows join one at a time, each by the cheapest chain of swaps.
 
-#include "video/analysis/matching.h"
+#include "vision/matching.h"
 
 #include <algorithm>
 #include <limits>
 
-namespace tercel::video {
+namespace tercel {
 
 std::vector<int> best_matching(std::span<const float> gains, int rows, int columns) {
   constexpr double far = std::numeric_limits<double>::infinity();
@@ -62,4 +62,4 @@ std::vector<int> best_matching(std::span<const float> gains, int rows, int colum
   return partners;
 }
 
-}  // namespace tercel::video
+}  // namespace tercel
