@@ -153,6 +153,10 @@ class Predictor {
   /// Runs `next` on each object that the last finder of objects in this chain finds.
   Predictor& then(Predictor next);
 
+  /// Runs on each object of `results`, which are of `images`, and adds to it what `then` would.
+  /// This lets a caller choose among the objects first.
+  void follow(std::span<const ImageView> images, std::span<Result> results);
+
   Task task() const;
 
   /// Whether it finds any number of objects, rather than describing all of what it is shown as a

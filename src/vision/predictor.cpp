@@ -41,22 +41,8 @@ class Predictor::State {
     followers_.push_back(std::move(next));
   }
 
-  TaskRunner runner;
-  std::string head_name;
-
- private:
-  std::vector<Result> run_in_tiles(std::span<const Region> regions) {
-    std::vector<Result> results;
-    for (const Region& region : regions) {
-      const std::vector<Region> tiles = tiles_of(region, runner.usual_size());
-      results.push_back(
-          merge_tiles(tiles, runner.run(tiles), *runner.options().iou, most_in_all_tiles_));
-    }
-    return results;
-  }
-
   /// Runs on the objects of all `results` together, and adds to each what it finds there.
-  void follow(std::span<const Region> regions, std::vector<Result>& results) {
+  void follow(std::span<const Region> regions, std::span<Result> results) {
     std::vector<Region> objects;
     for (std::size_t i = 0; i < results.size(); ++i) {
       for (std::size_t row = 0; row < results[i].size(); ++row)
@@ -77,6 +63,20 @@ class Predictor::State {
       }
       if (kept.size() < result.size()) result = rows_of(std::move(result), kept);
     }
+  }
+
+  TaskRunner runner;
+  std::string head_name;
+
+ private:
+  std::vector<Result> run_in_tiles(std::span<const Region> regions) {
+    std::vector<Result> results;
+    for (const Region& region : regions) {
+      const std::vector<Region> tiles = tiles_of(region, runner.usual_size());
+      results.push_back(
+          merge_tiles(tiles, runner.run(tiles), *runner.options().iou, most_in_all_tiles_));
+    }
+    return results;
   }
 
   std::optional<int> most_in_all_tiles_;
@@ -106,6 +106,14 @@ std::vector<Result> Predictor::predict(std::span<const Region> regions) {
 Predictor& Predictor::then(Predictor next) {
   state_->then(std::move(next.state_));
   return *this;
+}
+
+void Predictor::follow(std::span<const ImageView> images, std::span<Result> results) {
+  if (images.size() != results.size())
+    fail("there are {} results for {} pictures", results.size(), images.size());
+  std::vector<Region> regions(images.size());
+  std::ranges::transform(images, regions.begin(), whole_of);
+  state_->follow(regions, results);
 }
 
 Task Predictor::task() const { return state_->runner.head().task; }

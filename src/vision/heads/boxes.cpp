@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/strings.h"
 #include "vision/class_filter.h"
 
 namespace tercel {
@@ -15,6 +16,10 @@ Labels labels_of_boxes(Index classes, const Labels& usual, const Outline& outlin
   const Index likely = classes > 0 ? classes : outline.inner_classes;
   if (labels.empty() && (likely == 0 || likely == std::ssize(usual))) labels = usual;
   if (labels.empty()) labels = built_in_labels(likely > 0 ? likely : 80, settings);
+  // A config's count may be stale, so it counts only where the model says nothing better.
+  if (const std::string stated = settings.given("class_count"); classes == 0 && !stated.empty()) {
+    classes = likely == std::ssize(labels) ? likely : parse_number<Index>(stated);
+  }
   if (classes > 0) return fit_labels(std::move(labels), classes, settings);
 
   // Only a count can tell a blank that holds a class's place from one that is spacing.
