@@ -52,6 +52,7 @@ void CommandLine::add(const Option& option, Reader read) {
   added->type_name(option.value)->required(option.required || (positional && !option.optional));
   added->multi_option_policy(option.repeated ? CLI::MultiOptionPolicy::TakeAll
                                              : CLI::MultiOptionPolicy::TakeLast);
+  added->trigger_on_parse(reads_in_order_);
   if (option.repeated && positional) added->expected(1, -1)->allow_extra_args();
 }
 

@@ -65,6 +65,9 @@ class CommandLine {
   /// Declares --overwrite, unless that has been done.
   void add_overwrite();
 
+  /// Options that are added after this call are read as they come on the line, each time.
+  void read_next_in_order() { reads_in_order_ = true; }
+
   void parse();
 
   /// It hears by itself of what the command's thread reads. Tell it the rest before any work.
@@ -74,6 +77,7 @@ class CommandLine {
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::vector<std::string> arguments_;
+  bool reads_in_order_ = false;
   FileGuard guard_;
   std::vector<const std::string*> outputs_;
 };

@@ -18,6 +18,7 @@ int eval_command(CommandLine& line);
 int imagenet_command(CommandLine& line);
 int inspect_command(CommandLine& line);
 int models_command(CommandLine& line);
+int predict_command(CommandLine& line);
 int quantize_command(CommandLine& line);
 int run_command(CommandLine& line);
 int stream_command(CommandLine& line);

@@ -13,22 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> in_folder(const fs::path& folder,
-                                   const std::vector<std::string>& sources) {
-  std::vector<std::string> files;
-  std::set<std::string> taken;
-  std::map<std::string, int> copies;  // So far, by name: searching from 2 would be quadratic.
-  for (const fs::path source : sources) {
-    const std::string stem = source.stem();
-    const std::string extension = is_writable_format(source) ? source.extension() : ".png";
-    std::string name = stem + extension;
-    int& copy = copies.emplace(lowercase(name), 1).first->second;
-    while (!taken.insert(lowercase(name)).second) name = text("{}_{}{}", stem, ++copy, extension);
-    files.push_back(folder / name);
-  }
-  return files;
-}
-
 std::vector<std::string> by_name(const std::string& output, std::size_t count) {
   const std::string shown = printable(output);
   if (!is_writable_format(output)) {
@@ -47,8 +31,27 @@ std::vector<std::string> by_name(const std::string& output, std::size_t count) {
 
 }  // namespace
 
+std::vector<std::string> names_in_folder(const fs::path& folder,
+                                         const std::vector<std::string>& sources,
+                                         const std::string& extension) {
+  std::vector<std::string> files;
+  std::set<std::string> taken;
+  std::map<std::string, int> copies;  // So far, by name: searching from 2 would be quadratic.
+  for (const fs::path source : sources) {
+    const std::string stem = source.stem();
+    const std::string ending = !extension.empty()           ? extension
+                               : is_writable_format(source) ? source.extension().string()
+                                                            : ".png";
+    std::string name = stem + ending;
+    int& copy = copies.emplace(lowercase(name), 1).first->second;
+    while (!taken.insert(lowercase(name)).second) name = text("{}_{}{}", stem, ++copy, ending);
+    files.push_back(folder / name);
+  }
+  return files;
+}
+
 DrawnFiles::DrawnFiles(const std::vector<std::string>& sources, const std::string& output,
-                       FileGuard& guard)
+                       FileGuard& guard, const std::string& extension)
     : overwrites_(guard.overwrites) {
   if (output.empty()) {
     sources_ = find_pictures(sources);
@@ -63,7 +66,8 @@ DrawnFiles::DrawnFiles(const std::vector<std::string>& sources, const std::strin
     std::ranges::move(video::without_earlier_results(find_pictures({source}), results),
                       std::back_inserter(sources_));
   }
-  files_ = is_folder ? in_folder(output, sources_) : by_name(output, sources_.size());
+  files_ =
+      is_folder ? names_in_folder(output, sources_, extension) : by_name(output, sources_.size());
   try {
     for (const std::string& source : sources_) guard.reads(source);
     for (const std::string& file : files_) guard.writes(file);
@@ -73,9 +77,17 @@ DrawnFiles::DrawnFiles(const std::vector<std::string>& sources, const std::strin
 }
 
 void DrawnFiles::save(const Image& image, std::size_t number) const {
-  const fs::path file = files_.at(number);
+  image.save(prepared(number), overwrites_);
+}
+
+void DrawnFiles::save(Image image, const Result& result, std::size_t number) const {
+  save_drawn(std::move(image), result, prepared(number), overwrites_);
+}
+
+fs::path DrawnFiles::prepared(std::size_t number) const {
+  fs::path file = files_.at(number);
   if (file.has_parent_path()) create_folder(file.parent_path());
-  image.save(file, overwrites_);
+  return file;
 }
 
 }  // namespace tercel::cli

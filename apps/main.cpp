@@ -17,6 +17,8 @@ struct Command {
 };
 
 constexpr std::array commands{
+    Command{"predict", predict_command,
+            "Run any model on pictures: boxes, masks, poses, depth, text"},
     Command{"classify", classify_command, "Name what pictures show"},
     Command{"detect", detect_command, "Find objects in pictures, and draw their boxes"},
     Command{"stream", stream_command, "Detect and track in any number of videos and cameras"},

@@ -62,6 +62,8 @@ void declare_head_settings(CommandLine& line, Metadata& metadata) {
   declare_setting(line, metadata, "head", "NAME", "How to read the model's outputs", head_named);
   declare_setting(line, metadata, "anchors", "W,H,...", "A raw head's anchors, finest grid first",
                   parse_anchors);
+  declare_setting(line, metadata, "skeleton", "A,B,...",
+                  "trt_pose's links, as pairs of keypoints from 1", parse_numbers<Index>);
 }
 
 void declare_selection(CommandLine& line, DetectorOptions& options) {

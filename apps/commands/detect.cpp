@@ -44,9 +44,8 @@ int detect_command(CommandLine& line) {
       const std::string& source = files[group.numbers[i]];
       flags.json ? print(to_line(to_json(source, results[i])))
                  : print_result(source, result_of(results[i]));
-      if (!drawn.is_wanted()) continue;
-      draw(group.images[i], results[i]);
-      drawn.save(group.images[i], group.numbers[i]);
+      if (drawn.is_wanted())
+        drawn.save(std::move(group.images[i]), result_of(results[i]), group.numbers[i]);
     }
   });
 }

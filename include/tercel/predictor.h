@@ -106,6 +106,7 @@ struct Region {
   Box box;
   std::optional<Quad> corners;      ///< A reader of text straightens what lies between them.
   std::vector<Keypoint> landmarks;  ///< A face's embedding aligns it by them, if there are five.
+  bool is_object = false;  ///< A finder has seen something here, so it gets a pose for sure.
 };
 
 /// Where a row of `result`, which has boxes, lies in `image`.
@@ -134,6 +135,16 @@ struct PredictorOptions {
 
   Decoder decoder;  ///< Of boxes, in the place of a head.
 };
+
+/// What a model is for, as a Predictor of it would say.
+struct Purpose {
+  Task task = Task::detect;
+  bool finds_objects = false;
+  float threshold = 0;  ///< The family's.
+};
+
+/// Compiles nothing. Fails if the model's task or its head cannot be told.
+Purpose purpose_of(const Engine& engine);
 
 /// Belongs to one thread at a time. Any number may share an engine.
 class Predictor {
@@ -182,6 +193,11 @@ class Predictor {
 
 /// Draws `result` over the picture that it is of. A matte fades the background to white.
 void draw(Image& image, const Result& result, const DrawOptions& options = {});
+
+/// Writes `image` with `result` drawn over it, as Image::save does. In a PNG file, a matte's
+/// background is transparent.
+void save_drawn(Image image, const Result& result, const std::filesystem::path& path,
+                bool overwrite = false);
 
 /// One line, with the keys that `tercel predict --json` prints.
 std::string to_json(const Result& result);

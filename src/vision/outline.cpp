@@ -75,6 +75,17 @@ Index inner_classes_of(const Graph& specialised) {
   return classes;
 }
 
+Index first_stride_of(const Graph& graph) {
+  const auto first = std::ranges::find_if(
+      graph.nodes(), [](const Node& it) { return it.is_one_of("Conv ConvInteger QLinearConv"); });
+  if (first == graph.nodes().end()) return 0;
+  const auto found = first->source.attributes.find("strides");
+  const auto* strides = found != first->source.attributes.end()
+                            ? std::get_if<std::vector<Index>>(&found->second)
+                            : nullptr;
+  return strides != nullptr && !strides->empty() ? strides->front() : 1;
+}
+
 bool is_colour_axis(Index size) { return size == 1 || size == 3; }
 
 bool is_picture(const TensorInfo& input) {
@@ -152,6 +163,7 @@ Outline outline_at(Outline outline, const LoadedModel& loaded, InputSize wanted)
   const Graph& graph = loaded.model().graph;
   for (const Node& node : graph.nodes()) outline.operators.insert(node.source.op_type);
   const BatchedGraph one = specialize_for_batch(loaded.model(), outline.input_types(1));
+  outline.first_stride = first_stride_of(graph);
   outline.inner_classes = inner_classes_of(one.graph);
   for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
     const TensorInfo& declared = loaded.outputs()[i];

@@ -67,6 +67,9 @@ struct Outline {
   std::vector<OutputOutline> outputs;
   std::multiset<std::string> operators;
 
+  /// Of the first convolution. A vision transformer's is the side of its patches.
+  Index first_stride = 0;
+
   /// Of a model that selects its own boxes: how many classes it selects from, or 0 if unknown.
   Index inner_classes = 0;
 
@@ -79,6 +82,7 @@ struct Outline {
   }
 
   bool has(const char* op_type) const { return operators.contains(op_type); }
+  bool is_transformer() const { return first_stride >= 12; }
   const std::string& picture_name() const { return model->inputs[picture_input].name; }
 
   /// An entry of the metadata, or empty.

@@ -122,6 +122,7 @@ void Pipeline::compute() {
 void Pipeline::run(std::span<const Region> regions,
                    const std::function<void(const PictureResults&)>& take, Place place) {
   const Index batch = std::ssize(batch_.pictures);
+  const InputSize size{recipe_.format.height, recipe_.format.width};
   std::vector<Frame> frames(batch);
   for (Index first = 0; first < std::ssize(regions); first += batch) {
     const Index count = std::min(batch, std::ssize(regions) - first);
@@ -131,7 +132,7 @@ void Pipeline::run(std::span<const Region> regions,
     }
     for (Index i = count; i < batch; ++i) batch_.pictures[i].image = {};  // All margin.
     compute();
-    for (Index i = 0; i < count; ++i) take({*this, regions[first + i], frames[i], i, batch});
+    for (Index i = 0; i < count; ++i) take({*this, regions[first + i], frames[i], size, i, batch});
   }
 }
 

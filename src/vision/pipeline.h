@@ -29,6 +29,7 @@ struct PictureResults {
   Pipeline& pipeline;
   const Region& region;
   Frame frame;
+  InputSize size;   ///< The network's.
   Index index = 0;  ///< In the batch.
   Index batch = 1;
 

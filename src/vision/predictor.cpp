@@ -83,6 +83,13 @@ class Predictor::State {
   std::vector<std::unique_ptr<State>> followers_;
 };
 
+Purpose purpose_of(const Engine& engine) {
+  const LoadedModel& model = *LoadedModel::of(engine);
+  const Outline outline = Outline::of(model);
+  const Head* head = in_context(model.path(), [&] { return &choose_head(outline); });
+  return {head->task, head->finds_objects(), head->threshold};
+}
+
 Predictor::Predictor(const Engine& engine, const PredictorOptions& options)
     : state_(std::make_unique<State>(engine, options)) {}
 Predictor::Predictor(Predictor&&) noexcept = default;

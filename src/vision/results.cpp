@@ -28,7 +28,7 @@ std::size_t Result::size() const {
 
 Region region_of(const ImageView& image, const Result& result, std::size_t row) {
   if (row >= result.boxes.size()) fail("there is no box in row {} of this result", row);
-  Region region{image, result.boxes[row]};
+  Region region{.image = image, .box = result.boxes[row], .is_object = true};
   if (row < result.corners.size()) region.corners = result.corners[row];
   if (row < result.keypoints.size()) region.landmarks = result.keypoints[row];
   return region;

@@ -28,7 +28,7 @@ Decoding decode_by_user(HeadBuilder& builder) {
   return report_boxes(builder, {.read = read, .overlap = true});
 }
 
-const Head users_head{.decode = decode_by_user, .takes_batches = false};
+const Head users_head{.decode = decode_by_user, .mixes_pictures = always};
 
 PredictorOptions completed(PredictorOptions options, const Head& head, const Outline& outline) {
   const float threshold = options.threshold.emplace(options.threshold.value_or(head.threshold));
@@ -40,7 +40,8 @@ PredictorOptions completed(PredictorOptions options, const Head& head, const Out
   }
   constexpr int most = 100'000;
   if (count < 1 || count > most) fail("can report from 1 to {} detections, not {}", most, count);
-  if (!head.takes_batches || !outline.has_batch_axis) options.batch = 1;
+  if ((head.mixes_pictures != nullptr && head.mixes_pictures(outline)) || !outline.has_batch_axis)
+    options.batch = 1;
   return options;
 }
 

@@ -91,3 +91,10 @@ def iou(a, b):
     height = max(0, min(a[3], b[3]) - max(a[1], b[1]))
     areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
     return width * height / (areas - width * height)
+
+
+def mask_of(detection):
+    """From COCO's run lengths."""
+    counts = detection["mask"]["counts"]
+    by_column = np.repeat(np.arange(len(counts)) % 2 == 1, counts)
+    return by_column.reshape(detection["mask"]["size"][::-1]).T

@@ -296,6 +296,7 @@ class Network {
     if (!heads_.empty() && metadata("head") != kind)
       fail(ErrorKind::unsupported, "heads of several kinds are not supported");
     metadata("head") = kind;
+    metadata("class_count") = text("{}", layer.count("classes", 20));
     heads_.emplace(x.height, HeadSettings{join(anchors, ","), layer.number("scale_x_y", 1)});
     add_output(x);
     return x;

@@ -44,7 +44,9 @@ Image decode_pnm(Bytes file);
 Image decode_other(Bytes file);
 
 std::vector<std::uint8_t> encode_jpeg(const Image& image);
-std::vector<std::uint8_t> encode_png(const Image& image);
+
+/// `alpha` is empty, or has the opacity of each pixel.
+std::vector<std::uint8_t> encode_png(const Image& image, Bytes alpha = {});
 
 /// A JPEG or a PNG file that has just been encoded, with a comment that holds `picture_mark`.
 std::vector<std::uint8_t> marked(std::vector<std::uint8_t> file);

@@ -114,15 +114,21 @@ std::vector<std::uint8_t> decode_png_numbers(Bytes file, int width, int height) 
   return numbers;
 }
 
-std::vector<std::uint8_t> encode_png(const Image& image) {
+std::vector<std::uint8_t> encode_png(const Image& image, Bytes alpha) {
+  std::vector<std::uint8_t> rgba(4 * alpha.size());
+  for (std::size_t i = 0; i < alpha.size(); ++i) {
+    std::memcpy(&rgba[4 * i], image.row(0) + 3 * i, 3);
+    rgba[4 * i + 3] = alpha[i];
+  }
+  const std::uint8_t* pixels = alpha.empty() ? image.row(0) : rgba.data();
   png_image header{.version = PNG_IMAGE_VERSION,
                    .width = static_cast<png_uint_32>(image.width()),
                    .height = static_cast<png_uint_32>(image.height()),
-                   .format = PNG_FORMAT_RGB,
+                   .format = alpha.empty() ? PNG_FORMAT_RGB : PNG_FORMAT_RGBA,
                    .flags = PNG_IMAGE_FLAG_FAST};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
   std::vector<std::uint8_t> bytes(size);
-  if (png_image_write_to_memory(&header, bytes.data(), &size, 0, image.row(0), 0, nullptr) == 0) {
+  if (png_image_write_to_memory(&header, bytes.data(), &size, 0, pixels, 0, nullptr) == 0) {
     fail("cannot encode the PNG ({})", header.message);
   }
   bytes.resize(size);

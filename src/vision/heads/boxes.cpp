@@ -10,11 +10,15 @@ namespace tercel {
 namespace {
 
 /// `classes` is zero if the outputs do not tell. If nothing does, the model is likely COCO's.
-Labels labels_of_boxes(Index classes, const Labels& usual, const Outline& outline,
+Labels labels_of_boxes(Index classes, const UsualLabels& usual, const Outline& outline,
                        Settings& settings) {
   Labels labels = given_labels(settings);
   const Index likely = classes > 0 ? classes : outline.inner_classes;
-  if (labels.empty() && (likely == 0 || likely == std::ssize(usual))) labels = usual;
+  if (labels.empty() && !usual.names.empty() &&
+      (likely == 0 || likely == std::ssize(usual.names))) {
+    labels = usual.names;
+    settings.assume_labels(usual.data_set);
+  }
   if (labels.empty()) labels = built_in_labels(likely > 0 ? likely : 80, settings);
   // A config's count may be stale, so it counts only where the model says nothing better.
   if (const std::string stated = settings.given("class_count"); classes == 0 && !stated.empty()) {
@@ -75,8 +79,11 @@ Boxes select_boxes(HeadBuilder& builder, const Candidates& candidates) {
                            .best_class_only = candidates.best_class_only};
   const Index boxes_each = candidates.boxes->rank() == 4 ? candidates.boxes->shape()[2] : 1;
   Value* boxes = builder.reshape(candidates.boxes, {shape[0], shape[1], boxes_each, 4});
-  const std::vector<Value*> kept =
-      builder.select(rule, boxes, candidates.scores, candidates.objectness);
+  auto select = std::make_shared<SelectBoxes>(rule);
+  select->gives_origins = true;
+  Values inputs{boxes, candidates.scores};
+  if (candidates.objectness != nullptr) inputs.push_back(candidates.objectness);
+  const Values kept = builder.add_node(select, inputs);
   builder.drop_outputs();
   for (Value* value : kept) builder.give(value);
   return {.read = [](const PictureResults& results) { return read_selection(results); },
@@ -110,7 +117,13 @@ AddDetails add_keypoints(const BoxRows& rows, Index width) {
       };
 }
 
-Decoding report_boxes(HeadBuilder& builder, Boxes boxes, AddDetails details, const Labels& usual) {
+UsualLabels labels_for_keypoints(Index count) {
+  const bool is_body = count == 17 || count == 18 || count == 26 || count == 133;
+  return {Labels{is_body ? "person" : count == 21 ? "hand" : "0"}};
+}
+
+Decoding report_boxes(HeadBuilder& builder, Boxes boxes, AddDetails details,
+                      const UsualLabels& usual) {
   Labels labels = labels_of_boxes(boxes.classes, usual, builder.outline, builder.settings);
   const bool names_its_classes = !builder.outline.says("names").empty() &&
                                  builder.settings.given("labels").empty() &&

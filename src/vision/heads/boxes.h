@@ -61,10 +61,17 @@ using AddDetails =
 /// For rows of x, y and, if `width` is 3, a score for each keypoint, in the network's pixels.
 AddDetails add_keypoints(const BoxRows& rows, Index width);
 
-/// `usual` names the classes of a model that has no labels and as many classes, or an unknown
-/// number.
+/// The classes of a model that has no labels, and as many classes or an unknown number.
+struct UsualLabels {
+  Labels names;
+  const char* data_set = "";  ///< If they are only a guess, whose they are.
+};
+
+/// For a model with one class, and so many keypoints.
+UsualLabels labels_for_keypoints(Index count);
+
 Decoding report_boxes(HeadBuilder& builder, Boxes boxes, AddDetails details = {},
-                      const Labels& usual = {});
+                      const UsualLabels& usual = {});
 
 /// A head's `decode`, from a function that gives its candidates.
 template <Candidates (*Decode)(HeadBuilder&)>

@@ -36,9 +36,9 @@ Candidates decode_detectnet(HeadBuilder& builder) {
     const float y = row * ceil_div(builder.outline.height, shape[2]) + 0.5F;
     points.insert(points.end(), {x, y, x, y});
   }
-  Value* offsets = builder.multiply(by_cell(distances, {shape[0], cells, shape[1], 4}),
-                                    builder.constant({4}, {-unit, -unit, unit, unit}));
-  return {.boxes = builder.add(offsets, builder.constant({cells, 1, 4}, points)),
+  Value* offsets = builder.times(by_cell(distances, {shape[0], cells, shape[1], 4}),
+                                 builder.floats({4}, {-unit, -unit, unit, unit}));
+  return {.boxes = builder.plus(offsets, builder.floats({cells, 1, 4}, points)),
           .scores = by_cell(coverage, {shape[0], cells, shape[1]}),
           .centred = false,
           .best_class_only = false};

@@ -4,6 +4,7 @@
 
 #include "base/strings.h"
 #include "vision/heads/boxes.h"
+#include "vision/heads/masks.h"
 #include "vision/heads/pairs.h"
 
 namespace tercel {
@@ -54,21 +55,8 @@ Tensor full_pixel_mask(const Declaration& input, InputSize size) {
 
 constexpr std::array detr_inputs{OtherInput{"pixel_mask", full_pixel_mask}};
 
-/// RF-DETR's backbone is a vision transformer, whose first layer cuts the picture into patches.
-bool starts_with_patches(const Outline& outline) {
-  const auto& nodes = outline.model->graph.nodes();
-  const auto first = std::ranges::find_if(
-      nodes, [](const Node& it) { return it.is_one_of("Conv ConvInteger QLinearConv"); });
-  if (first == nodes.end()) return false;
-  const auto found = first->source.attributes.find("strides");
-  const auto* strides = found != first->source.attributes.end()
-                            ? std::get_if<std::vector<Index>>(&found->second)
-                            : nullptr;
-  return strides != nullptr && !strides->empty() && strides->front() >= 12;
-}
-
 Match match_rt_detr(const Outline& outline) {
-  const bool is_family = has_queries(outline) && !starts_with_patches(outline);
+  const bool is_family = has_queries(outline) && !outline.is_transformer();
   return {
       .fits = query_classes(outline) >= 1,
       .metadata = is_listed(outline.says("tercel.model_type"),
@@ -77,8 +65,9 @@ Match match_rt_detr(const Outline& outline) {
       .shapes = is_family && outline.outputs[0].shape[1] == rt_detr_queries};
 }
 
+/// RF-DETR's backbone is a vision transformer.
 Match match_rf_detr(const Outline& outline) {
-  const bool is_family = has_queries(outline) && starts_with_patches(outline);
+  const bool is_family = has_queries(outline) && outline.is_transformer();
   return {.fits = query_classes(outline) >= 1,
           .metadata = is_listed(outline.says("tercel.model_type"), "rf_detr lw_detr"),
           .names = outline.output_named("dets") && outline.output_named("labels"),
@@ -94,6 +83,34 @@ Candidates decode_query_logits(HeadBuilder& builder) {
           .logits = true,
           .best_class_only = false,
           .overlap = false};
+}
+
+// With masks: a third output, [B, Q, h, w], of logits over the whole picture.
+std::optional<std::size_t> query_masks(const Outline& outline) {
+  if (query_classes(outline) == 0) return std::nullopt;
+  for (std::size_t i = 2; i < outline.outputs.size(); ++i) {
+    const Shape& shape = outline.outputs[i].shape;
+    if (shape.size() == 4 && shape[1] == outline.outputs[0].shape[1] && std::ranges::min(shape) > 0)
+      return i;
+  }
+  return std::nullopt;
+}
+
+/// A family's match, for its head with masks or for the one without.
+template <Match (*Family)(const Outline&), bool WithMasks>
+Match match_by_masks(const Outline& outline) {
+  const Match match = Family(outline);
+  return query_masks(outline).has_value() == WithMasks ? match
+                                                       : Match{.fits = match.fits && !WithMasks};
+}
+
+template <Candidates (*Decode)(HeadBuilder&)>
+Decoding decode_query_masks(HeadBuilder& builder) {
+  const Boxes boxes = select_boxes(builder, Decode(builder));
+  Value* planes = builder.own_output(query_masks(builder.outline).value());
+  const BoxRows rows(builder, boxes, builder.merge_axes(planes, 2, 4));
+  return report_boxes(builder, boxes,
+                      add_picture_masks(rows, {planes->shape()[2], planes->shape()[3]}, 0));
 }
 
 // Ultralytics' exports: [B, 300, 4 + C] with probabilities, and from 8.4 on [B, 300, 6] with a
@@ -186,7 +203,7 @@ Conventions rt_detr_finished_conventions(const Outline& outline) {
 }  // namespace
 
 extern const Head detr_head{.name = "detr",
-                            .match = match_detr,
+                            .match = match_by_masks<match_detr, false>,
                             .decode = selected<decode_detr>,
                             .conventions = stretched_imagenet,
                             .other_inputs = detr_inputs,
@@ -198,10 +215,24 @@ extern const Head rt_detr_head{.name = "rt-detr",
                                .threshold = 0.5F};
 
 extern const Head rf_detr_head{.name = "rf-detr",
-                               .match = match_rf_detr,
+                               .match = match_by_masks<match_rf_detr, false>,
                                .decode = selected<decode_query_logits>,
                                .conventions = stretched_imagenet,
                                .threshold = 0.5F};
+
+extern const Head detr_seg_head{.name = "detr-seg",
+                                .task = Task::instance_segment,
+                                .match = match_by_masks<match_detr, true>,
+                                .decode = decode_query_masks<decode_detr>,
+                                .conventions = stretched_imagenet,
+                                .threshold = 0.5F};
+
+extern const Head rf_detr_seg_head{.name = "rf-detr-seg",
+                                   .task = Task::instance_segment,
+                                   .match = match_by_masks<match_rf_detr, true>,
+                                   .decode = decode_query_masks<decode_query_logits>,
+                                   .conventions = stretched_imagenet,
+                                   .threshold = 0.5F};
 
 extern const Head rt_detr_rows_head{.name = "rt-detr-rows",
                                     .match = match_rt_detr_rows,

@@ -1,6 +1,7 @@
 #include "vision/heads/grids.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/strings.h"
 
@@ -15,20 +16,6 @@ bool is_grid_of(const Outline& outline, Index rows, Index columns) {
     if (divides(outline.height, rows) && divides(outline.width, columns)) return true;
   }
   return false;
-}
-
-std::optional<FeatureMap> as_feature_map(const Outline& outline, std::size_t output) {
-  const Shape& shape = outline.outputs[output].shape;
-  if (shape.size() < 4 || shape.size() > 5 || std::ranges::min(shape) < 1) return std::nullopt;
-  const bool is_split = shape.size() == 5;
-  for (const Shape& order : {is_split ? Shape{0, 2, 3, 1, 4} : Shape{0, 2, 3, 1},
-                             is_split ? Shape{0, 1, 2, 3, 4} : Shape{0, 1, 2, 3}}) {
-    const Index rows = shape[order[1]];
-    const Index columns = shape[order[2]];
-    if (!is_grid_of(outline, rows, columns)) continue;
-    return FeatureMap{output, rows, columns, element_count(shape) / (rows * columns), order};
-  }
-  return std::nullopt;
 }
 
 /// One list of anchors for each map.
@@ -98,6 +85,20 @@ std::vector<CellGrid> grids_holding(const Outline& outline, Index candidates, In
   return {};
 }
 
+std::optional<FeatureMap> as_feature_map(const Outline& outline, std::size_t output) {
+  const Shape& shape = outline.outputs[output].shape;
+  if (shape.size() < 4 || shape.size() > 5 || std::ranges::min(shape) < 1) return std::nullopt;
+  const bool is_split = shape.size() == 5;
+  for (const Shape& order : {is_split ? Shape{0, 2, 3, 1, 4} : Shape{0, 2, 3, 1},
+                             is_split ? Shape{0, 1, 2, 3, 4} : Shape{0, 1, 2, 3}}) {
+    const Index rows = shape[order[1]];
+    const Index columns = shape[order[2]];
+    if (!is_grid_of(outline, rows, columns)) continue;
+    return FeatureMap{output, rows, columns, element_count(shape) / (rows * columns), order};
+  }
+  return std::nullopt;
+}
+
 std::vector<FeatureMap> feature_maps(const Outline& outline) {
   std::vector<FeatureMap> maps;
   for (std::size_t i = 0; i < outline.outputs.size(); ++i) {
@@ -139,7 +140,39 @@ Cells cells_of(HeadBuilder& builder, const std::vector<CellGrid>& grids) {
     }
   }
   const Shape shape{std::ssize(sizes) / 2, 2};
-  return {builder.constant(shape, corners), builder.constant(shape, sizes)};
+  return {builder.floats(shape, corners), builder.floats(shape, sizes)};
+}
+
+Value* Cells::points(HeadBuilder& builder, Value* in_cells) const {
+  const Shape shape = in_cells->shape();
+  const Shape spread{shape[1], 1, 2};
+  Value* pairs = builder.split_axis(in_cells, 2, {shape[2] / 2, 2});
+  pairs = builder.plus(builder.times(pairs, builder.reshape(sizes, spread)),
+                       builder.reshape(corners, spread));
+  return builder.reshape(pairs, shape);
+}
+
+Value* Cells::boxes_around(HeadBuilder& builder, Value* distances, float from) const {
+  return points(
+      builder,
+      builder.affine(builder.times(distances, builder.floats({4}, {-1, -1, 1, 1})), 1, from));
+}
+
+Value* mean_of_bins(HeadBuilder& builder, Value* logits) {
+  const Shape shape = logits->shape();
+  std::vector<float> steps(shape[2] / 4);
+  std::iota(steps.begin(), steps.end(), 0);
+  Value* shares = builder.softmax(builder.split_axis(logits, 2, {4, std::ssize(steps)}));
+  Value* means = builder.along(builder.times(shares, builder.floats({std::ssize(steps)}, steps)),
+                               AxisFunction::sum, -1);
+  return builder.reshape(means, {shape[0], shape[1], 4});
+}
+
+std::vector<CellGrid> grids_of(const std::vector<FeatureMap>& maps) {
+  std::vector<CellGrid> grids(maps.size());
+  std::ranges::transform(maps, grids.begin(),
+                         [](const FeatureMap& map) { return CellGrid{map.rows, map.columns}; });
+  return grids;
 }
 
 void refuse_coarse_scores(const OutputOutline& rows) {
@@ -180,29 +213,23 @@ Candidates decode_anchors(HeadBuilder& builder, const AnchorCoding& coding) {
   const Index count = std::ssize(scale_of_row);
   const Cells cells = cells_of(builder, grids);
   Value* rows = join_maps(builder, maps, grids);
-  const auto activated = [&](Value* t) {
-    return coding.is_activated ? t : builder.apply({UnaryKind::sigmoid}, t);
-  };
+  const auto activated = [&](Value* t) { return coding.is_activated ? t : builder.sigmoid(t); };
 
   // k σ(t) - (k - 1) / 2 stretches σ(t) about the middle of the cell.
-  Value* centres =
-      builder.apply({UnaryKind::affine, 1, -0.5F}, activated(builder.columns(rows, 0, 2)));
-  centres = builder.multiply(centres, builder.constant({count, 1}, scale_of_row));
-  centres = builder.apply({UnaryKind::affine, 1, 0.5F}, centres);
-  centres = builder.add(builder.multiply(centres, cells.sizes), cells.corners);
+  Value* centres = builder.affine(activated(builder.columns(rows, 0, 2)), 1, -0.5F);
+  centres =
+      builder.affine(builder.times(centres, builder.floats({count, 1}, scale_of_row)), 1, 0.5F);
+  centres = cells.points(builder, centres);
 
   Value* sizes = builder.columns(rows, 2, 4);
-  if (coding.squares_sizes) {
-    sizes =
-        builder.apply({UnaryKind::square}, builder.apply({UnaryKind::affine, 2}, activated(sizes)));
-  } else {
-    sizes = builder.apply({UnaryKind::exp}, sizes);
-  }
-  sizes = builder.multiply(sizes, builder.constant({count, 2}, anchor_of_row));
-  if (coding.anchors_in_cells) sizes = builder.multiply(sizes, cells.sizes);
+  sizes = coding.squares_sizes
+              ? builder.unary(builder.affine(activated(sizes), 2), {UnaryKind::square})
+              : builder.unary(sizes, {UnaryKind::exp});
+  sizes = builder.times(sizes, builder.floats({count, 2}, anchor_of_row));
+  if (coding.anchors_in_cells) sizes = builder.times(sizes, cells.sizes);
 
   Candidates candidates = split_rows(builder, rows);
-  candidates.boxes = builder.concat({centres, sizes});
+  candidates.boxes = builder.concat({centres, sizes}, -1);
   candidates.logits = !coding.is_activated;
   return candidates;
 }

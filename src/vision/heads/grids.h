@@ -30,9 +30,14 @@ struct FeatureMap {
   std::vector<Index> order;  ///< The permutation that puts rows, columns and then the rest.
 };
 
+std::optional<FeatureMap> as_feature_map(const Outline& outline, std::size_t output);
+
 /// All outputs, from the finest to the coarsest. Empty unless each is a map with the proportions of
 /// the input: NCHW, NHWC, or either with the channels split into [anchors, values].
 std::vector<FeatureMap> feature_maps(const Outline& outline);
+
+/// With one candidate in each cell.
+std::vector<CellGrid> grids_of(const std::vector<FeatureMap>& maps);
 
 /// Whether the outputs are maps, each with room for a box, an objectness and a class.
 bool has_anchor_maps(const Outline& outline);
@@ -45,8 +50,18 @@ Value* join_maps(HeadBuilder& builder, const std::vector<FeatureMap>& maps,
 struct Cells {
   Value* corners;
   Value* sizes;
+
+  /// Pairs of x and y, [B, N, 2K], from cells past each cell's corner to pixels.
+  Value* points(HeadBuilder& builder, Value* in_cells) const;
+
+  /// Corners, from the distances in cells to the left, top, right and bottom. They are measured
+  /// `from` this far into the cell.
+  Value* boxes_around(HeadBuilder& builder, Value* distances, float from) const;
 };
 Cells cells_of(HeadBuilder& builder, const std::vector<CellGrid>& grids);
+
+/// Four distances, [B, N, 4], from the logits of a distribution over whole cells for each.
+Value* mean_of_bins(HeadBuilder& builder, Value* logits);
 
 /// Fails if a quantiser gave the scores the same steps as the boxes' pixels, which wipes them out.
 void refuse_coarse_scores(const OutputOutline& rows);

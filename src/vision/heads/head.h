@@ -71,14 +71,18 @@ struct Head {
   float iou = 0.45F;
   int max_detections = 100;
 
-  bool is_top_down = false;   ///< Its box is all that it is shown, so it needs a finder before it.
-  bool takes_batches = true;  ///< Whether its outputs tell one picture's results from another's.
+  bool is_top_down = false;  ///< Its box is all that it is shown, so it needs a finder before it.
+
+  /// Whether its outputs mix the results of a batch's pictures. Null if they never do.
+  bool (*mixes_pictures)(const Outline&) = nullptr;
 
   /// What its finding does to the object that it followed, beyond being added to it.
   void (*amend)(Result& objects, std::size_t row, const Result& finding) = nullptr;
 
   bool finds_objects() const;
 };
+
+inline bool always(const Outline& /*outline*/) { return true; }
 
 inline constexpr Conventions darknet_conventions{.pad = "127.5"};
 inline constexpr Conventions keras_conventions{.fit = "letterbox", .pad = "128"};

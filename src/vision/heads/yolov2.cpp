@@ -36,7 +36,7 @@ Candidates decode_yolov2(HeadBuilder& builder) {
                                                    .anchors_in_cells = true,
                                                    .is_activated = is_activated});
   if (is_activated) return candidates;
-  candidates.objectness = builder.apply({UnaryKind::sigmoid}, candidates.objectness);
+  candidates.objectness = builder.sigmoid(candidates.objectness);
   candidates.scores = builder.softmax(candidates.scores);
   candidates.logits = false;
   return candidates;

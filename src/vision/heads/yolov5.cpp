@@ -26,7 +26,7 @@ Match match_yolov5(const Outline& outline) {
 
 Candidates decode_yolov5(HeadBuilder& builder) {
   refuse_coarse_scores(builder.outline.outputs[0]);
-  Candidates candidates = split_rows(builder, builder.output(0));
+  Candidates candidates = split_rows(builder, builder.own_output(0));
   // With one class, v7 (whose output has this name) leaves the class's score untrained.
   if (candidates.scores->shape()[2] == 1 && builder.outline.outputs[0].name == "output") {
     candidates.scores = std::exchange(candidates.objectness, nullptr);

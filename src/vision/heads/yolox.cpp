@@ -18,10 +18,10 @@ Candidates decode_yolox(HeadBuilder& builder) {
   if (builder.outline.outputs[0].follows("Exp")) return candidates;  // Decoded in the graph.
 
   const Cells cells = cells_of(builder, grids_holding(builder.outline, rows->shape()[1], 1));
-  Value* offsets = builder.multiply(builder.columns(rows, 0, 2), cells.sizes);
-  Value* sizes = builder.apply({UnaryKind::exp}, builder.columns(rows, 2, 4));
+  Value* offsets = builder.times(builder.columns(rows, 0, 2), cells.sizes);
+  Value* sizes = builder.unary(builder.columns(rows, 2, 4), {UnaryKind::exp});
   candidates.boxes =
-      builder.concat({builder.add(offsets, cells.corners), builder.multiply(sizes, cells.sizes)});
+      builder.concat({builder.plus(offsets, cells.corners), builder.times(sizes, cells.sizes)}, -1);
   return candidates;
 }
 

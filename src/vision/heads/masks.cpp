@@ -1,0 +1,67 @@
+#include "vision/heads/masks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "vision/planes.h"
+
+namespace tercel {
+namespace {
+
+PixelRegion pixels_in(const Box& box) {
+  const auto along = [](float from, float to) {
+    const auto start = static_cast<Index>(std::ceil(from));
+    return Placement{start, std::max<Index>(static_cast<Index>(std::ceil(to)) - start, 0)};
+  };
+  return {along(box.x1, box.x2), along(box.y1, box.y2)};
+}
+
+}  // namespace
+
+AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* prototypes) {
+  const Index count = prototypes->shape()[1];
+  const InputSize cells{prototypes->shape()[2], prototypes->shape()[3]};
+  return
+      [=, output = builder.give(prototypes), sum = std::vector<float>(cells.height * cells.width)](
+          const PictureResults& results, const Candidate& candidate, Box& box,
+          Result& result) mutable {
+        const Stretch stretch = Stretch::of(results.frame, results.size, cells, pixels_in(box));
+        mix_planes({results.floats(output).data(), cells.height, cells.width, count},
+                   weights.of(results, candidate), stretch, sum.data());
+        Mask mask = mask_above({sum.data(), cells.height, cells.width}, stretch, 0);
+        if (mask.empty() || std::memchr(mask.values.data(), 1, mask.values.size()) == nullptr)
+          return false;
+        result.masks.push_back(std::move(mask));
+        return true;
+      };
+}
+
+AddDetails add_picture_masks(const BoxRows& maps, InputSize cells, float level) {
+  return
+      [=](const PictureResults& results, const Candidate& candidate, Box& /*box*/, Result& result) {
+        const Stretch stretch =
+            Stretch::of(results.frame, results.size, cells, pixels_of(results.region));
+        result.masks.push_back(mask_above(
+            {maps.of(results, candidate).data(), cells.height, cells.width}, stretch, level));
+        return true;
+      };
+}
+
+AddDetails add_box_masks(const BoxRows& maps, InputSize cells, float level) {
+  return [=](const PictureResults& results, const Candidate& candidate, Box& box, Result& result) {
+    // The map is like a network's input of its own, which shows the box before it was clipped.
+    const Point first = results.onto_picture(candidate.box.x1, candidate.box.y1);
+    const Point last = results.onto_picture(candidate.box.x2, candidate.box.y2);
+    const Warp to_image{{{(last.x - first.x) / static_cast<float>(cells.width), 0, first.x},
+                         {0, (last.y - first.y) / static_cast<float>(cells.height), first.y},
+                         {0, 0, 1}}};
+    const Stretch stretch =
+        Stretch::of({{0, cells.width}, {0, cells.height}, to_image}, cells, cells, pixels_in(box));
+    result.masks.push_back(mask_above(
+        {maps.of(results, candidate).data(), cells.height, cells.width}, stretch, level));
+    return true;
+  };
+}
+
+}  // namespace tercel

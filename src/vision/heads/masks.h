@@ -1,0 +1,19 @@
+#pragma once
+
+// The three ways in which networks give a mask for each box.
+
+#include "vision/heads/boxes.h"
+
+namespace tercel {
+
+/// As weights for `prototypes`, [B, P, h, w]. A mask is where their sum is positive, within the
+/// box. An object whose mask is empty is dropped.
+AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* prototypes);
+
+/// As a map of `cells` over the whole input.
+AddDetails add_picture_masks(const BoxRows& maps, InputSize cells, float level);
+
+/// As a map of `cells` over the box alone.
+AddDetails add_box_masks(const BoxRows& maps, InputSize cells, float level);
+
+}  // namespace tercel

@@ -1,0 +1,297 @@
+// PP-OCR: one model finds lines of text, another may tell which are upside down, and a third reads
+// them. The numbers are RapidOCR's.
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "base/strings.h"
+#include "vision/blobs.h"
+#include "vision/heads/classifier.h"
+#include "vision/heads/dense.h"
+#include "vision/quads.h"
+#include "vision/results.h"
+
+namespace tercel {
+namespace {
+
+constexpr Conventions text_conventions{
+    .channels = "bgr", .mean = "127.5", .std = "127.5", .pad = "127.5"};
+
+float distance(Point a, Point b) { return std::hypot(a.x - b.x, a.y - b.y); }
+float shorter_side(const Quad& box) {
+  return std::min(distance(box[0], box[1]), distance(box[0], box[3]));
+}
+
+// The finder gives the probability, [B, 1, H, W], that each pixel is in the core of a line.
+Match match_text_finder(const Outline& outline) {
+  const auto map = DenseMap::of(outline, 0);
+  if (!map || map->channels != 1 || !is_float(outline.outputs[0].dtype)) return {};
+  // It grows its map back by two transposed convolutions, where mattes are resized.
+  const bool is_family = outline.outputs[0].follows("Sigmoid") &&
+                         outline.operators.count("ConvTranspose") == 2 && !outline.channels_last;
+  const bool is_from_paddle =
+      outline.picture_name() == "x" || outline.model->producer.starts_with("Paddle");
+  return {.fits = true, .names = is_family && is_from_paddle, .graph = is_family};
+}
+
+std::optional<InputSize> text_finder_size(const Outline& /*outline*/, const Region& region) {
+  constexpr double least_short_side = 736, most_long_side = 2000, step = 32;
+  const auto [x, y] = pixels_of(region);
+  const auto [shorter, longer] =
+      std::minmax({static_cast<double>(x.length), static_cast<double>(y.length)});
+  const double scale = std::min(std::max(1.0, least_short_side / shorter), most_long_side / longer);
+  const auto scaled = [&](Index side) {
+    return static_cast<Index>(
+        step * std::max(1.0, std::nearbyint(std::floor(static_cast<double>(side) * scale) / step)));
+  };
+  return InputSize{scaled(y.length), scaled(x.length)};
+}
+
+/// The network was trained on lines that were shrunk by their area over their perimeter. This
+/// pushes each side out again, in whole cells and with round corners, as the Clipper library does.
+Quad grown_back(const Quad& core) {
+  const float width = distance(core[0], core[1]), height = distance(core[0], core[3]);
+  const float reach = 1.6F * width * height / (2 * (width + height));
+  const float step = 2 * std::acos(1 - std::min(0.25F / reach, 0.25F));
+  const auto corner = [&](int i) {
+    return Point{std::trunc(core[i % 4].x), std::trunc(core[i % 4].y)};
+  };
+  const auto outwards = [&](int i) {
+    return std::atan2(corner(i).x - corner(i + 1).x, corner(i + 1).y - corner(i).y);
+  };
+  std::vector<Point> points;
+  for (int i = 1; i <= 4; ++i) {
+    const auto add = [&](float angle) {
+      points.push_back({std::round(corner(i).x + reach * std::cos(angle)),
+                        std::round(corner(i).y + reach * std::sin(angle))});
+    };
+    const float turn = std::remainder(outwards(i) - outwards(i - 1), 2 * std::numbers::pi_v<float>);
+    for (int j = 0; j < std::max(1L, std::lround(turn / step)); ++j)
+      add(outwards(i - 1) + static_cast<float>(j) * step);
+    add(outwards(i));
+  }
+  return smallest_box_around(std::move(points));
+}
+
+Decoding decode_text_finder(HeadBuilder& builder) {
+  const DenseMap map = DenseMap::of(builder.outline, 0).value();
+  Value* probabilities = builder.outline.outputs[0].follows("Sigmoid")
+                             ? map.value(builder)
+                             : builder.sigmoid(map.value(builder));
+  builder.drop_outputs();
+  const auto read = [map, position = builder.give(probabilities),
+                     threshold = *builder.options.threshold,
+                     most = static_cast<std::size_t>(*builder.options.max_detections)](
+                        const PictureResults& results, Result& result) {
+    const Planes plane = map.planes(results, position);
+    const auto [across, down] = pixels_of(results.region);
+    for (std::vector<Point>& blob : blobs_above(plane, 0.3F)) {
+      const Quad core = smallest_box_around(std::move(blob));
+      if (shorter_side(core) < 3) continue;
+      const float score = mean_inside(plane, core);
+      if (!(score >= threshold)) continue;
+      Quad corners = grown_back(core);
+      if (shorter_side(corners) < 5) continue;
+      for (Point& corner : corners) {
+        const Point point =
+            results.within_region(corner.x * results.size.width / map.cells.width,
+                                  corner.y * results.size.height / map.cells.height);
+        corner = {std::min<float>(std::nearbyint(point.x), across.start + across.length - 1),
+                  std::min<float>(std::nearbyint(point.y), down.start + down.length - 1)};
+      }
+      if (shorter_side(corners) < 4) continue;
+      result.boxes.push_back(bounds_of(corners));
+      result.scores.push_back(score);
+      result.classes.push_back(0);
+      result.corners.push_back(corners);
+    }
+    const std::vector<std::size_t> order = reading_order(result.corners);
+    result = rows_of(std::move(result), std::span(order).first(std::min(order.size(), most)));
+  };
+  return {read, {"text"}};
+}
+
+/// A region's text, lying down.
+struct TextLine {
+  Quad corners;
+  float width, height;
+
+  explicit TextLine(const Region& region) {
+    const auto [x1, y1, x2, y2] = region.box;
+    corners = region.corners.value_or(Quad{{{x1, y1}, {x2, y1}, {x2, y2}, {x1, y2}}});
+    const auto longer = [&](int a, int b, int c, int d) {
+      const float length =
+          std::max(distance(corners[a], corners[b]), distance(corners[c], corners[d]));
+      return length >= 1 ? std::floor(std::min(length, 1e6F)) : 1;
+    };
+    width = longer(0, 1, 2, 3);
+    height = longer(0, 3, 1, 2);
+    if (height < 1.5F * width) return;
+    std::ranges::rotate(corners, corners.begin() + 1);
+    std::swap(width, height);
+  }
+
+  int columns_at(Index rows) const {
+    return static_cast<int>(std::min(std::ceil(static_cast<double>(rows) * width / height), 1e6));
+  }
+};
+
+/// At the input's height, from its left, and squeezed only if it is too long.
+Frame place_text_line(const Recipe& recipe, const Region& region, Picture& picture) {
+  const TextLine line(region);
+  const int columns = std::min(line.columns_at(recipe.format.height), recipe.format.width);
+  const auto [a, b, c, d] = line.corners;
+  // The corners are pixels' indices, which are half a pixel short of their spots.
+  const Warp onto = warp_onto(line.width, line.height,
+                              {{{a.x + 0.5F, a.y + 0.5F},
+                                {b.x + 0.5F, b.y + 0.5F},
+                                {c.x + 0.5F, c.y + 0.5F},
+                                {d.x + 0.5F, d.y + 0.5F}}});
+  const float right = line.width - 0.5F, bottom = line.height - 0.5F;
+  const Warp to_image =
+      warp_onto(static_cast<float>(columns), static_cast<float>(recipe.format.height),
+                {onto(-0.5F, -0.5F), onto(right, -0.5F), onto(right, bottom), onto(-0.5F, bottom)});
+  return recipe.place(region.image, to_image, Outside::edge, picture, columns);
+}
+
+// The classifier of directions.
+Match match_text_direction(const Outline& outline) {
+  const bool is_wide = outline.is_width_open || outline.width >= 2 * outline.height;
+  const bool fits =
+      outline.outputs.size() == 1 && outline.outputs[0].shape == Shape{1, 2} && is_wide;
+  const bool is_from_paddle = outline.picture_name() == "x" && outline.outputs[0].last == "Softmax";
+  return {.fits = fits && is_from_paddle, .names = true, .graph = true, .shapes = true};
+}
+
+Decoding decode_text_direction(HeadBuilder& builder) {
+  Decoding decoding = decode_classes(builder);
+  if (given_labels(builder.settings).empty()) decoding.labels = {"upright", "upside down"};
+  return decoding;
+}
+
+void turn_upright(Result& lines, std::size_t row, const Result& direction) {
+  const bool is_upside_down =
+      !direction.classes.empty() && direction.classes[0] == 1 && direction.scores[0] > 0.9F;
+  if (is_upside_down && !lines.corners.empty())
+    std::ranges::rotate(lines.corners[row], lines.corners[row].begin() + 2);
+}
+
+// The reader gives probabilities, [B, T, V], of a blank and of each character at each step.
+constexpr Index line_height = 48;
+
+Match match_text_reader(const Outline& outline) {
+  const OutputOutline& output = outline.outputs[0];
+  if (outline.outputs.size() != 1 || output.rank() != 3 || output.shape[0] != 1 ||
+      output.shape[1] < 1 || output.shape[2] < 2 ||
+      (outline.height > 64 && !outline.is_height_open)) {
+    return {};
+  }
+  const auto steps_by = [&](Index pixels) {
+    return std::abs(output.shape[1] - outline.width / pixels) <= 1;
+  };
+  const bool is_line = (steps_by(8) || steps_by(4)) && outline.width >= 2 * outline.height;
+  return {.fits = true,
+          .metadata = !outline.says("character").empty(),
+          .graph = output.last == "Softmax",
+          .shapes = is_line};
+}
+
+/// Each width is compiled, so there are few: 320, 480, 640, 960 and so on.
+std::optional<InputSize> text_reader_size(const Outline& outline, const Region& region) {
+  const Index height = outline.is_height_open ? line_height : outline.height;
+  const Index needed = std::min(TextLine(region).columns_at(height), 3840);
+  Index width = 320;
+  while (3 * width / 2 < needed) width *= 2;
+  return InputSize{height, width < needed ? 3 * width / 2 : width};
+}
+
+/// By their numbers, from the blank at 0 to the space that may end them.
+std::vector<std::string> characters_of(const Settings& settings, Index count) {
+  const std::string given = settings.given("labels");
+  const std::string lines = given.empty() ? settings.entry("character") : given;
+  if (lines.empty())
+    fail("it does not hold its {} characters; give its dictionary with --labels", count - 2);
+  std::vector<std::string> characters{""};
+  for (std::size_t start = 0, end = 0; start < lines.size(); start = end + 1) {
+    end = std::min(lines.find('\n', start), lines.size());
+    const std::string_view line = std::string_view(lines).substr(
+        start, end - start - (end > start && lines[end - 1] == '\r' ? 1 : 0));
+    characters.push_back(line.empty() ? " " : printable(line));
+  }
+  if (std::ssize(characters) == count - 1) characters.emplace_back(" ");
+  if (std::ssize(characters) != count) {
+    fail(
+        "it reads {} characters and a space, but the dictionary has {}; give its own with --labels",
+        count - 2, characters.size() - 1);
+  }
+  return characters;
+}
+
+/// Connectionist temporal classification: the best of each step, less repeats and then blanks.
+Decoding decode_text_reader(HeadBuilder& builder) {
+  const OutputOutline& output = builder.outline.outputs[0];
+  Value* probabilities =
+      output.last == "Softmax" ? builder.output(0) : builder.softmax(builder.output(0));
+  builder.drop_outputs();
+  const auto read = [characters = characters_of(builder.settings, output.shape[2]),
+                     position = builder.give(probabilities),
+                     threshold = *builder.options.threshold](const PictureResults& results,
+                                                             Result& result) {
+    const std::span<const float> steps = results.floats(position);
+    std::string words;
+    float total = 0;
+    int count = 0;
+    Index before = 0;
+    for (std::size_t first = 0; first < steps.size(); first += characters.size()) {
+      const std::span<const float> step = steps.subspan(first, characters.size());
+      const Index best = std::ranges::max_element(step) - step.begin();
+      if (std::exchange(before, best) == best || best == 0) continue;
+      words += characters[best];
+      total += step[best];
+      ++count;
+    }
+    if (trim(words).empty() || !(total >= threshold * static_cast<float>(count))) return;
+    result.boxes = {results.region.box};
+    result.scores = {total / static_cast<float>(count)};
+    result.classes = {0};
+    result.texts = {words};
+  };
+  return {read, {"text"}};
+}
+
+}  // namespace
+
+extern const Head text_finder_head{.name = "db",
+                                   .task = Task::ocr,
+                                   .match = match_text_finder,
+                                   .decode = decode_text_finder,
+                                   .conventions = text_conventions,
+                                   .size = {736, 736},
+                                   .size_for = text_finder_size,
+                                   .threshold = 0.5F,
+                                   .max_detections = 1000};
+
+extern const Head text_direction_head{.name = "text-direction",
+                                      .task = Task::classify,
+                                      .match = match_text_direction,
+                                      .decode = decode_text_direction,
+                                      .conventions = text_conventions,
+                                      .size = {line_height, 192},
+                                      .place = place_text_line,
+                                      .threshold = 0,
+                                      .amend = turn_upright};
+
+extern const Head text_reader_head{.name = "ctc",
+                                   .task = Task::ocr,
+                                   .match = match_text_reader,
+                                   .decode = decode_text_reader,
+                                   .conventions = text_conventions,
+                                   .size = {line_height, 320},
+                                   .size_for = text_reader_size,
+                                   .place = place_text_line,
+                                   .threshold = 0.5F,
+                                   .is_top_down = true};
+
+}  // namespace tercel
