@@ -16,7 +16,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(TERCEL_LIGHTLY_OPTIMISED $<$<CONFIG:Release>:-O1>)
 set(TERCEL_FULLY_OPTIMISED -O3)
 add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Werror=switch;-Wno-missing-field-initializers>")
 
 if(TERCEL_SANITIZE)
   set(TERCEL_FULLY_OPTIMISED "")  # Unrolled and instrumented, the kernels take minutes to compile.

@@ -63,7 +63,7 @@ Report bench(const BenchFlags& flags, FileGuard& guard) {
   const OutputFiles files(engine, flags.folder, guard);
   const TensorTypes types = types_of(tensors);
 
-  const Index bare_bytes = report.on_gpu ? cuda::memory_use().in_all : 0;
+  const Index bare_bytes = report.on_gpu ? cuda::memory_use(*engine.gpu()).in_all : 0;
   const Stopwatch compiling;
   const Program program = model.program_for(types);
   report.build += compiling.seconds();
@@ -72,7 +72,7 @@ Report bench(const BenchFlags& flags, FileGuard& guard) {
   runner.run(inputs, Memory::host);
   report.first_result = report.build + first_run.seconds();
   if (report.on_gpu) {
-    const cuda::MemoryUse use = cuda::memory_use();
+    const cuda::MemoryUse use = cuda::memory_use(*engine.gpu());
     report.device_bytes = use.allocated;
     report.driver_bytes = use.in_all - bare_bytes;
   }

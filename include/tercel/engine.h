@@ -37,7 +37,7 @@ struct Options {
   /// CPU threads. Zero means one for each core that the process may use.
   int threads = 0;
 
-  /// Makes it an error for the GPU to leave a node to the CPU.
+  /// Makes it an error to leave a node to the reference, which runs slowly and on the CPU.
   bool strict = false;
 
   /// Added to the model's metadata, replacing entries with the same keys.
@@ -128,7 +128,7 @@ class Context {
 
   /// Runs the model in the order of `stream`, a cudaStream_t on the engine's GPU: after what is in
   /// it now, and before what is added later. The outputs go where `allocate` says. It does not wait
-  /// for the GPU, unless some node is left to the CPU.
+  /// for the GPU, unless some node is left to the CPU, or checks indices that it is given.
   void enqueue(std::span<const Input> inputs, void* stream, const Allocator& allocate);
 
  private:

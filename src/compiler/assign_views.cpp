@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "compiler/preferences.h"
+#include "ops/exact.h"
 #include "ops/pointwise.h"
 #include "ops/views.h"
 
@@ -39,6 +40,14 @@ std::vector<View> places_of_inputs(const Node& node, const View& output) {
     start += input->shape()[axis];
   }
   return places;
+}
+
+/// A chain holds floats and bytes exactly, but not wider integers.
+std::shared_ptr<const Operator> copy_of(DType dtype) {
+  if (!is_float(dtype) && size_of(dtype) > 1) return std::make_shared<Convert>(dtype, true);
+  auto chain = std::make_shared<Pointwise>();
+  chain->result = dtype;
+  return chain;
 }
 
 class Assigner {
@@ -97,9 +106,7 @@ class Assigner {
   std::vector<Job> to_run;
 
  private:
-  static Demand as_output(const Value& value) {
-    return {Demand::Form::row_major, 0, value.dtype()};
-  }
+  static Demand as_output(const Value& value) { return {Form::row_major, 0, value.dtype()}; }
 
   /// Whether a kernel or an alias produces it.
   bool is_on_device(const Value& value) const {
@@ -157,9 +164,7 @@ class Assigner {
   }
 
   Value* copy(Value& value, const View& place, const Node* before) {
-    auto op = std::make_shared<Pointwise>();
-    op->result = value.dtype();
-    Value* result = plan_.graph.add(value.name, "Copy", std::move(op), {&value}, before);
+    Value* result = plan_.graph.add(value.name, "Copy", copy_of(value.dtype()), {&value}, before);
     result->view = place;
     to_run.push_back({Job::Kind::kernel, {result->producer}});
     return result;

@@ -13,7 +13,8 @@ struct CompileOptions {
   /// Counts the steps that have their kernels, and then, where there is tuning, its rounds.
   ReportProgress progress;
 
-  FileWatch files;  ///< Each run fails if one of them has changed.
+  std::function<void(const Plan&)> on_slow_host;  ///< See Plan.
+  FileWatch files;                                ///< Each run fails if one of them has changed.
 };
 
 /// Places the nodes of an optimised graph on `backend` or the host, lays their values out, chooses

@@ -1,19 +1,9 @@
 #include "compiler/demands.h"
 
-#include "ops/along_axis.h"
-#include "ops/conv.h"
-#include "ops/matmul.h"
-#include "ops/pointwise.h"
-#include "ops/pool.h"
-#include "ops/quantized.h"
-#include "ops/resample.h"
-#include "ops/select_boxes.h"
 #include "runtime/conv_problem.h"
 
 namespace tercel {
 namespace {
-
-using Form = Demand::Form;
 
 bool has_aligned_lines(const View& view, Index adjacent_axis, Index alignment) {
   for (Index axis = 0; axis < view.rank(); ++axis) {
@@ -24,29 +14,14 @@ bool has_aligned_lines(const View& view, Index adjacent_axis, Index alignment) {
   return view.offset % alignment == 0;
 }
 
-/// The rule that `node` sets for its output, and for its inputs unless `input_demand` differs.
-Demand demand_of(const Node& node, const Value& value, const BackendTraits& traits) {
-  if (node.as<Pointwise>() || node.as<AlongAxis>()) return {};
-  if (node.as<Conv>() || node.as<QuantizedConv>() || node.as<Pool>() || node.as<Resample>()) {
-    if (value.dtype() == DType::u8) return {Form::pixels, 1, DType::u8};
-    // Sums of integers can be too large or too fine for a narrow float, so their readers decide.
-    return node.as<QuantizedConv>() ? Demand{Form::pixels, 1}
-                                    : Demand{Form::pixels, 1, traits.dtype};
+Demand demand_of(const Need& need, const Value& value, const BackendTraits& traits) {
+  Demand demand{need.form, need.axis < 0 ? value.rank() + need.axis : need.axis};
+  if (!is_float(value.dtype())) {
+    if (need.form != Form::any) demand.dtype = value.dtype();
+  } else if (need.floats != Floats::any) {
+    demand.dtype = need.floats == Floats::native ? traits.dtype : DType::f32;
   }
-  if (node.as<Linear>()) return {Form::pixels, value.rank() - 1, traits.dtype};
-  if (node.as<MatMul>() || node.as<Attention>()) return {Form::rows, 0, traits.dtype};
-  return {Form::row_major, 0, is_float(value.dtype()) ? DType::f32 : value.dtype()};
-}
-
-Demand input_demand(const Node& node, std::size_t index, const BackendTraits& traits) {
-  if (node.as<MatMul>() && index == 1) return {Form::matrix, 0, traits.dtype};
-  if (node.as<SelectBoxes>() || (node.as<Attention>() && index == 3)) return {};
-  return demand_of(node, *node.input(index), traits);
-}
-
-bool is_packed_by_kernel(const Node& node, std::size_t index) {
-  return (node.as<Conv>() || node.as<QuantizedConv>() || node.as<Linear>()) &&
-         (index == weights_input || index == bias_input);
+  return demand;
 }
 
 /// Bytes are aligned to the same addresses as floats.
@@ -61,7 +36,8 @@ bool Demand::is_met_by(const View& view, const BackendTraits& traits) const {
   const Index alignment = alignment_of(dtype, traits);
   const Index last = view.rank() - 1;
   switch (form) {
-    case Form::any: return true;
+    case Form::any:
+    case Form::packed: return true;
     case Form::pixels: return pixel_stride(view, axis) && has_aligned_lines(view, axis, alignment);
     case Form::rows: return has_aligned_lines(view, last, alignment);
     case Form::matrix:
@@ -94,8 +70,10 @@ std::vector<Use> uses_of(const Job& job, const Backend& backend) {
   std::vector<Use> uses;
   for (Node* node : job.nodes) {
     for (std::size_t index = node == &job.first() ? 0 : 1; index < node->inputs.size(); ++index) {
-      if (node->input(index) == nullptr || is_packed_by_kernel(*node, index)) continue;
-      uses.push_back({node, index, input_demand(*node, index, backend.traits())});
+      if (node->input(index) == nullptr) continue;
+      const Need need = node->as<Primitive>()->input_need(*node, index);
+      if (need.form == Form::packed) continue;
+      uses.push_back({node, index, demand_of(need, *node->input(index), backend.traits())});
     }
   }
   if (backend.reads_any_layout(job.nodes)) uses.front().demand = {};
@@ -107,7 +85,7 @@ Demand output_demand(const Job& job, const Value& output, const Backend& backend
 }
 
 Demand natural_output(const Job& job, const Value& output, const Backend& backend) {
-  return demand_of(job.last(), output, backend.traits());
+  return demand_of(job.last().as<Primitive>()->output_need(job.last()), output, backend.traits());
 }
 
 }  // namespace tercel

@@ -4,19 +4,12 @@
 #include <vector>
 
 #include "compiler/placement.h"
+#include "ops/primitive.h"
 
 namespace tercel {
 
-/// What a kernel needs of the view of one of its inputs or outputs.
+/// What a kernel needs of the view of one of its inputs or outputs: a Need, on one back end.
 struct Demand {
-  enum class Form : std::uint8_t {
-    any,
-    pixels,     ///< `axis` is adjacent, and all the others together are evenly spaced.
-    rows,       ///< The last axis is adjacent.
-    matrix,     ///< One of the last two axes is adjacent.
-    row_major,  ///< Dense.
-  };
-
   Form form = Form::any;
   Index axis = 0;
   std::optional<DType> dtype;  ///< Empty if the kernel converts as it goes.

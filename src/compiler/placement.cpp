@@ -4,8 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/remarks.h"
+#include "ops/exact.h"
 #include "ops/views.h"
-#include "runtime/conv_problem.h"
 
 namespace tercel {
 namespace {
@@ -13,17 +14,22 @@ namespace {
 /// No kernel runs more nodes than this.
 constexpr std::size_t longest_chain = 4;
 
-/// Kernels see neither shapes that depend on data nor empty tensors.
-bool suits_kernels(const Node& node) {
+/// Why no back end can have a kernel for `node`, or null.
+const char* obstacle_to_kernels(const Node& node) {
   const auto is_empty = [](const Value* value) { return value != nullptr && value->size() == 0; };
-  return node.has_fixed_types() && std::ranges::none_of(node.inputs, is_empty) &&
-         std::ranges::none_of(node.outputs, is_empty);
+  if (!node.has_fixed_types()) return "its shapes depend on the data";
+  if (std::ranges::any_of(node.inputs, is_empty) || std::ranges::any_of(node.outputs, is_empty)) {
+    return "a tensor is empty";
+  }
+  const auto* primitive = node.as<Primitive>();
+  if (primitive == nullptr && !node.as<OnHost>()) return "it has no expansion into primitives";
+  return primitive != nullptr && primitive->has_kernels_for(node) ? nullptr
+                                                                  : "none takes its types";
 }
 
-/// Where strides fall short a Pointwise copy steps in, so an alias needs a type that it can copy.
-bool is_alias(const Node& node) {
-  if (node.as<ViewOperator>() == nullptr && node.as<Concat>() == nullptr) return false;
-  return is_kernel_float(node.output()->dtype()) || node.output()->dtype() == DType::u8;
+Job on_host(Node& node, const char* reason) {
+  decline(node, text("no kernel: {}", reason));
+  return {Job::Kind::host, {&node}};
 }
 
 std::vector<Node*> chain_from(Node& node) {
@@ -31,18 +37,18 @@ std::vector<Node*> chain_from(Node& node) {
   while (chain.size() < longest_chain && chain.back()->outputs.size() == 1) {
     const Value* link = chain.back()->output();
     Node* next = link->only_reader();
-    if (next == nullptr || next->input(0) != link || !suits_kernels(*next)) break;
+    if (next == nullptr || next->input(0) != link || obstacle_to_kernels(*next) != nullptr) break;
     chain.push_back(next);
   }
   return chain;
 }
 
 Job job_from(Node& node, const Backend& backend) {
-  if (!suits_kernels(node)) return {Job::Kind::host, {&node}};
-  if (is_alias(node)) return {Job::Kind::alias, {&node}};
+  if (const char* obstacle = obstacle_to_kernels(node)) return on_host(node, obstacle);
+  if (node.as<ViewOperator>() || node.as<Concat>()) return {Job::Kind::alias, {&node}};
   std::vector<Node*> chain = chain_from(node);
   chain.resize(backend.accepts(chain));
-  if (chain.empty()) return {Job::Kind::host, {&node}};
+  if (chain.empty()) return on_host(node, "this back end has none for its shapes");
   return {Job::Kind::kernel, std::move(chain)};
 }
 

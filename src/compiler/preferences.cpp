@@ -8,7 +8,6 @@
 namespace tercel {
 namespace {
 
-using Form = Demand::Form;
 using Wishes = std::unordered_map<const Value*, Demand>;
 
 void add_wish(Demand& wishes, const Demand& wish) {

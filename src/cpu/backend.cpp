@@ -7,6 +7,7 @@
 #include "cpu/layers/chains.h"
 #include "cpu/quantized/kernels.h"
 #include "ops/along_axis.h"
+#include "ops/indexed.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/pool.h"
@@ -31,10 +32,14 @@ Compile byte_layer_compiler(const Node& node) {
 /// What compiles a node that is not a layer, or null if nothing does.
 Compile compiler_of(const Node& node) {
   if (node.as<Pointwise>()) return compile_pointwise;
-  if (node.inputs.empty() || node.input(0) == nullptr) return nullptr;
+  if (is_on_integers(node)) return compile_integers;
+  if (node.as<Accumulate>()) return compile_accumulate;
+  if (node.as<Gather>()) return compile_gather;
+  if (node.as<Scatter>()) return compile_scatter;
+  if (node.as<Rank>()) return compile_rank;
+  if (node.as<Sample>()) return compile_sample;
+  if (node.as<SelectBoxes>()) return compile_select_boxes;
   if (node.input(0)->dtype() == DType::u8) return byte_layer_compiler(node);
-  if (!is_kernel_float(node.input(0)->dtype())) return nullptr;
-  if (SelectBoxes::suits_kernels(node)) return compile_select_boxes;
   if (node.as<AlongAxis>()) return compile_along_axis;
   if (node.as<Attention>()) return compile_attention;
   if (node.as<MatMul>() && node.input(0)->rank() >= 2 && node.input(1)->rank() >= 2) {

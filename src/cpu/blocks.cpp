@@ -15,9 +15,7 @@ void for_elements(const Block& block, Visit visit) {
       }
     }
   };
-  if (block.dtype == DType::f16) return sweep(reinterpret_cast<Half*>(block.data));
-  if (block.dtype == DType::u8) return sweep(reinterpret_cast<std::uint8_t*>(block.data));
-  sweep(reinterpret_cast<float*>(block.data));
+  visit_dtype(block.dtype, [&]<class T>(T) { sweep(reinterpret_cast<T*>(block.data)); });
 }
 
 }  // namespace
@@ -44,7 +42,7 @@ Rows<const float> Block::read(const Microkernels& micro, float* spare) const {
   if (dtype == DType::f32) {
     micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, copy,
                {row_stride == 0 ? 1 : extent.rows, extent.columns});
-  } else if (dtype == DType::u8 && column_stride == 1) {
+  } else if (has_byte_rows()) {
     micro.widen(0, {reinterpret_cast<const Byte*>(data), row_stride}, copy, extent);
   } else {
     for_elements(*this, [&](auto element, Index row, Index column) {
@@ -67,12 +65,12 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
   } else if (dtype == DType::f32 && row_stride == 1) {
     micro.copy({values.data, 1, values.stride}, {floats, column_stride},
                {extent.columns, extent.rows});
-  } else if (dtype == DType::u8 && column_stride == 1) {
+  } else if (has_byte_rows()) {
     micro.narrow(values, {reinterpret_cast<Byte*>(data), row_stride}, extent);
   } else {
     for_elements(*this, [&]<class T>(T& element, Index row, Index column) {
       const float value = values[row][column];
-      element = convert<T>(std::is_integral_v<T> ? std::nearbyint(value) : value);
+      element = convert<T>(std::is_same_v<T, Byte> ? std::nearbyint(value) : value);
     });
   }
 }

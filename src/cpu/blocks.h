@@ -36,6 +36,9 @@ struct Block {
   void write(const Microkernels& micro, Rows<const float> values) const;
 
  private:
+  bool has_byte_rows() const {
+    return (dtype == DType::u8 || dtype == DType::boolean) && column_stride == 1;
+  }
   bool has_float_rows() const {
     return dtype == DType::f32 && (column_stride == 1 || extent.columns == 1);
   }

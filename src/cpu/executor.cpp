@@ -85,8 +85,12 @@ class CpuExecutor final : public Executor {
   }
 
   void run(std::size_t first, std::size_t last) override {
-    const Frame frame{buffers_, scratch_, pool_};
-    for (std::size_t step = first; step < last; ++step) kernel_of(plan_.steps[step]).run(frame);
+    std::atomic<Fault> fault = Fault::none;
+    const Frame frame{buffers_, scratch_, pool_, fault};
+    for (const Step& step : std::span(plan_.steps).subspan(first, last - first)) {
+      kernel_of(step).run(frame);
+      if (fault != Fault::none) fail("{}: {}", step.nodes.front()->describe(), to_string(fault));
+    }
   }
 
   const std::byte* read(int buffer, Memory memory) override {

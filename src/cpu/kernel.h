@@ -8,6 +8,7 @@
 #include "base/thread_pool.h"
 #include "cpu/denormals.h"
 #include "cpu/micro/byte_kernels.h"
+#include "ops/fault.h"
 #include "runtime/backend.h"
 
 namespace tercel {
@@ -69,6 +70,7 @@ struct Frame {
   std::span<std::byte* const> buffers;
   std::span<const Scratch> scratch;  ///< For each thread.
   ThreadPool& pool;
+  std::atomic<Fault>& fault;
 
   /// The first element of `view`.
   template <class T = float>

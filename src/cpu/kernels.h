@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels for single nodes other than layers (layers/chains.h), each in a file of its name.
+// The kernels for single nodes other than layers (layers/chains.h).
 
 #include "cpu/kernel.h"
 
@@ -11,5 +11,11 @@ std::unique_ptr<CpuKernel> compile_along_axis(const Target& target, const Node& 
 std::unique_ptr<CpuKernel> compile_matmul(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_attention(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_select_boxes(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_integers(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_accumulate(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_gather(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_scatter(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_rank(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_sample(const Target& target, const Node& node);
 
 }  // namespace tercel::cpu

@@ -14,6 +14,7 @@
 #include "cuda/workspace.h"
 #include "ops/along_axis.h"
 #include "ops/conv.h"
+#include "ops/indexed.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/pool.h"
@@ -36,6 +37,32 @@ bool hopper_is_allowed() {
 
 bool is_layer(const Node& node) {
   return node.as<Conv>() || node.as<QuantizedConv>() || node.as<Linear>();
+}
+
+using Planner = std::function<Variants(const Node&, Target&)>;
+
+Planner for_any_gpu(Variants (*variants)(const Node&)) {
+  return [variants](const Node& node, Target& /*target*/) { return variants(node); };
+}
+
+/// What lists the variants for a node that is not a layer, or null if no kernel takes it.
+Planner planner_of(const Node& node) {
+  const Value& input = *node.input(0);
+  if (node.as<Pointwise>()) return for_any_gpu(pointwise_variants);
+  if (is_on_integers(node)) return for_any_gpu(integer_variants);
+  if (node.as<Accumulate>()) return for_any_gpu(accumulate_variants);
+  if (node.as<Gather>()) return for_any_gpu(gather_variants);
+  if (node.as<Scatter>()) return scatter_variants;
+  if (node.as<Rank>()) return for_any_gpu(rank_variants);
+  if (node.as<Sample>()) return for_any_gpu(sample_variants);
+  if (node.as<AlongAxis>()) return along_axis_variants;
+  if (node.as<Resample>()) return resample_variants;
+  if (node.as<Pool>() && input.rank() == 4) return pool_variants;
+  if (node.as<MatMul>() && input.rank() > 1 && node.input(1)->rank() > 1) return matmul_variants;
+  if (node.as<Attention>() && attention_fits(node)) return attention_variants;
+  if (node.as<SelectBoxes>() && input.shape()[0] <= longest_minor_axis)
+    return for_any_gpu(select_boxes_variants);
+  return nullptr;
 }
 
 /// Kernels count elements in 32 bits.
@@ -67,20 +94,8 @@ class GpuBackend final : public Backend {
 
   std::size_t accepts(Chain chain) const override {
     const Node& node = *chain.front();
-    if (node.as<Pointwise>() != nullptr) return 1;
-    if (SelectBoxes::suits_kernels(node)) {
-      return node.input(SelectBoxes::scores_input)->shape()[0] <= longest_minor_axis ? 1 : 0;
-    }
     if (is_layer(node)) return layer_accepts(chain, target_);
-    if (node.input(0) == nullptr) return 0;
-    const bool selects_bytes = node.input(0)->dtype() == DType::u8 && only_selects(*node.op);
-    if (!selects_bytes && !is_kernel_float(node.input(0)->dtype())) return 0;
-    if (node.as<Pool>() != nullptr) return node.input(0)->rank() == 4 ? 1 : 0;
-    if (node.as<MatMul>() != nullptr) {
-      return node.input(0)->rank() > 1 && node.input(1)->rank() > 1 ? 1 : 0;
-    }
-    if (node.as<Attention>() != nullptr) return attention_fits(node) ? 1 : 0;
-    return node.as<Resample>() != nullptr || node.as<AlongAxis>() != nullptr ? 1 : 0;
+    return planner_of(node) != nullptr ? 1 : 0;
   }
 
   bool reads_any_layout(Chain chain) const override {
@@ -96,11 +111,13 @@ class GpuBackend final : public Backend {
       std::ranges::for_each(node->inputs, expect_within_reach);
       std::ranges::for_each(node->outputs, expect_within_reach);
     }
-    return std::make_unique<Kernel>(variants_for(chain));
+    const Node& node = *chain.front();
+    return std::make_unique<Kernel>(is_layer(node) ? layer_variants(chain, target_)
+                                                   : planner_of(node)(node, target_));
   }
 
   void finish(Plan& plan, const ReportProgress& progress) override {
-    target_.gpu.select();
+    const Selection selected = target_.gpu.select();
     target_.constants.upload(target_.gpu);
     if (!options_.take_any_variant) return tune(target_.gpu, plan, *cache_, progress);
     for (const Step& step : plan.steps) {
@@ -113,18 +130,6 @@ class GpuBackend final : public Backend {
   }
 
  private:
-  Variants variants_for(Chain chain) {
-    const Node& node = *chain.front();
-    if (is_layer(node)) return layer_variants(chain, target_);
-    if (node.as<Pool>() != nullptr) return pool_variants(node, target_);
-    if (node.as<Resample>() != nullptr) return resample_variants(node, target_);
-    if (node.as<AlongAxis>() != nullptr) return along_axis_variants(node, target_);
-    if (node.as<MatMul>() != nullptr) return matmul_variants(node, target_);
-    if (node.as<Attention>() != nullptr) return attention_variants(node, target_);
-    if (node.as<SelectBoxes>() != nullptr) return select_boxes_variants(node);
-    return pointwise_variants(node);
-  }
-
   Target target_;
   BackendTraits traits_;
   std::shared_ptr<KernelCache> cache_;

@@ -21,10 +21,10 @@ int device_count();
 
 struct MemoryUse {
   Index allocated = 0;  ///< Bytes that tercel holds in this process.
-  Index in_all = 0;     ///< On the calling thread's GPU, with code, graphs and other processes.
+  Index in_all = 0;     ///< On the GPU, with code, graphs and other processes.
 };
 
-MemoryUse memory_use();
+MemoryUse memory_use(int device);
 
 /// The back end for one GPU, storing activations as `dtype` (f16 or f32). Fails, with the reason,
 /// if there is no such GPU.

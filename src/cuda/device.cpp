@@ -1,5 +1,7 @@
 #include "cuda/device.h"
 
+#include <cuda.h>
+
 #include <atomic>
 
 #include "base/error.h"
@@ -12,6 +14,16 @@ namespace {
 constexpr int oldest_capability = 80;
 
 std::atomic<Index> allocated_bytes;
+
+/// It is never released, as the runtime would not release it either.
+CUcontext primary_context(int ordinal) {
+  static auto* const retain =
+      driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+  CUcontext context = nullptr;
+  // The driver's errors have the numbers of the runtime's, and its devices their ordinals.
+  check(static_cast<cudaError_t>(retain(&context, ordinal)), "starting");
+  return context;
+}
 
 int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
@@ -36,6 +48,15 @@ int code_capability_on(const Gpu& gpu) {
          "this build has no kernels for {}; build with -DCMAKE_CUDA_ARCHITECTURES={}", gpu.name,
          gpu.capability);
   }
+  if (status == cudaErrorUnsupportedPtxVersion || status == cudaErrorJitCompilationDisabled ||
+      status == cudaErrorJitCompilerNotFound) {
+    cudaGetLastError();
+    fail(ErrorKind::unsupported,
+         "this build has only PTX for {}, which its driver cannot compile ({}); install a driver "
+         "for CUDA {}.{}, or build with -DCMAKE_CUDA_ARCHITECTURES={}",
+         gpu.name, cudaGetErrorString(status), CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
+         gpu.capability);
+  }
   check(status, "loading its kernels");
   return attributes.ptxVersion;
 }
@@ -56,7 +77,36 @@ int device_count() {
   return count > 0 && capability_of(0) >= oldest_capability ? count : 0;
 }
 
-MemoryUse memory_use() {
+void* driver_entry(const char* name) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), "starting");
+#else
+  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), "starting");
+#endif
+  return function;
+}
+
+CUcontext Selection::current() {
+  static auto* const get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  CUcontext context = nullptr;
+  get(&context);
+  return context;
+}
+
+Selection::Selection(CUcontext context) : is_pushed_(context != nullptr && context != current()) {
+  static auto* const push = driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
+  if (is_pushed_) is_pushed_ = push(context) == CUDA_SUCCESS;  // If not, the next call says why.
+}
+
+Selection::~Selection() {
+  static auto* const pop = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
+  CUcontext ours = nullptr;
+  if (is_pushed_) pop(&ours);
+}
+
+MemoryUse memory_use(int device) {
+  const Selection selected(primary_context(device));
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "describing itself");
@@ -92,12 +142,11 @@ Gpu Gpu::open(int ordinal) {
     fail(ErrorKind::unsupported,
          "{} is too old: compute capability 8.0 is needed; use --device cpu", gpu.name);
   }
-  gpu.select();
+  gpu.context = primary_context(ordinal);
+  const Selection selected = gpu.select();
   gpu.code_capability = code_capability_on(gpu);
   return gpu;
 }
-
-void Gpu::select() const { check(cudaSetDevice(ordinal), "starting"); }
 
 DeviceMemory allocate_device(Index bytes) {
   constexpr Index spare = 128 << 10;
@@ -119,7 +168,7 @@ DeviceMemory allocate_device(Index bytes) {
 }
 
 void FreeOnDevice::operator()(std::byte* memory) const {
-  cudaFree(memory);
+  free(memory);
   allocated_bytes -= bytes;
 }
 

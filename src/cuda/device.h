@@ -9,12 +9,39 @@
 
 #include "base/index.h"
 
+struct CUctx_st;  // NOLINT(readability-identifier-naming): the driver names it.
+
 namespace tercel::cuda {
 
 /// Fails unless `status` is success. `doing` completes "the GPU failed while ...".
 void check(cudaError_t status, const char* doing);
 
+/// Makes a context the calling thread's for as long as it lives, and then puts the caller's own
+/// back. cudaSetDevice would leave it changed.
+class [[nodiscard]] Selection {
+ public:
+  explicit Selection(CUctx_st* context);
+  Selection(const Selection&) = delete;
+  Selection& operator=(const Selection&) = delete;
+  ~Selection();
+
+  /// Null if the thread has none.
+  static CUctx_st* current();
+
+ private:
+  bool is_pushed_;
+};
+
+/// A function of the driver, which the program is not linked with.
+void* driver_entry(const char* name);
+
+template <class Function>
+Function* driver_function(const char* name) {
+  return reinterpret_cast<Function*>(driver_entry(name));
+}
+
 struct Gpu {
+  CUctx_st* context = nullptr;  ///< The primary one, which every library in the process shares.
   int ordinal = 0;
   std::string name;
   int capability = 0;       ///< 87 for Orin, 90 for Hopper.
@@ -26,23 +53,28 @@ struct Gpu {
   /// Fails, with the reason, if there is no such GPU or it is too old.
   static Gpu open(int ordinal);
 
-  /// Makes it the calling thread's GPU.
-  void select() const;
+  Selection select() const { return Selection(context); }
 
   /// Whether blocks can form clusters, and a kernel can start before the last has ended.
   bool overlaps_kernels() const { return code_capability >= 90; }
 };
 
+/// Owners may die on any thread, so they remember the context in which they were made.
 template <auto Destroy>
 struct DestroyWith {
+  CUctx_st* context = Selection::current();
+
   template <class T>
   void operator()(T* handle) const {
+    const Selection selected(context);
     Destroy(handle);
   }
 };
 
 struct FreeOnDevice {
-  Index bytes;
+  Index bytes = 0;
+  DestroyWith<cudaFree> free;
+
   void operator()(std::byte* memory) const;
 };
 

@@ -41,30 +41,33 @@ class GpuExecutor final : public StreamedExecutor {
         mirrors_(plan.buffers.size()),
         small_outputs_(small_outputs_of(plan)) {}
 
-  ~GpuExecutor() override { cudaStreamSynchronize(workspace_.stream()); }
+  ~GpuExecutor() override {
+    const Selection selected = gpu_.select();
+    cudaStreamSynchronize(workspace_.stream());
+  }
 
   void set_input(int buffer, const TensorView& tensor) override {
     const std::span bytes(static_cast<const std::byte*>(tensor.data), plan_.buffers[buffer].bytes);
-    begin_work();
+    const Selection selected = begin_work();
     if (bytes.empty()) return;
     if (tensor.memory == Memory::host && !is_pinned(tensor.data)) return write(buffer, bytes);
     copy(workspace_.buffer(buffer), bytes.data(), bytes.size(), uploading);
   }
 
   void set_pictures(int buffer, const PictureBatch& batch) override {
-    begin_work();
+    const Selection selected = begin_work();
     pictures_.send(batch, {gpu_, workspace_.stream()},
                    reinterpret_cast<float*>(workspace_.buffer(buffer)));
   }
 
   void keep_inputs() override {
-    begin_work();
+    const Selection selected = begin_work();
     workspace_.move_inputs_apart();
     graphs_.clear();
   }
 
   void run(std::size_t first, std::size_t last) override {
-    begin_work();
+    const Selection selected = begin_work();
     workspace_.launch(graph_for(first, last));
   }
 
@@ -72,24 +75,25 @@ class GpuExecutor final : public StreamedExecutor {
     constexpr const char* doing = "running the model";
     const bool is_small_output = memory == Memory::host && small_outputs_.contains(buffer);
     if (is_small_output && has_small_outputs_) return mirror(buffer);
-    gpu_.select();
+    const Selection selected = gpu_.select();
     if (is_small_output) {
       deliver_small_outputs();
     } else if (memory == Memory::host) {
       copy(mirror(buffer), workspace_.buffer(buffer), plan_.buffers[buffer].bytes, doing);
     }
     check(cudaStreamSynchronize(workspace_.stream()), doing);
+    workspace_.expect_no_fault();
     has_small_outputs_ = has_small_outputs_ || is_small_output;
     return memory == Memory::host ? mirror(buffer) : workspace_.buffer(buffer);
   }
 
   void write(int buffer, std::span<const std::byte> bytes) override {
-    begin_work();
+    const Selection selected = begin_work();
     uploader_.send(bytes, workspace_.buffer(buffer), workspace_.stream());
   }
 
   double time(std::size_t first, std::size_t last, int repeats) override {
-    begin_work();
+    const Selection selected = begin_work();
     // Starting a graph takes longer than a small kernel does, so a lone step repeats inside one.
     const bool is_part = last - first == 1 && plan_.steps.size() > 1;
     if (is_part) return workspace_.time(workspace_.record(first, last, repeats), 1) / repeats;
@@ -97,25 +101,29 @@ class GpuExecutor final : public StreamedExecutor {
   }
 
   void wait_for(void* stream) override {
-    gpu_.select();
+    const Selection selected = gpu_.select();
     workspace_.order(static_cast<cudaStream_t>(stream), workspace_.stream());
   }
 
   void hand_over(void* stream) override {
-    gpu_.select();
+    const Selection selected = gpu_.select();
     workspace_.order(workspace_.stream(), static_cast<cudaStream_t>(stream));
+    if (!workspace_.checks_data()) return;
+    check(cudaStreamSynchronize(workspace_.stream()), "running the model");
+    workspace_.expect_no_fault();
   }
 
   const std::byte* address(int buffer) const override { return workspace_.buffer(buffer); }
 
   void copy_out(void* to, const void* from, std::size_t bytes) override {
+    const Selection selected = gpu_.select();
     copy(to, from, bytes, "delivering an output");
   }
 
  private:
-  void begin_work() {
-    gpu_.select();
+  Selection begin_work() {
     has_small_outputs_ = false;
+    return gpu_.select();
   }
 
   void deliver_small_outputs() {
@@ -160,7 +168,7 @@ class GpuExecutor final : public StreamedExecutor {
 }  // namespace
 
 std::unique_ptr<Executor> create_executor(const Gpu& gpu, const Plan& plan) {
-  gpu.select();
+  const Selection selected = gpu.select();
   return std::make_unique<GpuExecutor>(gpu, plan);
 }
 

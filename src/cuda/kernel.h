@@ -15,6 +15,7 @@ struct Variant {
   std::string name;
   std::function<void(const Launcher&)> launch;
   Index scratch_bytes = 0;
+  bool checks_data = false;  ///< It may report a Fault.
 };
 
 /// The likeliest to be fastest come first.

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/error.h"
+
 namespace tercel::cuda {
 
 Geometry Geometry::covering(Index threads, int block_threads) {
@@ -45,6 +47,14 @@ void Launcher::launch(const void* entry, const Geometry& geometry, const void* a
       .stream = stream,
       .attrs = attributes.data(),
       .numAttrs = count};
+  if (geometry.cluster > 1) {
+    // How large a cluster can be depends on the GPU, and on how it is partitioned.
+    int clusters = 0;
+    check(cudaOccupancyMaxActiveClusters(&clusters, entry, &config), "placing a cluster");
+    if (clusters == 0)
+      fail(ErrorKind::unsupported, "the GPU has no room for a cluster of {} blocks",
+           geometry.cluster);
+  }
   check(cudaLaunchKernelExC(&config, entry, const_cast<void**>(&arguments)), "starting a kernel");
 }
 

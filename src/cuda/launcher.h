@@ -35,6 +35,8 @@ struct Launcher {
   /// a kernel that can should begin there.
   bool backwards = false;
 
+  FaultReport fault = {};  ///< For variants that check their data.
+
   /// The first element of a value's view. Null for no value.
   void* address(const Value* value) const;
 

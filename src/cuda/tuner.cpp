@@ -5,9 +5,11 @@
 #include "cuda/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
+#include "base/error.h"
 #include "base/hash.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
@@ -99,14 +101,22 @@ class Tuner {
   void time_alone(Kind& kind) {
     const std::size_t step = kind.steps.front();
     Kernel& kernel = kernel_of(plan_.steps[step]);
-    const auto seconds_each = [&](int copies) {
-      return workspace_.time(workspace_.record(step, step + 1, copies), 1) / copies;
-    };
     constexpr double sample_seconds = 100e-6;
-    kernel.chosen = 0;
-    const int copies = std::clamp(static_cast<int>(sample_seconds / seconds_each(1)), 2, 10);
-    for (; kernel.chosen < kernel.variants.size(); ++kernel.chosen) {
-      kind.seconds.push_back(seconds_each(copies));
+    int copies = 0;
+    for (kernel.chosen = 0; kernel.chosen < kernel.variants.size(); ++kernel.chosen) {
+      double& seconds = kind.seconds.emplace_back(HUGE_VAL);
+      const auto seconds_each = [&](int repeats) {
+        return workspace_.time(workspace_.record(step, step + 1, repeats), 1) / repeats;
+      };
+      try {
+        if (copies == 0)
+          copies = std::clamp(static_cast<int>(sample_seconds / seconds_each(1)), 2, 10);
+        seconds = seconds_each(copies);
+      } catch (const Error&) {
+        // The driver may refuse a variant, such as one whose cluster does not fit. Others will do.
+        const bool is_last = kernel.chosen + 1 == kernel.variants.size();
+        if (is_last && std::ranges::min(kind.seconds) == HUGE_VAL) throw;
+      }
     }
     kind.ranking.resize(kind.seconds.size());
     std::iota(kind.ranking.begin(), kind.ranking.end(), 0);

@@ -6,7 +6,7 @@
 namespace tercel::cuda {
 
 int device_count() { return 0; }
-MemoryUse memory_use() { return {}; }
+MemoryUse memory_use(int /*device*/) { return {}; }
 
 std::shared_ptr<Backend> create_backend(int /*device*/, DType /*dtype*/,
                                         std::shared_ptr<KernelCache> /*cache*/,

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "ops/fault.h"
+
 namespace tercel::cuda {
 namespace {
 
@@ -50,6 +53,10 @@ Workspace::Workspace(const Gpu& gpu, const Plan& plan)
   for (const Step& step : plan.steps) {
     scratch_offsets.push_back(reserve(scratch_bytes(step)));
     lanes = std::max(lanes, step.lane + 1);
+    if (step.kernel && kernel_of(step).variants.front().checks_data && !fault_) {
+      fault_ = allocate_pinned(sizeof(int));
+      *reinterpret_cast<int*>(fault_.get()) = 0;
+    }
   }
 
   memory_ = allocate_device(total);
@@ -130,7 +137,20 @@ void Workspace::enqueue(std::size_t first, std::size_t last) {
 void Workspace::launch_step(std::size_t index, cudaStream_t stream) const {
   const Kernel& kernel = kernel_of(plan_.steps[index]);
   kernel.variants[kernel.chosen].launch(
-      {gpu_, stream, buffers_, scratch_[index], kernel.starts_early, backwards_[index]});
+      {gpu_,
+       stream,
+       buffers_,
+       scratch_[index],
+       kernel.starts_early,
+       backwards_[index],
+       {reinterpret_cast<int*>(fault_.get()), static_cast<int>(index)}});
+}
+
+void Workspace::expect_no_fault() {
+  const int word = fault_ ? std::exchange(*reinterpret_cast<int*>(fault_.get()), 0) : 0;
+  if (word == 0) return;
+  fail("{}: {}", plan_.steps[word >> 8].nodes.front()->describe(),
+       to_string(static_cast<Fault>(word & 0xff)));
 }
 
 void Workspace::order(cudaStream_t earlier, cudaStream_t later) const {

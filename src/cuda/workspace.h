@@ -38,6 +38,12 @@ class Workspace {
   /// Makes what comes next in one stream wait for all that is now in another.
   void order(cudaStream_t earlier, cudaStream_t later) const;
 
+  /// Whether any kernel may find fault with its data.
+  bool checks_data() const { return fault_ != nullptr; }
+
+  /// Fails if one has since the last call. The stream must have been waited for.
+  void expect_no_fault();
+
  private:
   void enqueue(std::size_t first, std::size_t last);
   void launch_step(std::size_t index, cudaStream_t stream) const;
@@ -49,6 +55,7 @@ class Workspace {
   std::vector<std::byte*> buffers_;
   std::vector<std::byte*> scratch_;  ///< For each step.
   std::vector<bool> backwards_;
+  PinnedMemory fault_;  ///< A FaultReport's word, which the host can read without a copy.
   std::vector<Stream> lanes_;
   Event marker_ = create_event();
   Event start_ = create_event(true);

@@ -5,7 +5,7 @@ namespace tercel {
 LoadedModel::LoadedModel(const std::filesystem::path& path, const Options& options,
                          const Change& change)
     : PreparedModel(path, options, change),
-      notes_(options.on_note),
+      notes_(std::make_shared<Notes>(options.on_note)),
       compiler_(*this, options, notes_) {
   if (!model().repairs.empty())
     note(text("repaired {}: {}", path.string(), join(model().repairs, "; ")));

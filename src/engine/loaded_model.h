@@ -30,14 +30,14 @@ class LoadedModel : public PreparedModel {
   /// Uncached, for callers that have added to the graph that `specialize` gave.
   std::shared_ptr<const Plan> compile(Graph graph) { return compiler_.compile(std::move(graph)); }
 
-  void note(const std::string& line) { notes_.give(line); }
+  void note(const std::string& line) { notes_->give(line); }
 
   void save(const std::filesystem::path& path, bool overwrite) const {
     PreparedModel::save(path, overwrite, programs_.latest(), compiler_.entries());
   }
 
  private:
-  Notes notes_;
+  std::shared_ptr<Notes> notes_;  ///< Plans, which may outlive this, give notes too.
   PlanCompiler compiler_;
   ProgramCache programs_;
 };

@@ -8,10 +8,29 @@
 #include "passes/pipeline.h"
 
 namespace tercel {
+namespace {
 
-PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options, Notes& notes)
+/// Empty if every step has a kernel.
+std::string describe_fallback(const Plan& plan, bool on_gpu) {
+  std::vector<const Node*> nodes;
+  std::set<std::string> kinds;
+  for (const Step& step : plan.steps) {
+    if (step.kernel) continue;
+    nodes.push_back(step.nodes.front());
+    kinds.insert(nodes.back()->source.op_type);
+  }
+  if (nodes.empty()) return "";
+  return text("the {} leaves {} of {} steps to the {} ({}), first {}", on_gpu ? "GPU" : "CPU",
+              nodes.size(), plan.steps.size(), on_gpu ? "CPU" : "slow reference", join(kinds),
+              nodes[0]->describe());
+}
+
+}  // namespace
+
+PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options,
+                           std::shared_ptr<Notes> notes)
     : model_(model),
-      notes_(notes),
+      notes_(std::move(notes)),
       is_strict_(options.strict),
       progress_(options.on_progress),
       files_(model.files()) {
@@ -38,7 +57,7 @@ DType PlanCompiler::choose_gpu_dtype(bool prefer_fp16) const {
   if (!fp16) return DType::f32;
   if (!stores_integer_sums(model)) return DType::f16;
   if (is_chosen)
-    notes_.give("the model's sums of integers would overflow FP16, so it runs in FP32");
+    notes_->give("the model's sums of integers would overflow FP16, so it runs in FP32");
   return DType::f32;
 }
 
@@ -51,33 +70,26 @@ std::string PlanCompiler::device_name() const {
 std::shared_ptr<const Plan> PlanCompiler::compile(Graph graph) {
   in_context(model_.path(), [&] { fuse(graph); });
   const std::lock_guard lock(mutex_);
-  auto plan = in_context(model_.path(), [&] {
-    return tercel::compile(std::move(graph), backend_, {.progress = progress_, .files = files_});
-  });
+  CompileOptions options{.progress = progress_, .files = files_};
+  if (!gpu()) {
+    // On the CPU a small step on the reference costs nothing, so only time can tell.
+    options.on_slow_host = [notes = notes_](const Plan& slow) {
+      notes->give(describe_fallback(slow, false) + ", which takes much of the time");
+    };
+  }
+  auto plan = in_context(model_.path(),
+                         [&] { return tercel::compile(std::move(graph), backend_, options); });
   files_.expect_unchanged();
   if (auto made = kernels_->new_entries(); made.size() > entries_in_user_cache_) {
     entries_in_user_cache_ = made.size();
     user_cache_->add(std::move(made));
   }
-  if (gpu()) report_fallback(*plan);
-  return plan;
-}
-
-void PlanCompiler::report_fallback(const Plan& plan) const {
-  std::vector<const Node*> nodes;
-  std::set<std::string> kinds;
-  for (const Step& step : plan.steps) {
-    if (step.kernel) continue;
-    nodes.push_back(step.nodes.front());
-    kinds.insert(nodes.back()->source.op_type);
+  const std::string fallback = describe_fallback(*plan, gpu().has_value());
+  if (!fallback.empty() && is_strict_) {
+    fail(ErrorKind::unsupported, "{}: {}; drop --strict to allow that", model_.path(), fallback);
   }
-  if (nodes.empty()) return;
-  const std::string summary =
-      text("the GPU leaves {} of {} steps to the CPU ({}), first {}", nodes.size(),
-           plan.steps.size(), join(kinds), nodes[0]->describe());
-  if (is_strict_)
-    fail(ErrorKind::unsupported, "{}: {}; drop --strict to allow that", model_.path(), summary);
-  notes_.give(summary);
+  if (!fallback.empty() && gpu()) notes_->give(fallback);
+  return plan;
 }
 
 }  // namespace tercel

@@ -14,8 +14,8 @@ namespace tercel {
 /// worked out in the user's cache. Any thread may call anything.
 class PlanCompiler {
  public:
-  /// `model` and `notes` outlive it.
-  PlanCompiler(const PreparedModel& model, const Options& options, Notes& notes);
+  /// `model` outlives it.
+  PlanCompiler(const PreparedModel& model, const Options& options, std::shared_ptr<Notes> notes);
 
   std::optional<int> gpu() const { return device_.gpu; }
   std::string device_name() const;
@@ -31,10 +31,9 @@ class PlanCompiler {
 
  private:
   DType choose_gpu_dtype(bool prefer_fp16) const;
-  void report_fallback(const Plan& plan) const;
 
   const PreparedModel& model_;
-  Notes& notes_;
+  std::shared_ptr<Notes> notes_;
   bool is_strict_;
   ReportProgress progress_;
   Device device_;

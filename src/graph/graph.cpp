@@ -13,15 +13,6 @@ namespace {
 
 bool is_used(const Value* value) { return value != nullptr && value->is_used(); }
 
-std::string list_values(const std::vector<Value*>& values) {
-  std::vector<std::string> items;
-  for (const Value* value : values) {
-    items.push_back(value == nullptr ? "-" : value->name);
-    if (value != nullptr && value->type) items.back() += text(" [{}]", to_string(*value->type));
-  }
-  return join(items);
-}
-
 }  // namespace
 
 bool Node::is_one_of(std::string_view op_types) const {
@@ -188,15 +179,6 @@ void Graph::remove_dead_nodes() {
 
 std::list<Node>::iterator Graph::position(const Node* node) {
   return node == nullptr ? nodes_.end() : positions_.at(node);
-}
-
-std::string to_string(const Graph& graph) {
-  std::string result;
-  for (const Node& node : graph.nodes()) {
-    result += text("{} = {}({})\n", list_values(node.outputs), node.source.op_type,
-                   list_values(node.inputs));
-  }
-  return result;
 }
 
 }  // namespace tercel

@@ -161,7 +161,4 @@ class Graph {
   std::vector<Output> outputs_;
 };
 
-/// A line a node, for debugging and for tests of passes.
-std::string to_string(const Graph& graph);
-
 }  // namespace tercel

@@ -2,11 +2,10 @@
 // and digits. Names reach the page as JSON, and the script shows them as text.
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cstdio>
 #include <unordered_map>
 
+#include "inspect/graph_drawing.h"
 #include "inspect/inspection.h"
 #include "ops/onnx/attributes.h"
 #include "ops/reference.h"
@@ -18,29 +17,8 @@ constexpr const char* page_template =
 #include "page_template.inc"
     ;
 
-/// Past this, Graphviz takes minutes.
+/// The page of a larger graph would be of little use.
 constexpr std::size_t most_nodes = 5000;
-
-std::string run_graphviz(const std::string& source) {
-  std::FILE* input = std::tmpfile();
-  const std::shared_ptr<void> closer(nullptr, [&](void*) {
-    if (input != nullptr) std::fclose(input);
-  });
-  if (input == nullptr || std::fputs(source.c_str(), input) < 0 ||
-      std::fseek(input, 0, SEEK_SET) != 0) {
-    fail(ErrorKind::device, "cannot write a temporary file for Graphviz; check the space in /tmp");
-  }
-  std::string svg;
-  std::FILE* output = popen(text("dot -Tsvg /dev/fd/{} 2>/dev/null", fileno(input)).c_str(), "r");
-  std::array<char, 4096> block{};
-  while (output != nullptr && std::feof(output) == 0 && std::ferror(output) == 0) {
-    svg.append(block.data(), std::fread(block.data(), 1, block.size(), output));
-  }
-  const bool succeeded = output != nullptr && pclose(output) == 0;
-  if (!succeeded || svg.find("<svg") == std::string::npos)
-    fail(ErrorKind::unsupported, "--html needs Graphviz's `dot`; install the package graphviz");
-  return svg.substr(svg.find("<svg"));
-}
 
 std::string describe_value(const Value* value) {
   if (value == nullptr) return "(left out)";
@@ -84,18 +62,14 @@ class Page {
 
   Json boxes() const { return boxes_; }
 
-  std::string dot() const {
-    std::string source =
-        "digraph {\nranksep=0.25; nodesep=0.25; nslimit=4; bgcolor=transparent\n"
-        "node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=12, height=0.3]\n"
-        "edge [fontname=Helvetica, fontsize=9, arrowsize=0.6]\n" +
-        labels_;
+  std::string drawing() const {
+    GraphDrawing drawing{labels_};
     for (const auto& [value, reader] : edges_) {
-      if (value == nullptr || !makers_.contains(value)) continue;
-      source += text("n{} -> n{} [label=\" {}\"]\n", makers_.at(value), reader,
-                     value->type ? to_string(value->shape()) : "");
+      if (value == nullptr || !makers_.contains(value) || makers_.at(value) >= reader) continue;
+      drawing.arrows.push_back(
+          {makers_.at(value), reader, value->type ? to_string(value->shape()) : ""});
     }
-    return source + "}\n";
+    return drawing.to_svg();
   }
 
  private:
@@ -103,7 +77,7 @@ class Page {
     details["operator"] = label;
     std::ranges::replace_if(label, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     if (details.contains("us")) label += text("\\n{:.0f} us", as_number(details["us"]));
-    labels_ += text("n{0} [id=n{0}, label=\"{1}\"]\n", boxes_.size(), label);
+    labels_.push_back(std::move(label));
     boxes_.push_back(std::move(details));
     return boxes_.size() - 1;
   }
@@ -154,7 +128,7 @@ class Page {
 
   const Inspection& inspection_;
   Json boxes_ = Json::array();
-  std::string labels_;
+  std::vector<std::string> labels_;
   std::unordered_map<const Value*, std::size_t> makers_;
   std::vector<std::pair<const Value*, std::size_t>> edges_;
 };
@@ -175,7 +149,7 @@ std::string to_html(const Inspection& inspection) {
   // The data's place is the later, so filling it first leaves nothing of it to be searched.
   std::string html = page_template;
   for (const auto& [mark, contents] :
-       {std::pair{std::string("{{data}}"), escaped}, {"{{graph}}", run_graphviz(page.dot())}}) {
+       {std::pair{std::string("{{data}}"), escaped}, {"{{graph}}", page.drawing()}}) {
     html.replace(html.find(mark), mark.size(), contents);
   }
   return html;

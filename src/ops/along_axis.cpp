@@ -1,6 +1,7 @@
 #include "ops/along_axis.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -35,6 +36,11 @@ void standardize(Reals& line, double epsilon) {
 }
 
 }  // namespace
+
+std::string AlongAxis::describe() const {
+  constexpr std::array names{"Softmax", "LayerNorm", "Sum", "Mean", "Max", "Min"};
+  return text("{} along {}", names.at(static_cast<std::size_t>(function)), axis);
+}
 
 std::optional<TensorTypes> AlongAxis::infer(const Operands& inputs) const {
   TensorType type = inputs.type(0);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "graph/operator.h"
+#include "base/text.h"
+#include "ops/primitive.h"
 
 namespace tercel {
 
@@ -16,13 +17,13 @@ enum class AxisFunction : std::uint8_t {
 /// A function of each line of elements along one axis. Softmax and layer norm keep the shape, and
 /// the reductions leave that axis at size 1. ONNX's softmax, norms, reductions and global pools
 /// are lowered to this, with a Reshape where they span several axes.
-struct AlongAxis final : Operator {
+struct AlongAxis final : OnAxis<AlongAxis> {
   AxisFunction function = AxisFunction::softmax;
-  Index axis = 0;     ///< Not negative.
   float epsilon = 0;  ///< For layer norm, whose optional scale and bias have shape [line length].
 
   bool reduces() const { return function >= AxisFunction::sum; }
 
+  std::string describe() const override;
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };

@@ -6,6 +6,7 @@
 
 #include "ops/conv.h"
 #include "ops/exact.h"
+#include "ops/indexed.h"
 #include "ops/matmul.h"
 #include "ops/pointwise.h"
 #include "ops/reference.h"
@@ -14,12 +15,10 @@
 namespace tercel {
 namespace {
 
-bool fits_float(DType dtype) { return dtype == DType::f32 || dtype == DType::f16; }
-
 /// The value of `constant`, if it is one finite number that can be an argument of a function of x.
 std::optional<float> scalar_for(const Value& constant, const Value& x) {
   if (!constant.constant || constant.size() != 1 || constant.rank() > x.rank() || x.constant ||
-      !fits_float(x.dtype())) {
+      !is_kernel_float(x.dtype())) {
     return std::nullopt;
   }
   const auto value = static_cast<float>(real_scalar(constant.constant));
@@ -56,6 +55,7 @@ std::optional<Unary> with_constant(BinaryKind function, float c, bool swapped) {
     case BinaryKind::prelu:
       if (!swapped) return Unary{leaky_relu, c};
       break;
+    default: break;
   }
   return std::nullopt;
 }
@@ -171,7 +171,8 @@ Value* Builder::cast(Value* x, DType dtype) {
   if (narrowing != nullptr && narrowing->is_lossless && is_float(dtype)) {
     return cast(x->producer->input(0), dtype);
   }
-  if (x->constant || !fits_float(dtype) || !(fits_float(x->dtype()) || x->dtype() == DType::u8)) {
+  if (x->constant || !is_kernel_float(dtype) ||
+      !(is_kernel_float(x->dtype()) || x->dtype() == DType::u8)) {
     return add(Convert(dtype, false), {x});
   }
   Pointwise copy;
@@ -201,17 +202,46 @@ Value* Builder::binary(BinaryKind function, Value* a, Value* b) {
 }
 
 Value* Builder::exact_binary(BinaryKind function, Value* a, Value* b) {
-  if (a->dtype() != b->dtype()) {
+  const bool is_choice = function == BinaryKind::keep_if || function == BinaryKind::keep_unless;
+  if (a->dtype() != b->dtype() && !is_choice) {
     fail("it combines {} with {}; cast one to the other's type", to_string(a->dtype()),
          to_string(b->dtype()));
   }
-  if (!is_float(a->dtype())) return add(IntegerArithmetic(function), {a, b});
+  // Logic can join chains of floats, which hold 0 and 1 exactly.
+  const bool is_logic =
+      a->dtype() == DType::boolean && (compares(function) || is_choice ||
+                                       function == BinaryKind::min || function == BinaryKind::max);
+  if (!is_float(a->dtype()) && !is_logic) return add(IntegerArithmetic(function), {a, b});
   // The running value starts from the larger input, which is the one worth fusing with.
   const bool swapped = a->size() < b->size() || (a->constant && !b->constant);
   Pointwise op;
   op.steps = {{.operand = 1, .binary = function, .swapped = swapped}};
-  op.result = a->dtype();
+  op.result = compares(function) ? DType::boolean : a->dtype();
   return add(op, swapped ? Values{b, a} : Values{a, b});
+}
+
+Value* Builder::choose(Value* condition, Value* if_true, Value* if_false) {
+  condition = cast(condition, DType::boolean);
+  Value* kept = exact_binary(BinaryKind::keep_if, if_true, condition);
+  Value* other = exact_binary(BinaryKind::keep_unless, if_false, condition);
+  return exact_binary(kept->dtype() == DType::boolean ? BinaryKind::max : BinaryKind::add, kept,
+                      other);
+}
+
+Value* Builder::gather(Value* x, Value* indices, Index axis) {
+  if (indices->rank() != x->rank()) {
+    fail("indices of {} do not fit data of {}", to_string(indices->shape()), to_string(x->shape()));
+  }
+  if (indices->dtype() != DType::i32) indices = cast(indices, DType::i64);
+  return add(Gather(normalize_axis(axis, x->rank())), {x, indices});
+}
+
+Value* Builder::top_k(Value* x, Index axis, Index count, bool largest) {
+  if (!is_float(x->dtype()) && size_of(x->dtype()) <= 2 && x->dtype() != DType::u8 &&
+      x->dtype() != DType::boolean) {
+    x = cast(x, DType::i32);
+  }
+  return add(Rank(normalize_axis(axis, x->rank()), count, largest), {x});
 }
 
 Value* Builder::along(Value* x, AxisFunction function, Index axis, float epsilon) {

@@ -59,6 +59,16 @@ class Builder : public GraphBuilder {
   Value* minus(Value* a, Value* b) { return binary(BinaryKind::subtract, a, b); }
   Value* over(Value* a, Value* b) { return binary(BinaryKind::divide, a, b); }
 
+  /// `function` is a comparison, and the result is bool.
+  Value* compare(BinaryKind function, Value* a, Value* b) { return exact_binary(function, a, b); }
+
+  /// ONNX's Where.
+  Value* choose(Value* condition, Value* if_true, Value* if_false);
+
+  // See ops/indexed.h. Axes may be negative, and the inputs of `gather` have one rank.
+  Value* gather(Value* x, Value* indices, Index axis);
+  Value* top_k(Value* x, Index axis, Index count, bool largest = true);
+
   Value* along(Value* x, AxisFunction function, Index axis, float epsilon = 0);
 
   /// NumPy's matrix product. With constant weights it is a Linear.

@@ -38,6 +38,13 @@ void finish(const Operands& inputs, const Epilogue& epilogue, Index channel_axis
 
 }  // namespace
 
+std::string Conv::describe() const {
+  return text("Conv{}{}{}", to_string(window), groups > 1 ? text(", {} groups", groups) : "",
+              to_string(epilogue));
+}
+
+std::string Linear::describe() const { return "Linear" + to_string(epilogue); }
+
 std::optional<TensorTypes> Conv::infer(const Operands& inputs) const {
   expect_rank_from(inputs, weights_input, 3);
   const Shape& x = inputs.shape(data_input);

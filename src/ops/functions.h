@@ -2,6 +2,9 @@
 
 // The element-wise functions that fast kernels implement, as plain data. CUDA files include this,
 // so it stays within C++17 and free of library types.
+//
+// A new function is a name here, its definition in functions.cpp, and a line in each back end. None
+// of those compiles until it has it, and the kernels' tests then cover it.
 
 #include <cstdint>
 
@@ -9,17 +12,17 @@ namespace tercel {
 
 enum class UnaryKind : std::uint8_t {
   identity,
-  clip,          ///< min(max(x, alpha), beta). ReLU is clip(0, infinity).
-  leaky_relu,    ///< x < 0 ? alpha x : x
-  affine,        ///< alpha x + beta
-  sigmoid,       ///< 1 / (1 + exp(-x))
-  silu,          ///< x sigmoid(x)
-  hard_sigmoid,  ///< clip(alpha x + beta, 0, 1)
-  hard_swish,    ///< x clip(alpha x + beta, 0, 1)
-  gelu,          ///< x (1 + erf(x / sqrt 2)) / 2
-  gelu_tanh,     ///< x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
-  mish,          ///< x tanh(softplus(x))
-  elu,           ///< x < 0 ? alpha (exp(x) - 1) : x
+  clip,  ///< ReLU is clip(0, infinity).
+  leaky_relu,
+  affine,
+  sigmoid,
+  silu,
+  hard_sigmoid,
+  hard_swish,
+  gelu,
+  gelu_tanh,
+  mish,
+  elu,
   softplus,
   tanh,
   erf,
@@ -32,8 +35,24 @@ enum class UnaryKind : std::uint8_t {
   floor,
   sin,
   cos,
-  round,  ///< To the nearest integer, ties to even.
+  round,
+  truncate,
+  sign,
+  non_zero,
+  tan,
+  asin,
+  acos,
+  atan,
+  sinh,
+  cosh,
+  asinh,
+  acosh,
+  atanh,
+  expm1,
+  log1p,  // The last, by which they are counted.
 };
+
+inline constexpr int unary_kinds = static_cast<int>(UnaryKind::log1p) + 1;
 
 struct Unary {
   UnaryKind kind = UnaryKind::identity;
@@ -49,8 +68,20 @@ enum class BinaryKind : std::uint8_t {
   min,
   max,
   pow,
-  prelu,  ///< a < 0 ? a b : a
+  prelu,
+  remainder,
+  modulo,
+  keep_if,
+  keep_unless,
+  less,  // Comparisons, from here on, give 1 or 0.
+  less_or_equal,
+  equal,
+  not_equal,  // The last, by which they are counted.
 };
+
+inline constexpr int binary_kinds = static_cast<int>(BinaryKind::not_equal) + 1;
+
+constexpr bool compares(BinaryKind kind) { return kind >= BinaryKind::less; }
 
 /// One step of a Pointwise chain, which carries a running value x.
 struct PointwiseStep {
@@ -63,6 +94,18 @@ struct PointwiseStep {
 
 /// ResNet adds its shortcut before the activation, YOLO after it.
 enum class Residual : std::uint8_t { none, before_activation, after_activation };
+
+/// What an epilogue can apply. None makes a value much larger, so a narrow type still holds it.
+inline constexpr UnaryKind epilogue_activations[] = {
+    UnaryKind::identity,  UnaryKind::clip,         UnaryKind::leaky_relu, UnaryKind::sigmoid,
+    UnaryKind::silu,      UnaryKind::hard_sigmoid, UnaryKind::hard_swish, UnaryKind::gelu,
+    UnaryKind::gelu_tanh, UnaryKind::mish,         UnaryKind::tanh};
+
+constexpr bool suits_epilogue(UnaryKind kind) {
+  bool is_listed = false;
+  for (const UnaryKind listed : epilogue_activations) is_listed = is_listed || listed == kind;
+  return is_listed;
+}
 
 /// What follows the sum and the bias in a convolution or a linear layer, before the store.
 struct Epilogue {

@@ -1,13 +1,27 @@
 #pragma once
 
-#include "graph/operator.h"
+#include "base/text.h"
+#include "ops/primitive.h"
 
 namespace tercel {
 
 /// NumPy's matrix product, times `scale`. After lowering both inputs have rank 2 or more.
-struct MatMul final : Operator {
+struct MatMul final : Primitive {
   float scale = 1;
 
+  std::string describe() const override {
+    return scale == 1 ? "MatMul" : text("MatMul times {}", scale);
+  }
+  Need input_need(const Node& /*node*/, std::size_t index) const override {
+    return index == 1 ? Need{Form::matrix, Floats::native} : rows_need;
+  }
+  Need output_need(const Node& /*node*/) const override { return rows_need; }
+  BatchRule batch_rule(const Node& node) const override {
+    return {BatchRule::Source::broadcast_inputs, node.output()->rank() <= 2};
+  }
+  std::shared_ptr<const Primitive> behind_new_axis() const override {
+    return std::make_shared<MatMul>(*this);
+  }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };
@@ -15,9 +29,17 @@ struct MatMul final : Operator {
 /// softmax(scale q k^T) v over the last two axes: q [..., Q, D], k [..., K, D] and v [..., K, E],
 /// with equal leading axes, give [..., Q, E]. Input 3, if given, is added to the scaled scores and
 /// broadcasts to [..., Q, K].
-struct Attention final : Operator {
+struct Attention final : Primitive {
   float scale = 1;
 
+  std::string describe() const override { return text("Attention, scale {}", scale); }
+  Need input_need(const Node& /*node*/, std::size_t index) const override {
+    return index == 3 ? Need{} : rows_need;
+  }
+  Need output_need(const Node& /*node*/) const override { return rows_need; }
+  BatchRule batch_rule(const Node& node) const override {
+    return {BatchRule::Source::broadcast_inputs, node.output()->rank() <= 2};
+  }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };

@@ -4,9 +4,15 @@
 #include <limits>
 
 #include "graph/limits.h"
+#include "ops/quantized.h"
 #include "ops/reference.h"
 
 namespace tercel {
+
+bool Pool::has_kernels_for(const Node& node) const {
+  return node.output()->dtype() == DType::u8 ? only_selects(*this)
+                                             : Primitive::has_kernels_for(node);
+}
 
 std::optional<TensorTypes> Pool::infer(const Operands& inputs) const {
   expect_at_most(inputs, 1);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/operator.h"
+#include "ops/primitive.h"
 #include "ops/window.h"
 
 namespace tercel {
@@ -8,7 +8,7 @@ namespace tercel {
 enum class PoolKind : std::uint8_t { max, average };
 
 /// MaxPool (its first output) and AveragePool over [N, C, spatial...].
-struct Pool final : Operator {
+struct Pool final : Primitive {
   PoolKind kind = PoolKind::max;
   Window window;
 
@@ -16,6 +16,12 @@ struct Pool final : Operator {
   /// fused Pad node for a maximum. What ceil_mode adds beyond it never does.
   bool pads_are_zeros = false;
 
+  std::string describe() const override {
+    return (kind == PoolKind::max ? "MaxPool" : "AveragePool") + to_string(window);
+  }
+  bool has_kernels_for(const Node& node) const override;
+  Need output_need(const Node& /*node*/) const override { return image_need; }
+  BatchRule batch_rule(const Node& /*node*/) const override { return {}; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };

@@ -12,19 +12,27 @@ namespace tercel {
 std::uint8_t nearest_byte(const Grid& grid, float x);
 
 /// f32 -> u8. Fusion makes this and Dequantize part of a layer, or else Pointwise steps.
-struct Quantize final : Elementwise {
+struct Quantize final : Elementwise<Quantize> {
   Grid grid;
 
   explicit Quantize(Grid to) : grid(to) {}
+  std::string describe() const override {
+    return text("Quantize, scale {}, zero {}", grid.scale, grid.zero);
+  }
+  bool has_kernels_for(const Node& /*node*/) const override { return true; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };
 
 /// u8 -> f32.
-struct Dequantize final : Elementwise {
+struct Dequantize final : Elementwise<Dequantize> {
   Grid grid;
 
   explicit Dequantize(Grid from) : grid(from) {}
+  std::string describe() const override {
+    return text("Dequantize, scale {}, zero {}", grid.scale, grid.zero);
+  }
+  bool has_kernels_for(const Node& /*node*/) const override { return true; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };
@@ -33,7 +41,7 @@ struct Dequantize final : Elementwise {
 /// Weights and bias are constants. The weights are i8, and each group has an even number of inputs
 /// if there are several. A depthwise layer, which gains only from the traffic that bytes save, has
 /// f32 weights instead, and always gives bytes.
-struct QuantizedConv final : Operator {
+struct QuantizedConv final : Primitive {
   /// Deeper sums of products could overflow 32 bits.
   static constexpr Index max_depth = 1 << 16;
 
@@ -42,6 +50,14 @@ struct QuantizedConv final : Operator {
   std::vector<float>
       filter_scales;  ///< What one unit of each filter's weights stands for. Positive.
 
+  std::string describe() const override { return "Quantized" + conv.describe(); }
+  bool has_kernels_for(const Node& /*node*/) const override { return true; }
+  Need input_need(const Node& node, std::size_t index) const override {
+    return layer_need(index, output_need(node));
+  }
+  /// Sums of integers can be too large or too fine for a narrow float, so their readers decide.
+  Need output_need(const Node& /*node*/) const override { return {Form::pixels, Floats::any, 1}; }
+  BatchRule batch_rule(const Node& /*node*/) const override { return {}; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };

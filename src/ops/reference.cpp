@@ -55,6 +55,11 @@ Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   return tensor.gathered(Layout::row_major(tensor.shape()).broadcast_to(shape));
 }
 
+Index checked_index(Index index, Index length) {
+  if (index < -length || index >= length) fail("index {} is outside an axis of {}", index, length);
+  return index < 0 ? index + length : index;
+}
+
 Tensor pick(const Tensor& tensor, const std::vector<Index>& positions, const Shape& shape) {
   Tensor result({tensor.dtype(), shape});
   assert(result.size() == std::ssize(positions));

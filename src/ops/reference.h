@@ -3,6 +3,7 @@
 // What reference kernels share. They compute in a few wide types, whatever the tensors' own: that
 // makes them more exact than the kernels they judge, and keeps this layer quick to compile.
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -34,6 +35,14 @@ Tensor broadcast(const Tensor& tensor, const Shape& shape);
 
 /// The elements of `tensor` at these row-major positions, under `shape`.
 Tensor pick(const Tensor& tensor, const std::vector<Index>& positions, const Shape& shape);
+
+/// An index into an axis of `length`, counted from the front. Fails if it is outside.
+Index checked_index(Index index, Index length);
+
+/// A total order, in which NaN is the greatest.
+inline bool is_below(long double a, long double b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
 
 /// c[m, n] += a[m, k] b[k, n], all row-major.
 void multiply_add(const double* a, const double* b, double* c, Index m, Index k, Index n);

@@ -1,5 +1,6 @@
 #include "ops/resample.h"
 
+#include "ops/quantized.h"
 #include "ops/reference.h"
 
 namespace tercel {
@@ -10,6 +11,11 @@ double blend(double low, double high, double fraction) {
 }
 
 }  // namespace
+
+bool Resample::has_kernels_for(const Node& node) const {
+  return node.output()->dtype() == DType::u8 ? only_selects(*this)
+                                             : Primitive::has_kernels_for(node);
+}
 
 std::optional<TensorTypes> Resample::infer(const Operands& inputs) const {
   expect_rank(inputs, 0, 4);

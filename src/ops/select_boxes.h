@@ -2,12 +2,10 @@
 
 #include <vector>
 
-#include "graph/operator.h"
+#include "ops/primitive.h"
 #include "ops/selection_rule.h"
 
 namespace tercel {
-
-struct Node;
 
 /// Thresholding and non-maximum suppression, with results of a fixed size. Detector heads and
 /// TensorRT's NMS plugins end in this.
@@ -16,7 +14,7 @@ struct Node;
 /// that multiplies them. Gives, best first, counts i32 [B, 1], corners f32 [B, M, 4], scores
 /// f32 [B, M] and classes i32 [B, M], where M is `rule.max_boxes`. With `gives_origins`, a
 /// fifth output, i32 [B, M], says which of the N each box is. Unused rows are zero.
-struct SelectBoxes final : Operator {
+struct SelectBoxes final : Primitive {
   enum Input : std::uint8_t { boxes_input, scores_input, objectness_input };
   enum Output : std::uint8_t {
     counts_output,
@@ -31,6 +29,13 @@ struct SelectBoxes final : Operator {
   bool gives_origins = false;
 
   explicit SelectBoxes(const SelectionRule& selection) : rule(selection) {}
+  std::string describe() const override { return "SelectBoxes"; }
+  bool has_kernels_for(const Node& node) const override { return suits_kernels(node); }
+  Need input_need(const Node& /*node*/, std::size_t /*index*/) const override { return {}; }
+  Need output_need(const Node& /*node*/) const override { return {Form::row_major, Floats::f32}; }
+  BatchRule batch_rule(const Node& /*node*/) const override {
+    return {BatchRule::Source::every_input};
+  }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 

@@ -15,11 +15,21 @@ void ViewOperator::evaluate(const Operands& inputs, std::vector<Tensor>& outputs
   outputs[0] = inputs.value(0).gathered(view(Layout::row_major(inputs.shape(0))).value());
 }
 
+std::vector<Index> TransposeView::inverse() const {
+  std::vector<Index> order(permutation.size());
+  for (Index axis = 0; axis < std::ssize(permutation); ++axis) order[permutation[axis]] = axis;
+  return order;
+}
+
 std::optional<Layout> TransposeView::source_view(const Layout& output,
                                                  const Shape& /*input*/) const {
-  std::vector<Index> inverse(permutation.size());
-  for (Index axis = 0; axis < std::ssize(permutation); ++axis) inverse[permutation[axis]] = axis;
-  return output.transposed(inverse);
+  return output.transposed(inverse());
+}
+
+std::shared_ptr<const Primitive> TransposeView::behind_new_axis() const {
+  std::vector<Index> order{0};
+  for (const Index axis : permutation) order.push_back(axis + 1);
+  return std::make_shared<TransposeView>(std::move(order));
 }
 
 std::optional<TensorTypes> Concat::infer(const Operands& inputs) const {

@@ -86,6 +86,15 @@ std::vector<WindowAxis> Window::resolve(const Shape& input, const Shape& weights
   return axes;
 }
 
+std::string to_string(const Window& window) {
+  const auto unless = [](const char* name, const Shape& values, Index usual) {
+    const bool is_usual = std::ranges::count(values, usual) == std::ssize(values);
+    return is_usual ? "" : text("{} {}", name, to_string(values));
+  };
+  return unless("", window.kernel, 0) + unless(", strides", window.strides, 1) +
+         unless(", dilations", window.dilations, 1) + unless(", pads", window.pads, 0);
+}
+
 Shape window_output_shape(Shape leading, const std::vector<WindowAxis>& axes) {
   for (const WindowAxis& axis : axes) leading.push_back(axis.output);
   return leading;

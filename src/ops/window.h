@@ -37,6 +37,9 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+/// " 3x3, strides 2x2", without what has its default.
+std::string to_string(const Window& window);
+
 /// `leading` followed by the number of outputs along each axis.
 Shape window_output_shape(Shape leading, const std::vector<WindowAxis>& axes);
 

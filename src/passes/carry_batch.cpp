@@ -9,20 +9,12 @@
 #include <unordered_set>
 
 #include "ops/builder.h"
-#include "ops/conv.h"
-#include "ops/exact.h"
-#include "ops/matmul.h"
-#include "ops/pointwise.h"
-#include "ops/pool.h"
-#include "ops/reference.h"
-#include "ops/resample.h"
-#include "ops/select_boxes.h"
-#include "ops/views.h"
+#include "ops/primitive.h"
 
 namespace tercel {
 namespace {
 
-bool is_elementwise(const Node& node) { return node.as<Pointwise>() || node.as<Elementwise>(); }
+using Source = BatchRule::Source;
 
 Shape with_front(Index size, Shape shape) {
   shape.insert(shape.begin(), size);
@@ -110,32 +102,20 @@ class Carrier {
     return inputs;
   }
 
-  /// Whether row i of the output comes from row i of input 0, in the same way for every i.
-  static bool maps_rows(const Node& node) {
-    if (const auto* op = node.as<TransposeView>()) return op->permutation[0] == 0;
-    if (const auto* op = node.as<SliceView>()) return op->axis != 0;
-    if (const auto* op = node.as<AlongAxis>()) return op->axis != 0;
-    return node.as<Conv>() || node.as<Linear>() || node.as<Pool>() || node.as<Resample>();
-  }
-
   /// Empty unless the node keeps the rows of axis 0 apart.
   Values row_by_row(Builder& b, const Node& node) {
     const Value* output = node.outputs.front();
-    if (output == nullptr || !divides(output->shape())) return {};
+    const auto* primitive = node.as<Primitive>();
+    if (primitive == nullptr || output == nullptr || !divides(output->shape())) return {};
+    const auto [source, mixes_rows] = primitive->batch_rule(node);
     Values inputs = twins(node);
-    if (node.as<ReshapeView>()) return {inputs[0]};
-    if (output->rank() == 0) return {};
-    if (maps_rows(node)) {
-      const auto in_batch = [&](const Value* x) { return is_batched(x); };
-      if (std::any_of(node.inputs.begin() + 1, node.inputs.end(), in_batch)) return {};
-      return b.add_node(node.op, inputs);
+    if (source == Source::reshaped) return {inputs[0]};
+    if (mixes_rows || output->rank() == 0) return {};
+    if (source == Source::first_input) {
+      return shares_later_inputs(node) ? b.add_node(node.op, inputs) : Values();
     }
 
-    const auto* concat = node.as<Concat>();
-    const bool joins = (concat != nullptr && concat->axis != 0) || node.as<SelectBoxes>();
-    const bool broadcasts = is_elementwise(node) || node.as<BroadcastView>() ||
-                            (node.as<MatMul>() && output->rank() > 2);
-    if (!joins && !broadcasts) return {};
+    const bool joins = source == Source::every_input;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Value* input = node.input(i);
       if (input == nullptr) continue;
@@ -145,43 +125,39 @@ class Carrier {
       if (joins || (has_rows && input->shape()[0] > 1)) inputs[i] = for_each_item(b, input);
       if (inputs[i] == nullptr) return {};
     }
-    if (node.as<BroadcastView>()) return {b.broadcast(inputs[0], scaled(output->shape()))};
+    if (source == Source::repeated) return {b.broadcast(inputs[0], scaled(output->shape()))};
     return b.add_node(node.op, inputs);
+  }
+
+  bool shares_later_inputs(const Node& node) const {
+    return std::none_of(node.inputs.begin() + 1, node.inputs.end(),
+                        [&](const Value* x) { return is_batched(x); });
   }
 
   /// Empty unless the node is one that can be told to pass over a new first axis.
   Values with_item_axis(Builder& b, const Node& node) {
     const Value* output = node.outputs.front();
-    if (output == nullptr) return {};
-    const auto unfolded = [&](const Value* value) {
-      if (!is_batched(value)) return twin(value);
-      Shape shape = value->shape();
-      shape.insert(shape.begin(), std::max<Index>(output->rank() - value->rank(), 0), 1);
-      return b.reshape(twin(value), with_front(to_, shape));
-    };
-    if (const auto* op = node.as<TransposeView>()) {
-      std::vector<Index> order{0};
-      for (const Index axis : op->permutation) order.push_back(axis + 1);
-      return {b.transpose(unfolded(node.input(0)), order)};
+    const auto* primitive = node.as<Primitive>();
+    if (primitive == nullptr || output == nullptr) return {};
+    const Source source = primitive->batch_rule(node).source;
+    const std::shared_ptr<const Primitive> moved = primitive->behind_new_axis();
+    if (!moved && source != Source::repeated) return {};
+    if (source == Source::first_input && !shares_later_inputs(node)) return {};
+
+    Values inputs = twins(node);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Value* input = node.input(i);
+      if (input == nullptr) continue;
+      Shape shape = input->shape();
+      if (is_batched(input)) {
+        shape.insert(shape.begin(), std::max<Index>(output->rank() - input->rank(), 0), 1);
+        inputs[i] = b.reshape(inputs[i], with_front(to_, shape));
+      } else if (source == Source::every_input) {
+        inputs[i] = b.broadcast(inputs[i], with_front(to_, shape));
+      }
     }
-    if (const auto* op = node.as<SliceView>()) {
-      return {b.slice(unfolded(node.input(0)), op->axis + 1, op->start, op->count, op->step)};
-    }
-    if (const auto* op = node.as<AlongAxis>()) {
-      return {b.along(unfolded(node.input(0)), op->function, op->axis + 1, op->epsilon)};
-    }
-    if (node.as<BroadcastView>()) {
-      return {b.broadcast(unfolded(node.input(0)), with_front(to_, output->shape()))};
-    }
-    const auto* concat = node.as<Concat>();
-    if (concat == nullptr && !is_elementwise(node) && !node.as<MatMul>()) return {};
-    Values inputs;
-    for (const Value* input : node.inputs) {
-      Value* x = unfolded(input);
-      inputs.push_back(concat != nullptr ? b.broadcast(x, with_front(to_, input->shape())) : x);
-    }
-    return concat != nullptr ? Values{b.concat(inputs, concat->axis + 1)}
-                             : b.add_node(node.op, inputs);
+    return moved ? b.add_node(moved, inputs)
+                 : Values{b.broadcast(inputs[0], with_front(to_, output->shape()))};
   }
 
   /// Right for any operator: a copy of the node for each item.

@@ -12,16 +12,16 @@ void fuse(Graph& graph) {
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
                   recognise_gated_activation, recognise_layer_norm, fuse_scale_into_layer_norm,
                   fuse_scale_into_matmul});
-  rewrite(graph,
-          {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
-           fuse_residual_into_layer, combine_before_transpose, rearrange_rows_before_linear});
+  rewrite(graph, {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
+                  fuse_residual_into_layer, hoist_epilogue_over_views, combine_before_transpose,
+                  rearrange_rows_before_linear});
   rewrite(graph, {flatten_patches, split_before_transpose, merge_views});
 
   // Layers have their epilogues now, so the conversions around them are in plain sight.
   keep_bytes(graph);
   rewrite(graph, {fuse_layer_between_bytes});
   rewrite(graph, {fuse_layer_after_bytes, add_bytes});
-  rewrite(graph, {spell_out_quantize, spell_out_dequantize});
+  rewrite(graph, {spell_out_quantize, spell_out_dequantize, spell_out_convert});
 
   rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});

@@ -77,17 +77,9 @@ struct BackendTraits {
 /// A kind of hardware at one precision. It outlives its plans. The compiler makes one call at a
 /// time, except that executors may be created at any time from any thread.
 ///
-/// Kernels are handed views that meet these rules (compiler/demands.h enforces them):
-/// - Conv, Pool, Resample: rank 4, channels adjacent, pixels evenly spaced, in `traits().dtype`.
-/// - QuantizedConv, and pools and resampling that only select: the same, with bytes aligned to the
-///   same addresses. A QuantizedConv's floats are f32 or `traits().dtype`.
-/// - Linear: the last axis adjacent, rows evenly spaced, in `traits().dtype`.
-/// - MatMul, Attention: the last axis adjacent, rows aligned, in `traits().dtype`. MatMul's second
-///   input may instead have its last axis but one adjacent. Attention's mask may have any strides.
-/// - Pointwise: any strides; f32, f16 or u8. AlongAxis: any strides; f32 or `traits().dtype`.
-/// - Any other operator: row-major, in f32 if it is floating-point and else in its own type.
-/// Weights and biases of Conv and Linear have no view: kernels pack them from the constants. A
-/// kernel writes the elements of its output and nothing between them, and no tensor is empty.
+/// Kernels are handed views that meet the Needs of their primitives (ops/primitive.h), with bytes
+/// aligned to the same addresses as floats. A kernel writes the elements of its output and nothing
+/// between them, and no tensor is empty.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -95,7 +87,8 @@ class Backend {
   virtual const BackendTraits& traits() const = 0;
 
   /// How many leading nodes of `chain` one kernel can run: 0 leaves the first to the reference.
-  /// Types are known, views are not yet. Every Pointwise node must be accepted.
+  /// Types are known, views are not yet. Each node `has_kernels_for` its types, and copies
+  /// (Pointwise, and Convert between integers) must be accepted.
   virtual std::size_t accepts(Chain chain) const = 0;
 
   /// Whether the kernel for this accepted chain reads its first input with any strides, as f32 or

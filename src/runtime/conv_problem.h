@@ -2,6 +2,7 @@
 
 #include "graph/graph.h"
 #include "ops/functions.h"
+#include "ops/primitive.h"
 #include "ops/window.h"
 
 namespace tercel {
@@ -37,9 +38,6 @@ struct ConvProblem {
   /// Whether each output pixel reads just the input pixel at its own position.
   bool is_one_by_one() const;
 };
-
-/// Whether kernels do arithmetic on values of this type.
-constexpr bool is_kernel_float(DType dtype) { return dtype == DType::f32 || dtype == DType::f16; }
 
 /// Elements from one pixel to the next in a view whose `channel_axis` is adjacent and whose pixels
 /// are evenly spaced in row-major order; nothing for any other. With one pixel, its channel count.

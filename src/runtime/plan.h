@@ -35,6 +35,10 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   Index arena_bytes = 0;
+
+  /// Told, once by each session, when the host's steps have taken much of a run. May be empty.
+  std::function<void()> on_slow_host;
+
   FileWatch files;  ///< Those that hold its weights.
 };
 

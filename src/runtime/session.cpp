@@ -1,8 +1,7 @@
 #include "runtime/session.h"
 
-#include <chrono>
-
 #include "base/error.h"
+#include "base/stopwatch.h"
 
 namespace tercel {
 
@@ -19,14 +18,23 @@ void Session::set_inputs(std::span<const TensorView> inputs) {
 
 void Session::compute() {
   const std::vector<Step>& steps = plan_->steps;
+  const Stopwatch watch;
+  double host_seconds = 0;
   for (std::size_t first = 0; first < steps.size();) {
     std::size_t last = first;
     while (last < steps.size() && steps[last].kernel) ++last;
     if (last > first) executor_->run(first, last);
-    if (last < steps.size()) run_on_host(*steps[last].nodes.front());
+    if (last < steps.size())
+      host_seconds += seconds_for([&] { run_on_host(*steps[last].nodes.front()); });
     first = last + 1;
   }
   plan_->files.expect_unchanged();
+
+  constexpr double noticeable_seconds = 2e-3;
+  constexpr double noticeable_share = 0.2;
+  if (host_seconds < noticeable_seconds || !plan_->on_slow_host || has_reported_host_) return;
+  has_reported_host_ = host_seconds > noticeable_share * watch.seconds();
+  if (has_reported_host_) plan_->on_slow_host();
 }
 
 const std::vector<TensorView>& Session::fetch_outputs(Memory memory) {
@@ -49,14 +57,8 @@ std::vector<double> Session::profile(int repeats) {
   std::vector<double> seconds;
   for (std::size_t i = 0; i < plan_->steps.size(); ++i) {
     const Step& step = plan_->steps[i];
-    if (step.kernel) {
-      seconds.push_back(executor_->time(i, i + 1, repeats));
-      continue;
-    }
-    const auto start = std::chrono::steady_clock::now();
-    run_on_host(*step.nodes.front());
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    seconds.push_back(elapsed.count());
+    seconds.push_back(step.kernel ? executor_->time(i, i + 1, repeats)
+                                  : seconds_for([&] { run_on_host(*step.nodes.front()); }));
   }
   return seconds;
 }

@@ -41,6 +41,7 @@ class Session {
   std::unique_ptr<Executor> executor_;
   std::unordered_map<const Value*, Tensor> host_values_;
   std::vector<TensorView> outputs_;
+  bool has_reported_host_ = false;
 };
 
 }  // namespace tercel

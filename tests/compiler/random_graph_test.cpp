@@ -129,7 +129,7 @@ TEST_P(RandomGraphs, KeepTheirMeaningAtAnyBatch) {
   for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
     RandomModel random(seed);
     Model model = random.model();
-    SCOPED_TRACE(text("seed {}\n{}", seed, to_string(model.graph)));
+    SCOPED_TRACE(text("seed {}\n{}", seed, print_graph(model.graph)));
 
     std::vector<Tensor> images;
     std::vector<std::vector<Tensor>> alone(model.outputs.size());

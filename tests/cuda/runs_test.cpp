@@ -1,5 +1,7 @@
 // Tuned plans as they really run: with kernels overlapping, many times, from several threads.
 
+#include <dlfcn.h>
+
 #include <thread>
 
 #include "base/error.h"
@@ -104,6 +106,27 @@ TEST_F(TunedPlan, WeightsBeyondFp16AreRefused) {
   Value* weights = huge.graph.add_constant("weights", Tensor::from<float>({1, 2}, {1, 1e6}));
   huge.output(huge.add(Linear(), {huge.input({4, 2}), weights}));
   EXPECT_THROW(compile(std::move(huge.graph), cuda::create_backend(0, DType::f16, cache)), Error);
+}
+
+TEST_F(TunedPlan, LeavesTheCallersDeviceAlone) {
+  // A thread that has never used CUDA has no context, and would have one after cudaSetDevice.
+  std::jthread([&] {
+    const auto has_context = [] {
+      using Query = int (*)(void**);
+      const auto query =
+          reinterpret_cast<Query>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"));
+      void* context = nullptr;
+      return query(&context) == 0 && context != nullptr;
+    };
+    {
+      Session session(compiled());
+      session.set_inputs(std::array{b.inputs[0].view()});
+      session.compute();
+      session.fetch_outputs();
+      EXPECT_FALSE(has_context());
+    }
+    EXPECT_FALSE(has_context());
+  });
 }
 
 }  // namespace

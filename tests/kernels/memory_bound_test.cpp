@@ -30,9 +30,11 @@ Shape any_shape(SeededGraph& b) {
 }
 
 TEST_P(MemoryBoundKernels, EveryUnaryFunction) {
-  for (int kind = 0; kind <= static_cast<int>(UnaryKind::round); ++kind) {
+  for (int kind = 0; kind < unary_kinds; ++kind) {
     for (const float scale : {1.0F, 12.0F, 200.0F}) {
-      if (static_cast<UnaryKind>(kind) == UnaryKind::exp && scale > 80) continue;
+      using enum UnaryKind;
+      const auto overflowing = {exp, expm1, sinh, cosh};
+      if (scale > 80 && std::ranges::count(overflowing, static_cast<UnaryKind>(kind)) > 0) continue;
       SeededGraph b(kind);
       b.output(b.unary(b.input({3, 211}, scale), {static_cast<UnaryKind>(kind), 0.25F, 0.5F}));
       SCOPED_TRACE(kind);
@@ -48,10 +50,11 @@ TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
     Shape smaller(shape.begin() + b.pick(0, std::ssize(shape) - 1), shape.end());
     for (Index& size : smaller) size = b.pick({size, size, Index{1}});
     Pointwise op;
-    op.steps = {
-        {.operand = 1, .binary = static_cast<BinaryKind>(seed % 8), .swapped = seed % 3 == 0},
-        {.unary = {UnaryKind::affine, 2, 1}},
-        {.operand = 0, .binary = BinaryKind::add}};
+    op.steps = {{.operand = 1,
+                 .binary = static_cast<BinaryKind>(seed % binary_kinds),
+                 .swapped = seed % 3 == 0},
+                {.unary = {UnaryKind::affine, 2, 1}},
+                {.operand = 0, .binary = BinaryKind::add}};
     b.output(b.add(op, {shuffled_input(b, shape), shuffled_input(b, smaller)}));
     check(b);
   }

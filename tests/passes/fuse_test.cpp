@@ -23,7 +23,7 @@ std::size_t fuse_and_count(SeededGraph& b) {
 
 UnaryKind fused_activation(SeededGraph& b, Value* result) {
   b.output(result);
-  EXPECT_EQ(fuse_and_count(b), 1) << to_string(b.graph);
+  EXPECT_EQ(fuse_and_count(b), 1) << print_graph(b.graph);
   return b.graph.nodes().front().as<Conv>()->epilogue.activation.kind;
 }
 
@@ -58,7 +58,8 @@ TEST_F(Fuse, ScaleAndResidualBehindATranspose) {
   Value* y = b.transpose(b.linear(b.transpose(x, {0, 2, 3, 1}), 8), {0, 3, 1, 2});
   b.output(b.binary(add, image, b.binary(multiply, b.constant({8, 1, 1}), y)));
   fuse_and_count(b);
-  for (const Node& node : b.graph.nodes()) EXPECT_FALSE(node.as<Pointwise>()) << to_string(b.graph);
+  for (const Node& node : b.graph.nodes())
+    EXPECT_FALSE(node.as<Pointwise>()) << print_graph(b.graph);
 }
 
 TEST_F(Fuse, ResidualBehindRearrangedRows) {
@@ -66,13 +67,13 @@ TEST_F(Fuse, ResidualBehindRearrangedRows) {
   Value* y = b.transpose(b.reshape(b.linear(rows, 5), {7, 2, 5}), {1, 0, 2});
   b.output(b.binary(add, b.input({2, 7, 5}), y));
   fuse_and_count(b);
-  EXPECT_TRUE(b.graph.nodes().back().as<Linear>()) << to_string(b.graph);
+  EXPECT_TRUE(b.graph.nodes().back().as<Linear>()) << print_graph(b.graph);
 }
 
 TEST_F(Fuse, AxesMergedForATransposeAndSplitAgain) {
   Value* merged = b.reshape(b.input({7, 2, 12}), {7, 6, 4});
   b.output(b.reshape(b.transpose(merged, {1, 2, 0}), {2, 1, 3, 4, 7}));
-  EXPECT_EQ(fuse_and_count(b), 2) << to_string(b.graph);
+  EXPECT_EQ(fuse_and_count(b), 2) << print_graph(b.graph);
 }
 
 TEST_F(Fuse, LargePatchesBecomeChannels) {

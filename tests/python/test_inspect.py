@@ -118,3 +118,32 @@ def test_names_cannot_forge_lines(tercel):
     ):
         report = tercel(*command).stdout
         assert report.count("a?Forged") == report.count("Forged") > 0, command
+
+
+def test_each_stage_prints_its_graph_and_says_what_it_declined(tercel):
+    s = Sketch()
+    shared = s.Conv(s.input(s.values(1, 4, 6, 6)), s.values(4, 4, 3, 3))
+    fused = s.Relu(s.Conv(s.Relu(shared), s.values(4, 4, 1, 1)))
+    path = s.save(tercel.folder / "model.onnx", s.Det(fused), shared)
+    stages = ["read", "prepare", "specialise", "lower", "fuse", "plan"]
+    shown = {name: tercel("inspect", path, "--stage", name).stdout for name in stages}
+    assert [shown[name].count("= Relu") for name in stages] == [2, 2, 2, 0, 0, 0]
+    assert "[float32 1x4x4x4]" in shown["specialise"]
+    assert shown["lower"].count("= Pointwise clip") == 2
+    assert "= Conv, clip(0, inf)" in shown["fuse"]
+    assert "# not fused into the layer: its output has other readers" in shown["fuse"]
+    assert "# no kernel: it has no expansion into primitives" in shown["plan"]
+    assert "did you mean lower" in tercel.error("inspect", path, "--stage", "lowr", status=2)
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="no Graphviz")
+def test_a_long_graph_is_laid_out_in_pieces_with_every_node_and_edge(tercel):
+    s = Sketch()
+    x = s.input(s.values(1, 4))
+    for _ in range(400):
+        x = s.Add(x, s.Sin(x))
+    tercel("inspect", s.save(tercel.folder / "model.onnx", x), "--html", "page.html")
+    page = (tercel.folder / "page.html").read_text()
+    assert page.count("<svg") > 2
+    assert all(page.count(f'id="n{box}"') == 1 for box in range(802))
+    assert page.count('class="edge"') == 1201

@@ -112,8 +112,8 @@ def test_loops_of_constants_within_the_limits(tercel):
 
 def test_a_batch_that_needs_too_many_copies_of_a_node(tercel):
     s = Sketch()
-    path = s.save(tercel.folder / "model.onnx", s.CumSum(s.input(s.values(1, 4)), 0))
-    assert "limit of 1000000 nodes" in refusal(tercel, path, "--shape", "2000000x4")
+    path = s.save(tercel.folder / "model.onnx", s.Det(s.input(s.values(1, 2, 2))))
+    assert "limit of 1000000 nodes" in refusal(tercel, path, "--shape", "2000000x2x2")
 
 
 def function(name, *callees, **attributes):

@@ -120,6 +120,81 @@ def quantisation(s):
         yield s.DequantizeLinear(s.QuantizeLinear(x, scale, zero), scale, zero)
 
 
+def volumes(s):
+    for groups in (1, 1, 1, 2, 4):
+        kernel, strides, dilations = (s.random.integers(1, top, 3) for top in (4, 3, 3))
+        x = s.input(s.values(2, 4, *s.random.integers(5, 8, 3)))
+        window = {"strides": strides, "dilations": dilations, "pads": s.random.integers(0, 3, 6)}
+        y = s.Conv(x, s.values(4, 4 // groups, *kernel), s.values(4), group=groups, **window)
+        yield s.Relu(s.Add(y, s.Conv(y, s.values(4, 4, 3, 1, 1), pads=[1, 0, 0] * 2)))
+        yield s.ConvTranspose(x, s.values(4, 2, *kernel), strides=strides)
+        window = {"kernel_shape": kernel, "strides": strides, "pads": [*(kernel // 2)] * 2}
+        yield s.MaxPool(x, ceil_mode=groups % 2, **window)
+        yield s.AveragePool(x, count_include_pad=groups % 2, **window)
+
+
+def large_windows(s):
+    x = s.input(s.values(2, 5, 24, 33))
+    yield s.AveragePool(x, kernel_shape=[24, 33])
+    yield s.AveragePool(x, kernel_shape=[12, 10], strides=[12, 10])
+    for mode, antialias in [("cubic", 0), ("cubic", 1), ("linear", 1)]:
+        yield s.Resize(x, None, None, [2, 5, 10, 40], mode=mode, antialias=antialias)
+
+
+def computed_weights(s):
+    x = s.input(s.values(2, 4, 7, 6))
+    for groups, side in [(1, 1), (1, 3), (4, 2)]:
+        weights = s.input(s.values(8, 4 // groups, side, side))
+        yield s.Conv(x, weights, s.input(s.values(8)), group=groups, pads=[side // 2] * 4)
+    yield s.Conv(x, s.values(3, 4, 3, 3), s.input(s.values(3)))
+
+
+def gathers_and_scatters(s):
+    x = s.input(s.values(3, 5, 4))
+    rows = s.input(np.array([[4, -1], [0, 2]]))
+    places = s.input(np.array([[[0, 3], [-1, 1]], [[4, 0], [2, -2]]]))
+    tuples = s.input(np.array([[2, -1], [0, 3], [1, 0]]))
+    yield from (s.Gather(x, rows, axis=1), s.GatherElements(x, places, axis=1))
+    yield from (s.GatherND(x, tuples), s.GatherND(x, tuples, batch_dims=1))
+    yield s.ScatterND(x, tuples, s.input(s.values(3, 4)))
+    yield s.ScatterND(x, [[0, 1], [2, 2]], s.input(s.values(2, 4)))
+    for reduction in ("none", "add", "max"):
+        yield s.ScatterElements(x, places, s.input(s.values(2, 2, 2)), axis=1, reduction=reduction)
+    yield s.OneHot(rows, 5, [-1.0, 2.0], axis=1)
+
+
+def rankings(s):
+    x = s.Round(s.Mul(s.input(s.values(3, 40, 6)), 4.0))
+    for axis in range(3):
+        yield from s.TopK(x, [3], axis=axis, largest=axis % 2, outputs=2)
+        yield s.ArgMax(x, axis=axis, select_last_index=axis % 2)
+        yield s.ArgMin(x, axis=axis, keepdims=0)
+        yield s.CumSum(s.Cast(x, to=7), axis, exclusive=axis % 2, reverse=axis // 2)
+
+
+def logic(s):
+    x, y = s.input(s.values(4, 9)), s.input(s.values(9))
+    whole = s.Cast(s.Mul(x, 50.0), to=7)
+    hidden = s.Or(s.And(s.Less(x, y), s.Not(s.Equal(whole, 3))), s.GreaterOrEqual(x, 0.8))
+    yield from (hidden, s.Where(hidden, -np.inf, x), s.Where(hidden, whole, s.Neg(whole)))
+    yield from (s.Mod(whole, 7), s.Div(whole, -7), s.Mod(x, 0.3, fmod=1), s.Cast(whole, to=9))
+    yield s.Transpose(s.Concat(whole, s.Cast(hidden, to=7), axis=0))
+
+
+def samples(s):
+    x = s.input(s.values(2, 8, 7, 9))
+    grid = s.input(s.values(2, 5, 6, 2) * 1.7)
+    paddings = ["zeros", "border", "reflection"]
+    for padding, corners in itertools.product(paddings, [0, 1]):
+        yield s.GridSample(x, grid, padding_mode=padding, align_corners=corners)
+    yield s.GridSample(x, grid, mode="nearest")
+    regions = s.input(np.sort(s.values(5, 2, 2) * 14 + 8, axis=1).reshape(5, 4))
+    images = s.input(np.array([0, 1, 1, 0, 1]))
+    for mode in ("half_pixel", "output_half_pixel"):
+        bins = {"output_height": 3, "output_width": 2, "sampling_ratio": 2, "spatial_scale": 0.5}
+        yield s.RoiAlign(x, regions, images, coordinate_transformation_mode=mode, **bins)
+
+
 @pytest.mark.parametrize(
     "family",
     [
@@ -134,10 +209,17 @@ def quantisation(s):
         masked_attention,
         recurrences,
         quantisation,
+        volumes,
+        large_windows,
+        computed_weights,
+        gathers_and_scatters,
+        rankings,
+        logic,
+        samples,
     ],
 )
 def test_family(tercel, family):
-    sketch = Sketch()
+    sketch = Sketch(opset=18 if family in (large_windows, gathers_and_scatters) else 17)
     path = assert_runs_like_onnx_runtime(tercel, sketch, list(family(sketch)))
     [report] = tercel.json("bench", path, "--duration", 0.001)
     assert report["host_steps"] == 0
@@ -183,3 +265,11 @@ def test_long_rows_and_wide_fans_take_the_compilers_short_cuts(tercel):
     halves = [half for y in fan[:3] for half in s.Split(y, axis=1, outputs=2)]
     outputs = [s.Tanh(s.Slice(row, [1], [3], [1])), views, s.Concat(*halves, *fan, axis=1)]
     assert_runs_like_onnx_runtime(tercel, s, outputs)
+
+
+def test_the_cpu_names_what_the_reference_runs_slowly(tercel):
+    s = Sketch()
+    path = s.save(tercel.folder / "model.onnx", s.Det(s.input(s.values(20000, 4, 4))))
+    message = tercel("bench", path, "--device", "cpu", "--duration", 0).stderr
+    assert message.count("leaves 1 of 1 steps to the slow reference (Det)") == 1
+    assert "drop --strict" in tercel.error("bench", path, "--device", "cpu", "--strict")

@@ -63,7 +63,7 @@ std::shared_ptr<const Plan> expect_outputs(const SeededGraph& builder,
   const double tolerance = is_rough ? 8e-3 : 2e-4;
   auto plan = compile(builder.graph.clone(), std::move(backend));
 
-  std::string description = to_string(builder.graph);
+  std::string description = print_graph(builder.graph);
   for (const Step& step : plan->steps) {
     description += (step.kernel ? step.kernel->name() : "host") + "; ";
     EXPECT_TRUE(step.kernel) << step.nodes.front()->describe() << " was left to the host";

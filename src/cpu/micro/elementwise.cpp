@@ -1,3 +1,5 @@
+#include <math.h>  // NOLINT: the C names are plain functions, which no instruction set compiles anew.
+
 #include "cpu/micro/kernels.h"
 #include "cpu/micro/math.h"
 
@@ -36,12 +38,21 @@ float softplus(float x) {
   return (x > 0 ? x : 0) + __builtin_log1pf(__builtin_expf(-__builtin_fabsf(x)));
 }
 
+float modulo(float x, float divisor) {
+  const float rest = fmodf(x, divisor);
+  if (rest == 0) return __builtin_copysignf(rest, divisor);
+  return (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+}
+
+Vector truth(auto holds) { return holds ? splat(1) : splat(0); }
+
 }  // namespace
 
 void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent extent) {
   const float alpha = function.alpha;
   const float beta = function.beta;
   const auto each = [&](auto f) { map(f, y, extent, x); };
+  const auto each_lane = [&](float (*f)(float)) { each(by_lane(f)); };
   const auto ramp = [=](Vector v) { return clip(multiply_add(v, alpha, beta), 0, 1); };
   using Kind = UnaryKind;
   switch (function.kind) {
@@ -57,19 +68,33 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::gelu_tanh: return each([](Vector v) { return gelu_tanh(v); });
     case Kind::mish: return each([](Vector v) { return mish(v); });
     case Kind::elu: return each([=](Vector v) { return v < 0 ? alpha * expm1(v) : v; });
-    case Kind::softplus: return each(by_lane(softplus));
+    case Kind::softplus: return each_lane(softplus);
     case Kind::tanh: return each([](Vector v) { return tanh(v); });
     case Kind::erf: return each([](Vector v) { return erf(v); });
     case Kind::exp: return each([](Vector v) { return exp(v); });
-    case Kind::log: return each(by_lane([](float v) { return __builtin_logf(v); }));
+    case Kind::log: return each_lane(logf);
     case Kind::sqrt: return each([](Vector v) { return sqrt(v); });
     case Kind::reciprocal: return each([](Vector v) { return 1 / v; });
     case Kind::square: return each([](Vector v) { return v * v; });
     case Kind::abs: return each([](Vector v) { return abs(v); });
     case Kind::floor: return each([](Vector v) { return floor(v); });
     case Kind::round: return each([](Vector v) { return round(v); });
-    case Kind::sin: return each(by_lane([](float v) { return __builtin_sinf(v); }));
-    case Kind::cos: return each(by_lane([](float v) { return __builtin_cosf(v); }));
+    case Kind::sin: return each_lane(sinf);
+    case Kind::cos: return each_lane(cosf);
+    case Kind::truncate: return each([](Vector v) { return with_sign(floor(abs(v)), v); });
+    case Kind::sign: return each([](Vector v) { return abs(v) > 0 ? with_sign(splat(1), v) : v; });
+    case Kind::non_zero: return each([](Vector v) { return truth(v != 0); });
+    case Kind::tan: return each_lane(tanf);
+    case Kind::asin: return each_lane(asinf);
+    case Kind::acos: return each_lane(acosf);
+    case Kind::atan: return each_lane(atanf);
+    case Kind::sinh: return each_lane(sinhf);
+    case Kind::cosh: return each_lane(coshf);
+    case Kind::asinh: return each_lane(asinhf);
+    case Kind::acosh: return each_lane(acoshf);
+    case Kind::atanh: return each_lane(atanhf);
+    case Kind::expm1: return each_lane(expm1f);
+    case Kind::log1p: return each_lane(log1pf);
   }
 }
 
@@ -86,6 +111,15 @@ void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<
     case Kind::max: return each([](Vector u, Vector v) { return is_nan(u) ? u : max(u, v); });
     case Kind::pow: return each(by_lane([](float u, float v) { return __builtin_powf(u, v); }));
     case Kind::prelu: return each([](Vector u, Vector v) { return leaky_relu(u, v); });
+    case Kind::remainder: return each(by_lane(fmodf));
+    case Kind::modulo: return each(by_lane(modulo));
+    case Kind::keep_if: return each([](Vector u, Vector v) { return v != 0 ? u : splat(-0.0F); });
+    case Kind::keep_unless:
+      return each([](Vector u, Vector v) { return v == 0 ? u : splat(-0.0F); });
+    case Kind::less: return each([](Vector u, Vector v) { return truth(u < v); });
+    case Kind::less_or_equal: return each([](Vector u, Vector v) { return truth(u <= v); });
+    case Kind::equal: return each([](Vector u, Vector v) { return truth(u == v); });
+    case Kind::not_equal: return each([](Vector u, Vector v) { return truth(u != v); });
   }
 }
 
@@ -102,6 +136,16 @@ void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Exten
       store(y[row] + i, tap.fraction == 0 ? low : mix(low, high, tap.fraction), part);
     });
   }
+}
+
+void weighted_sum(const WeightedRow* terms, Index count, float* y, Index columns) {
+  for_vectors(columns, [&](Index i, auto part) {
+    Vector sum{};
+    for (Index term = 0; term < count; ++term) {
+      sum = multiply_add(load(terms[term].row + i, part), splat(terms[term].weight), sum);
+    }
+    store(y + i, sum, part);
+  });
 }
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -21,6 +21,7 @@ extern constinit const Microkernels microkernels = {
     .narrow = narrow,
     .blend = blend,
     .resample = resample,
+    .weighted_sum = weighted_sum,
     .picture_row = picture_row,
     .filter_pixels = filter_pixels,
     .reduce = reduce,

@@ -22,6 +22,7 @@ void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<
             Extent extent);
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent);
 void resample(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent extent);
+void weighted_sum(const WeightedRow* terms, Index count, float* y, Index columns);
 
 void picture_row(const PictureRow& row, const PictureFormat& format);
 void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint32_t* to,

@@ -167,6 +167,11 @@ struct PictureRow {
   const float* insides = nullptr;
 };
 
+struct WeightedRow {
+  const float* row;
+  float weight;
+};
+
 /// One instruction set's kernels. Unless it says otherwise, each may write over its input.
 struct Microkernels {
   const char* name;
@@ -191,6 +196,8 @@ struct Microkernels {
 
   /// Row i of y is what `taps[i]` makes of the rows of x, which y must not overlap.
   void (*resample)(const ResampleTap* taps, Rows<const float> x, Rows<float> y, Extent);
+
+  void (*weighted_sum)(const WeightedRow* terms, Index count, float* y, Index columns);
 
   void (*picture_row)(const PictureRow&, const PictureFormat&);
 

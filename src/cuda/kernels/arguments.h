@@ -51,8 +51,17 @@ class Divisor {
   int shift_ = 0;
 };
 
-/// How a tensor is stored, for kernels that convert as they go.
-enum class Element : std::uint8_t { f32, f16, u8 };
+/// How a tensor is stored, for kernels that convert as they go. Those after `boolean` are known
+/// only to the kernels that include elements.cuh.
+enum class Element : std::uint8_t { f32, f16, u8, boolean, i8, i16, u16, i32, u32, i64 };
+
+TERCEL_HOST_DEVICE constexpr bool is_float(Element element) { return element <= Element::f16; }
+
+/// Where a kernel tells the host of a Fault: the step's number, above a byte for the fault.
+struct FaultReport {
+  int* word;
+  int step;
+};
 
 /// A WindowAxis as kernels take it.
 struct Sliding {

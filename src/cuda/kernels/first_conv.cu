@@ -1,5 +1,10 @@
 // A pixel is four halves in shared memory. The weights are ordered so that a thread's share of a
 // step is one whole pixel, and a fragment is two plain loads.
+//
+// The box is row-major, with 8 bytes for a pixel and so 32 for a quad. The product's rows are
+// pixels, its columns output channels, and its depth taps times 4 channels. In `mma.m16n8k16`, lane
+// l holds rows l / 4 and l / 4 + 8, a quarter of the depth chosen by l % 4, and of each 8 columns
+// the two from 2 (l % 4). So l / 4 picks a thread's pixels, and l % 4 its tap and its channels.
 
 #include "cuda/kernels/first_conv.h"
 #include "cuda/kernels/functions.cuh"
@@ -18,6 +23,7 @@ struct Quad {
               [=](float x) { return x * factor; });
   }
 
+  /// As quad `index` of the box: two 16-byte stores of two pixels each.
   __device__ void store(int index) const {
     const auto pair = [&](int channel, int x) {
       return pack_halves(values[channel][x], values[channel + 1][x]);
@@ -33,7 +39,7 @@ template <class T>
 __device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pixel& corner) {
   const Images& input = arguments.input;
   const int count = arguments.box_height * arguments.box_quads.value();
-  constexpr int in_flight = 2;
+  constexpr int in_flight = 2;  // Quads that are loaded before either is used, to hide latency.
   for (int first = threadIdx.x; first < count; first += in_flight * blockDim.x) {
     Quad quads[in_flight];
 #pragma unroll
@@ -63,6 +69,7 @@ __device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pix
   }
 }
 
+/// For any strides, an element at a time. Element i of a quad is channel i / 4 of pixel i % 4.
 template <class T>
 __device__ void load_box(const FirstConvArguments& arguments, const T* data, const Pixel& corner) {
   const Images& input = arguments.input;
@@ -100,11 +107,15 @@ class Filter {
   static constexpr int adjacent = first_conv_group(Columns) / 4;
   using Sums = float[2][Columns / 2];
 
+  /// The output channel of a thread's `index`th column. Packing permutes the filters so that the
+  /// four lanes of a pixel have `adjacent` neighbouring channels each, of every group of 32.
   __device__ static int channel(int index) {
     return blockIdx.y * Columns + index / adjacent * 32 + lane_id() % 4 * adjacent +
            index % adjacent;
   }
 
+  /// Each row of pixels is one product. That leaves four sums for each 8 columns: two columns of
+  /// its first pixel, then two of its second.
   __device__ static float& sum(Sums& sums, int pixel, int index) {
     return sums[pixel / 2][index / 2 * 4 + pixel % 2 * 2 + index % 2];
   }
@@ -157,7 +168,8 @@ class Filter {
   }
 
  private:
-  /// The taps that pad the last step have zero weights, and may read any pixel of the window.
+  /// Bytes from a window's start to a tap. The taps that pad the last step have zero weights, and
+  /// may read any pixel of the window.
   __device__ int offset(int tap) const {
     const auto [y, x] = arguments_.columns.kernel.divide(tap);
     if (y >= arguments_.rows.kernel.value()) return 0;
@@ -165,6 +177,7 @@ class Filter {
            x * arguments_.columns.dilation * 8;
   }
 
+  /// A pixel's two words fill the registers for the lower and the upper half of the depth.
   template <class Weights>
   __device__ static void add_step(Sums& sums, const int (&windows)[4], int offset,
                                   Weights weights) {
@@ -265,6 +278,7 @@ class Strip {
   }
 
  private:
+  /// Where in the box, in bytes, the window of a convolution's pixel starts.
   __device__ int window(int y, int x) const {
     return (arguments_.rows.start(y) - box_.y) * arguments_.box_quads.value() * 32 +
            (arguments_.columns.start(x) - box_.x) * 8;
@@ -315,6 +329,7 @@ __global__ void __launch_bounds__(first_conv_max_warps* warp_size, Columns == 64
   const Pixel block = pixel_at(blockIdx.x, arguments.down, arguments.across);
   const int top = block.y * arguments.strips_down * strip_height;
   const int left = block.x * arguments.strips_across.value() * arguments.outputs_across();
+  // The box starts at the first window's corner, moved left to a whole quad.
   const int scale = arguments.pool == 0 ? 1 : 2;
   const Pixel box{block.image, arguments.rows.start(scale * top - arguments.pool_pad_y),
                   arguments.columns.start(scale * left - arguments.pool_pad_x) & ~3};

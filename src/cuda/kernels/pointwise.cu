@@ -1,32 +1,68 @@
+#include "cuda/kernels/elements.cuh"
 #include "cuda/kernels/functions.cuh"
 #include "cuda/kernels/pointwise.h"
-#include "cuda/kernels/strided.cuh"
 
 namespace tercel::cuda {
 namespace {
 
-__device__ __noinline__ float power(float base, float exponent) { return powf(base, exponent); }
-
-__device__ void combine(Run& values, const Run& others, const PointwiseStep& step) {
-  const auto with = [&](auto function) {
+/// Combines the two runs in line if the step's function is one of `Kinds`.
+template <BinaryKind... Kinds>
+__device__ bool combine_if_among(Run& values, const Run& others, BinaryKind function) {
+  const auto each = [&](auto kind) {
 #pragma unroll
-    for (int i = 0; i < run_length; ++i) values[i] = function(values[i], others[i]);
+    for (int i = 0; i < run_length; ++i)
+      values[i] = binary<decltype(kind)::value>(values[i], others[i]);
+    return true;
   };
-  const auto in_order = [&](auto function) {
-    with([&](float x, float y) { return function(step.swapped ? y : x, step.swapped ? x : y); });
-  };
-  switch (step.binary) {
-    case BinaryKind::add: return with([](float a, float b) { return a + b; });
-    case BinaryKind::multiply: return with([](float a, float b) { return a * b; });
-    case BinaryKind::min: return with([](float a, float b) { return min_or_nan(a, b); });
-    case BinaryKind::max: return with([](float a, float b) { return max_or_nan(a, b); });
-    case BinaryKind::subtract: return in_order([](float a, float b) { return a - b; });
-    case BinaryKind::divide: return in_order([](float a, float b) { return a / b; });
-    case BinaryKind::pow: return in_order([](float a, float b) { return power(a, b); });
-    case BinaryKind::prelu: return in_order([](float a, float b) { return a < 0 ? a * b : a; });
+  return ((function == Kinds && each(std::integral_constant<BinaryKind, Kinds>())) || ...);
+}
+
+__device__ void combine(Run& values, Run& others, const PointwiseStep& step) {
+  using Kind = BinaryKind;
+  if (combine_if_among<Kind::add, Kind::multiply, Kind::min, Kind::max>(values, others,
+                                                                        step.binary))
+    return;
+  if (step.swapped) {
+#pragma unroll
+    for (int i = 0; i < run_length; ++i) {
+      const float value = values[i];
+      values[i] = others[i];
+      others[i] = value;
+    }
+  }
+  if (combine_if_among<Kind::subtract, Kind::divide, Kind::prelu, Kind::keep_if, Kind::keep_unless,
+                       Kind::less>(values, others, step.binary))
+    return;
+#pragma unroll
+  for (int i = 0; i < run_length; ++i) values[i] = apply_rare(step.binary, values[i], others[i]);
+}
+
+/// Whether its type is one that runs are not loaded in. Without `Integers`, no tensor has one.
+template <bool Integers>
+__device__ bool is_wide(const Strided& tensor) {
+  return Integers && tensor.element > Element::boolean;
+}
+
+template <bool Integers>
+__device__ void load_any_run(Run& to, const Strided& tensor, int offset, int count) {
+  if (!is_wide<Integers>(tensor)) return load_run(to, tensor, offset, count);
+#pragma unroll
+  for (int i = 0; i < run_length; ++i) {
+    to[i] =
+        i < count ? static_cast<float>(load_integer(tensor, offset + i * tensor.run_stride)) : 0;
   }
 }
 
+template <bool Integers>
+__device__ void store_any_run(const Strided& tensor, int offset, int count, const Run& from) {
+  if (!is_wide<Integers>(tensor)) return store_run(tensor, offset, count, from);
+#pragma unroll
+  for (int i = 0; i < run_length; ++i) {
+    if (i < count) store_truncated(tensor, offset + i * tensor.run_stride, from[i]);
+  }
+}
+
+template <bool Integers>
 __global__ void __launch_bounds__(pointwise_threads)
     chain(const __grid_constant__ PointwiseArguments arguments) {
   let_next_kernel_start();
@@ -39,7 +75,7 @@ __global__ void __launch_bounds__(pointwise_threads)
   await_earlier_kernels();
 
   Run values;
-  load_run(values, arguments.inputs[0], first_offset, count);
+  load_any_run<Integers>(values, arguments.inputs[0], first_offset, count);
   for (int i = 0; i < arguments.step_count; ++i) {
     const PointwiseStep& step = arguments.steps[i];
     if (step.operand < 0) {
@@ -48,14 +84,16 @@ __global__ void __launch_bounds__(pointwise_threads)
     }
     const Strided& operand = arguments.inputs[step.operand];
     Run others;
-    load_run(others, operand, position.offset(operand.strides), count);
+    load_any_run<Integers>(others, operand, position.offset(operand.strides), count);
     combine(values, others, step);
   }
-  store_run(arguments.output, output_offset, count, values);
+  store_any_run<Integers>(arguments.output, output_offset, count, values);
 }
 
 }  // namespace
 
-Entry<PointwiseArguments> pointwise() { return chain; }
+Entry<PointwiseArguments> pointwise(bool has_integers) {
+  return has_integers ? chain<true> : chain<false>;
+}
 
 }  // namespace tercel::cuda

@@ -22,6 +22,7 @@ struct PointwiseArguments {
   PointwiseStep steps[pointwise_max_steps];
 };
 
-Entry<PointwiseArguments> pointwise();
+/// `has_integers` if any tensor holds others than bytes.
+Entry<PointwiseArguments> pointwise(bool has_integers);
 
 }  // namespace tercel::cuda

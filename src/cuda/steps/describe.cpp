@@ -6,14 +6,31 @@
 #include "runtime/conv_problem.h"
 
 namespace tercel::cuda {
+namespace {
+
+std::vector<Layout> line_starts(const std::vector<const Value*>& values, Index axis) {
+  std::vector<Layout> starts(values.size());
+  std::ranges::transform(values, starts.begin(),
+                         [&](const Value* value) { return value->view->sliced(axis, 0, 1); });
+  return starts;
+}
+
+}  // namespace
 
 Element element_of(DType dtype) {
-  if (dtype == DType::f32) return Element::f32;
-  if (dtype == DType::f16) return Element::f16;
-  if (dtype != DType::u8)
-    fail(ErrorKind::unsupported, "the GPU has no kernel for {}; use --device cpu",
-         to_string(dtype));
-  return Element::u8;
+  switch (dtype) {
+    case DType::f32: return Element::f32;
+    case DType::f16: return Element::f16;
+    case DType::u8: return Element::u8;
+    case DType::boolean: return Element::boolean;
+    case DType::i8: return Element::i8;
+    case DType::i16: return Element::i16;
+    case DType::u16: return Element::u16;
+    case DType::i32: return Element::i32;
+    case DType::u32: return Element::u32;
+    case DType::i64: return Element::i64;
+    default: fail(ErrorKind::internal, "the GPU was given a kernel for {}", to_string(dtype));
+  }
 }
 
 Sliding sliding(const WindowAxis& axis) {
@@ -98,6 +115,14 @@ Strided Loops::strided(std::size_t layout, DType dtype, Index run_stride, Index 
     if (size(order_[i]) > 1 && !is_aligned(result.strides.along[i])) result.in_vectors = false;
   }
   return result;
+}
+
+LineWalk::LineWalk(const std::vector<const Value*>& values, Index axis)
+    : values_(values), axis_(axis), loops_(line_starts(values, axis)) {}
+
+Strided LineWalk::strided(std::size_t value) const {
+  const View& view = values_[value]->view.value();
+  return loops_.strided(value, view.dtype, view.strides[axis_], 0);
 }
 
 }  // namespace tercel::cuda

@@ -45,6 +45,11 @@ class Loops {
   Strides run_starts() const;
   int run_axis_size() const { return run_axis_ == no_axis ? 1 : narrow(size(run_axis_)); }
 
+  /// A layout, for one element at a time.
+  Strided elements(std::size_t layout, const Value& value) const {
+    return strided(layout, value.view->dtype, 0, 0);
+  }
+
   /// A layout, for runs along the run axis.
   Strided strided(std::size_t layout, DType dtype) const;
 
@@ -55,6 +60,20 @@ class Loops {
   std::vector<Layout> layouts_;
   std::vector<Index> order_;  ///< The innermost first.
   Index run_axis_ = no_axis;
+};
+
+/// The lines of some values along one axis. Each one's `run_stride` is along that axis.
+class LineWalk {
+ public:
+  LineWalk(const std::vector<const Value*>& values, Index axis);
+
+  Walk walk() const { return loops_.walk(); }
+  Strided strided(std::size_t value) const;
+
+ private:
+  std::vector<const Value*> values_;
+  Index axis_;
+  Loops loops_;
 };
 
 }  // namespace tercel::cuda

@@ -73,6 +73,11 @@ std::optional<Stages> divide_memory(int bytes, const Config& config, const Input
 }
 
 /// A multiprocessor is bound by its tensor cores, its shared memory or its share of the L2 cache.
+///
+/// As in mma_conv.cpp, the constants are round figures that only choose what the tuner times. A
+/// block of the depth is four `wgmma`s for each band of 64 rows. One takes a cycle for two columns,
+/// unless reading its operands from shared memory takes longer. 300, 500 and 1500 are estimates, in
+/// cycles, of an epilogue's latency, a cluster's handover, and any kernel's start and end.
 double estimate_cycles(const Config& config, const InputPlan& input, const Work& work,
                        bool weights_stay, int column_tiles, const Gpu& gpu) {
   constexpr double bytes_a_cycle = 40;

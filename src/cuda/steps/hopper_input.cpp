@@ -19,17 +19,6 @@ Index last_corner(const WindowAxis& axis) {
   return (axis.output - 1) * axis.stride - axis.pad_begin - (axis.input - 1);
 }
 
-template <class Function>
-Function driver_function(const char* name) {
-  void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), "starting");
-#else
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), "starting");
-#endif
-  return reinterpret_cast<Function>(function);
-}
-
 }  // namespace
 
 const char* InputPlan::name() const {
@@ -98,9 +87,9 @@ std::optional<InputPlan> plan_halo(const ConvProblem& problem, const WeightLayou
 TensorMap encode_map(const InputPlan& plan, const ConvProblem& problem, const WeightLayout& layout,
                      const Pixels& input) {
   static const auto encode_boxes =
-      driver_function<decltype(&cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
+      driver_function<decltype(cuTensorMapEncodeTiled)>("cuTensorMapEncodeTiled");
   static const auto encode_taps =
-      driver_function<decltype(&cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
+      driver_function<decltype(cuTensorMapEncodeIm2col)>("cuTensorMapEncodeIm2col");
 
   // Every list runs from the innermost axis: channels, columns, rows, images.
   const auto wide = [](Index value) { return static_cast<cuuint64_t>(value); };

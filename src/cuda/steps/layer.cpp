@@ -56,7 +56,8 @@ bool takes_pool(const QuantizedProblem& problem, const Node& next, const Target&
 
 std::size_t layer_accepts(Chain chain, const Target& target) {
   const std::optional<QuantizedProblem> problem = problem_of(*chain.front());
-  if (!problem || !fits_grid(*problem)) return 0;
+  if (!problem || !fits_grid(*problem) || !suits_epilogue(problem->epilogue.activation.kind))
+    return 0;
   const bool is_conv = chain.front()->as<Linear>() == nullptr;
   return is_conv && chain.size() > 1 && takes_pool(*problem, *chain[1], target) ? 2 : 1;
 }

@@ -9,14 +9,28 @@
 namespace tercel::cuda {
 namespace {
 
-/// A multiprocessor is bound by its tensor cores or by its loads, and a block by its latency.
+/// A multiprocessor is bound by its tensor cores or by its loads, and a block by its latency. This
+/// only decides which variants the tuner times, so the constants are round figures for Ampere and
+/// Hopper: the first two from the hardware's rates, the others estimates of its latencies.
 double estimate_cycles(const MmaTile& tile, int split, int blocks, Index tiles, const Gpu& gpu) {
-  const double arithmetic = tile.rows() * tile.columns() / 16.0;
-  const double loading = tile.stage_bytes() / 32.0;
-  const double latency = 100 + 600.0 / tile.stages;
+  constexpr double products_per_cycle = 1024;  // Four tensor cores, each an m16n8k16 in 8 cycles.
+  constexpr double bytes_per_cycle = 32;       // One sector from the L2 cache.
+  constexpr double barrier = 100;              // And the first loads of fragments behind it.
+  constexpr double trip_to_memory = 600;       // The stages in flight share it.
+  constexpr double start_and_end = 1500;       // Of any kernel: about a microsecond.
+  constexpr double cluster_handover = 700;     // Two barriers across the cluster,
+  constexpr double each_share = 50;            // and adding the sums of each of its blocks.
+
+  // For one tile and one block of the depth.
+  const double arithmetic = tile.rows() * tile.columns() * block_depth / products_per_cycle;
+  const double loading = tile.stage_bytes() / bytes_per_cycle;
+  const double latency = barrier + trip_to_memory / tile.stages;
+
+  // The tiles that a multiprocessor takes overlap, and an epilogue counts as one more block.
   const auto turns = static_cast<double>(ceil_div(tiles * split, gpu.multiprocessors));
   const double each_block = std::max(turns * std::max(arithmetic, loading), latency);
-  return 1500 + blocks * each_block + turns * arithmetic + (split > 1 ? 700 + 50 * split : 0);
+  return start_and_end + blocks * each_block + turns * arithmetic +
+         (split > 1 ? cluster_handover + each_share * split : 0);
 }
 
 void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu& gpu, int index,
@@ -44,6 +58,7 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
       planned.pipeline_bytes + 16 + handover_bytes(split, tile.storing_warps(), tile.sums());
   if (shared_bytes > gpu.block_shared_bytes) return;
 
+  // A cluster lies along x, and the tiles along y, with z for those that y cannot number.
   const Index layers = ceil_div(tiles, longest_minor_axis);
   const Geometry geometry{dim3(split, ceil_div(tiles, layers), layers), tile.threads(),
                           shared_bytes, split};

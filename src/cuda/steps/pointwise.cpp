@@ -14,6 +14,8 @@ namespace {
 static_assert(pointwise_max_inputs == Pointwise::max_inputs);
 static_assert(pointwise_max_steps == Pointwise::max_steps);
 
+bool is_loaded_in_runs(DType dtype) { return element_of(dtype) <= Element::boolean; }
+
 PointwiseArguments arguments_for(const Node& node, const Loops& loops) {
   const std::vector<PointwiseStep>& steps = node.as<Pointwise>()->steps;
   PointwiseArguments arguments{.walk = loops.walk(),
@@ -38,7 +40,7 @@ Variant variant_for(const Node& node, Loops& loops, Index run_axis, Index first_
             for (std::size_t i = 0; i < node.inputs.size(); ++i) {
               arguments.inputs[i].data = launcher.address(node.input(i));
             }
-            launcher.launch(pointwise(),
+            launcher.launch(pointwise(!all_types_are(node, is_loaded_in_runs)),
                             Geometry::covering(arguments.walk.count, pointwise_threads), arguments);
           }};
 }

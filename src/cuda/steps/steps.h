@@ -21,6 +21,16 @@ Variants resample_variants(const Node& node, Target& target);
 Variants pointwise_variants(const Node& node);
 Variants along_axis_variants(const Node& node, const Target& target);
 
+// exact.cpp
+Variants integer_variants(const Node& node);
+Variants accumulate_variants(const Node& node);
+
+// indexed.cpp
+Variants gather_variants(const Node& node);
+Variants scatter_variants(const Node& node, const Target& target);
+Variants rank_variants(const Node& node);
+Variants sample_variants(const Node& node);
+
 // select_boxes.cpp
 Variants select_boxes_variants(const Node& node);
 

@@ -49,6 +49,17 @@ struct Pow final : Composite {
   }
 };
 
+struct Mod final : Composite {
+  BinaryKind function;
+
+  explicit Mod(Attributes& a)
+      : function(a.flag("fmod") ? BinaryKind::remainder : BinaryKind::modulo) {}
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.exact_binary(function, in[0], in[1])};
+  }
+};
+
 struct PRelu final : Composite {
   bool slopes_are_channels;
 
@@ -92,8 +103,8 @@ struct Activation final : Composite {
   Values expand(Builder& b, const Inputs& in) const override {
     const bool rounds = function.kind == UnaryKind::floor || function.kind == UnaryKind::round;
     if (rounds && !is_float(in[0]->dtype())) return {in[0]};
-    // Until opset 13, Erf takes integers too.
-    return {b.unary(function.kind == UnaryKind::erf ? in[0] : in.floating(0), function)};
+    const bool takes_integers = function.kind == UnaryKind::erf || function.kind == UnaryKind::sign;
+    return {b.unary(takes_integers ? in[0] : in.floating(0), function)};
   }
 };
 
@@ -211,27 +222,37 @@ Definitions arithmetic_operators() {
   using Kind = UnaryKind;
   return {
       {"Abs", bind<Formula, absolute>, always},
+      {"Acos", bind<Activation, Kind::acos>, always},
+      {"Acosh", bind<Activation, Kind::acosh>, always},
       {"Add", bind<Binary, add>, always},
-      {"Cast", bind<Cast>, "from FP32, FP16 or UINT8 to FP32 or FP16"},
-      {"CastLike", bind<Cast>, "as Cast"},
+      {"Asin", bind<Activation, Kind::asin>, always},
+      {"Asinh", bind<Activation, Kind::asinh>, always},
+      {"Atan", bind<Activation, Kind::atan>, always},
+      {"Atanh", bind<Activation, Kind::atanh>, always},
+      {"Cast", bind<Cast>, always},
+      {"CastLike", bind<Cast>, always},
       {"Ceil", bind<Formula, ceiling>, always},
       {"Celu", bind<Celu>, always},
       {"Clip", bind<Clip>, always},
       {"Cos", bind<Activation, Kind::cos>, always},
+      {"Cosh", bind<Activation, Kind::cosh>, always},
       {"Div", bind<Binary, divide>, always},
       {"Elu", bind<Activation, Kind::elu>, always},
       {"Erf", bind<Activation, Kind::erf>, always},
       {"Exp", bind<Activation, Kind::exp>, always},
+      {"Expm1", bind<Activation, Kind::expm1>, always},
       {"Floor", bind<Activation, Kind::floor>, always},
       {"Gelu", bind<Activation, Kind::gelu>, always},
       {"HardSigmoid", bind<Activation, Kind::hard_sigmoid>, always},
       {"HardSwish", bind<Activation, Kind::hard_swish>, always},
       {"LeakyRelu", bind<Activation, Kind::leaky_relu>, always},
       {"Log", bind<Activation, Kind::log>, always},
+      {"Log1p", bind<Activation, Kind::log1p>, always},
       {"Max", bind<Variadic, max>, always},
       {"Mean", bind<Variadic, add>, always},
       {"Min", bind<Variadic, min>, always},
       {"Mish", bind<Activation, Kind::mish>, always},
+      {"Mod", bind<Mod>, always},
       {"Mul", bind<Binary, multiply>, always},
       {"Neg", bind<Formula, negative>, always},
       {"PRelu", bind<PRelu>, always},
@@ -241,7 +262,9 @@ Definitions arithmetic_operators() {
       {"Round", bind<Activation, Kind::round>, always},
       {"Selu", bind<Selu>, always},
       {"Sigmoid", bind<Activation, Kind::sigmoid>, always},
+      {"Sign", bind<Activation, Kind::sign>, always},
       {"Sin", bind<Activation, Kind::sin>, always},
+      {"Sinh", bind<Activation, Kind::sinh>, always},
       {"Softplus", bind<Activation, Kind::softplus>, always},
       {"Softsign", bind<Formula, softsign>, always},
       {"Sqrt", bind<Activation, Kind::sqrt>, always},
@@ -249,6 +272,7 @@ Definitions arithmetic_operators() {
       {"Sum", bind<Variadic, add>, always},
       {"SwiGLU", bind<Swish>, always},
       {"Swish", bind<Swish>, always},
+      {"Tan", bind<Activation, Kind::tan>, always},
       {"Tanh", bind<Activation, Kind::tanh>, always},
   };
 }

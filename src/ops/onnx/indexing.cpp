@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/copy_bytes.h"
-#include "ops/exact.h"
+#include "ops/indexed.h"
 #include "ops/onnx/composite.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
@@ -11,43 +11,22 @@
 namespace tercel::onnx {
 namespace {
 
-Index checked_index(Index index, Index length) {
-  if (index < -length || index >= length) fail("index {} is outside an axis of {}", index, length);
-  return index < 0 ? index + length : index;
-}
-
 Shape gathered_shape(Shape shape, Index axis, const Shape& indices) {
   shape.insert(shape.erase(shape.begin() + axis), indices.begin(), indices.end());
   return shape;
 }
 
-/// Gather, for any indices.
-struct Lookup final : Operator {
-  Index axis;
+/// Indices of any shape as a list along one axis of a tensor of `rank`.
+Value* listed_along(Builder& b, Value* indices, Index axis, Index rank) {
+  Shape list(rank, 1);
+  list[axis] = indices->size();
+  return b.reshape(indices, list);
+}
 
-  explicit Lookup(Index along) : axis(along) {}
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    return TensorTypes{{inputs.dtype(0), gathered_shape(inputs.shape(0), axis, inputs.shape(1))}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Lines lines(inputs.shape(0), axis);
-    const Index width = lines.inner * size_of(inputs.dtype(0));
-    const std::vector<Index> indices = integers(inputs.value(1));
-    const std::byte* from = inputs.value(0).bytes().data();
-    std::byte* to = outputs[0].mutable_bytes().data();
-    for (Index outer = 0; outer < lines.outer; ++outer, from += lines.length * width) {
-      for (const Index index : indices) {
-        to = std::copy_n(from + checked_index(index, lines.length) * width, width, to);
-      }
-    }
-  }
-};
-
-struct Gather final : Composite {
+/// ONNX's Gather.
+struct Take final : Composite {
   /// Each run of indices costs a copy. With more than this many, one lookup is cheaper.
-  static constexpr std::size_t most_runs = 64;
+  static constexpr std::size_t most_runs = 4;
 
   /// Evenly spaced positions.
   struct Run {
@@ -58,7 +37,7 @@ struct Gather final : Composite {
 
   Index stated_axis;
 
-  explicit Gather(Attributes& a) : stated_axis(a.integer("axis", 0)) {}
+  explicit Take(Attributes& a) : stated_axis(a.integer("axis", 0)) {}
 
   static std::vector<Run> runs_of(const Tensor& indices, Index length) {
     std::vector<Run> runs;
@@ -79,7 +58,10 @@ struct Gather final : Composite {
     const Index axis = normalize_axis(stated_axis, x->rank());
     std::vector<Run> runs;
     if (in[1]->constant && !x->constant) runs = runs_of(in[1]->constant, x->shape()[axis]);
-    if (runs.empty() || runs.size() > most_runs) return {b.add(Lookup(axis), {x, in[1]})};
+    if (runs.empty() || runs.size() > most_runs) {
+      Value* taken = b.gather(x, listed_along(b, in[1], axis, x->rank()), axis);
+      return {b.split_axis(taken, axis, in[1]->shape())};
+    }
     Values parts;
     for (const auto& [start, count, step] : runs) {
       parts.push_back(b.broadcast(b.slice(x, axis, start, step == 0 ? 1 : count, step),
@@ -89,20 +71,21 @@ struct Gather final : Composite {
   }
 };
 
-/// For GatherElements and ScatterElements: the position in the data for each index.
-std::vector<Index> element_positions(const Shape& data, const Tensor& indices, Index axis) {
-  const Shape strides = Layout::row_major(data).strides;
-  std::vector<Index> positions = integers(indices);
-  Shape at(data.size(), 0);
-  for (Index& position : positions) {
-    position = checked_index(position, data[axis]) * strides[axis];
-    for (Index other = 0; other < std::ssize(data); ++other) {
-      if (other != axis) position += checked_index(at[other], data[other]) * strides[other];
+struct GatherElements final : Composite {
+  Index stated_axis;
+
+  explicit GatherElements(Attributes& a) : stated_axis(a.integer("axis", 0)) {}
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    Value* x = in[0];
+    Value* indices = in.ranked(1, x->rank(), x->rank());
+    const Index axis = normalize_axis(stated_axis, x->rank());
+    for (Index other = 0; other < x->rank(); ++other) {
+      if (other != axis) x = b.slice(x, other, 0, indices->shape()[other]);
     }
-    next_position(at, indices.shape());
+    return {b.gather(x, indices, axis)};
   }
-  return positions;
-}
+};
 
 /// For GatherND and ScatterND: the shape of what the indices pick.
 Shape picked_shape(const Shape& data, const Shape& indices, Index batch_axes) {
@@ -116,121 +99,114 @@ Shape picked_shape(const Shape& data, const Shape& indices, Index batch_axes) {
   return shape;
 }
 
-/// For the same two: the position in the data of each element that the indices pick.
-std::vector<Index> picked_positions(const Shape& data, const Tensor& indices, Index batch_axes) {
-  const Index depth = indices.shape().back();
-  const Index block = size_between(data, batch_axes + depth, std::ssize(data));
-  const Index tuples = size_between(indices.shape(), 0, indices.rank() - 1);
-  const Index tuples_each = size_between(indices.shape(), batch_axes, indices.rank() - 1);
-  const std::vector<Index> coordinates = integers(indices);
-  std::vector<Index> positions;
-  for (Index tuple = 0; tuple < tuples; ++tuple) {
-    Index first = tuple / tuples_each;
-    for (Index i = 0; i < depth; ++i) {
-      const Index length = data[batch_axes + i];
-      first = first * length + checked_index(coordinates[tuple * depth + i], length);
-    }
-    for (Index i = 0; i < block; ++i) positions.push_back(first * block + i);
+/// For the same two: each tuple of `indices` as one index into the axes of `data` from `first` on
+/// that it covers, merged.
+Value* merge_tuples(Builder& b, Value* indices, const Shape& data, Index first) {
+  const Index depth = indices->shape().back();
+  if (depth == 1) return indices;
+  const Index tuples = size_between(indices->shape(), 0, indices->rank() - 1);
+  Value* merged = depth == 0 ? b.filled(0, DType::i64, {tuples}) : nullptr;
+  for (Index i = 0; i < depth; ++i) {
+    // Looking its offset up both checks a coordinate and counts a negative one from the end.
+    Value* stride =
+        b.filled(static_cast<double>(size_between(data, first + i + 1, first + depth)), DType::i64);
+    Value* offsets = b.times(counted(b, {data[first + i]}), stride);
+    merged = b.plus(b.gather(offsets, b.reshape(b.slice(indices, -1, i, 1), {tuples}), 0), merged);
   }
-  return positions;
+  return merged;
 }
 
-/// How the two pairs of operators find their positions.
-struct Addressing {
-  bool by_tuples;
-  Index axis;  ///< For tuples, the number of batch axes.
+struct GatherND final : Composite {
+  Index batch_axes;
 
-  explicit Addressing(Attributes& a)
-      : by_tuples(a.source().op_type.ends_with("ND")),
-        axis(a.integer(by_tuples ? "batch_dims" : "axis", 0)) {}
+  explicit GatherND(Attributes& a) : batch_axes(a.integer("batch_dims", 0)) {}
 
-  Shape shape(const Operands& inputs) const {
-    if (by_tuples) return picked_shape(inputs.shape(0), inputs.shape(1), axis);
-    expect_rank(inputs, 1, inputs.type(0).rank());
-    return inputs.shape(1);
-  }
-
-  std::vector<Index> positions(const Operands& inputs) const {
-    if (by_tuples) return picked_positions(inputs.shape(0), inputs.value(1), axis);
-    return element_positions(inputs.shape(0), inputs.value(1),
-                             normalize_axis(axis, inputs.type(0).rank()));
+  Values expand(Builder& b, const Inputs& in) const override {
+    const Shape shape = picked_shape(in[0]->shape(), in[1]->shape(), batch_axes);
+    Value* x = b.merge_axes(in[0], batch_axes, batch_axes + in[1]->shape().back());
+    Shape lists(shape.begin(), shape.begin() + batch_axes);
+    lists.push_back(size_between(in[1]->shape(), batch_axes, in[1]->rank() - 1));
+    lists.resize(x->rank(), 1);
+    Value* indices = b.reshape(merge_tuples(b, in[1], in[0]->shape(), batch_axes), lists);
+    return {b.reshape(b.gather(x, indices, batch_axes), shape)};
   }
 };
 
-/// GatherElements and GatherND.
-struct GatherAt final : Operator {
-  Addressing addressing;
-
-  explicit GatherAt(Attributes& a) : addressing(a) {}
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    return TensorTypes{{inputs.dtype(0), addressing.shape(inputs)}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    outputs[0] = pick(inputs.value(0), addressing.positions(inputs), outputs[0].shape());
-  }
-};
-
-/// Scatter, ScatterElements and ScatterND.
-struct ScatterAt final : Operator {
-  Addressing addressing;
+/// What Scatter, ScatterElements and ScatterND share.
+struct Scattering : Composite {
   std::string_view reduction;
 
-  explicit ScatterAt(Attributes& a)
-      : addressing(a),
-        reduction(a.choice("reduction", {"none", "add", "mul", "min", "max", "mean"})) {}
+  explicit Scattering(Attributes& a)
+      : reduction(a.choice("reduction", {"none", "add", "mul", "min", "max", "mean"})) {}
 
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    expect_same_dtype(inputs, 2);
-    expect_shape(inputs, 2, addressing.shape(inputs));
-    return TensorTypes{inputs.type(0)};
+  Value* scatter(Builder& b, Value* x, Value* indices, Value* updates, Index axis) const {
+    indices = b.broadcast(b.cast(indices, DType::i64), updates->shape());
+    const auto with = [&](std::optional<BinaryKind> combine, Value* data, Value* changes) {
+      return b.add(Scatter(axis, combine), {data, indices, changes});
+    };
+    if (reduction == "none") return with(std::nullopt, x, updates);
+    if (reduction == "add") return with(BinaryKind::add, x, updates);
+    if (reduction == "mul") return with(BinaryKind::multiply, x, updates);
+    if (reduction != "mean")
+      return with(reduction == "min" ? BinaryKind::min : BinaryKind::max, x, updates);
+
+    // The element that was there counts too. Integers round down.
+    const DType wide = is_float(x->dtype()) ? x->dtype() : DType::i64;
+    Value* sums = with(BinaryKind::add, b.cast(x, wide), b.cast(updates, wide));
+    Value* counts =
+        with(BinaryKind::add, b.filled(1, wide, x->shape()), b.filled(1, wide, updates->shape()));
+    if (!is_float(wide)) sums = b.minus(sums, b.exact_binary(BinaryKind::modulo, sums, counts));
+    return b.cast(b.over(sums, counts), x->dtype());
+  }
+};
+
+struct ScatterElements final : Scattering {
+  Index stated_axis;
+
+  explicit ScatterElements(Attributes& a) : Scattering(a), stated_axis(a.integer("axis", 0)) {}
+
+  /// Where the indices cover only the start of another axis, the rest is set aside.
+  Value* scatter_within(Builder& b, Value* x, const Inputs& in, Index axis) const {
+    for (Index other = 0; other < x->rank(); ++other) {
+      const Index covered = in[1]->shape()[other];
+      if (other == axis || covered == x->shape()[other]) continue;
+      Value* changed = scatter_within(b, b.slice(x, other, 0, covered), in, axis);
+      return b.concat({changed, b.slice(x, other, covered, x->shape()[other] - covered)}, other);
+    }
+    return scatter(b, x, in[1], in[2], axis);
   }
 
-  template <class T>
-  Tensor scatter(const Operands& inputs) const {
-    std::vector<T> data = inputs.value(0).to_vector<T>();
-    const std::vector<T> updates = inputs.value(2).to_vector<T>();
-    const Exacts update_order = exacts(inputs.value(2));
-    Exacts order = exacts(inputs.value(0));
-    const std::vector<Index> positions = addressing.positions(inputs);
-    for (std::size_t i = 0; i < positions.size(); ++i) {
-      const Index at = positions[i];
-      if (reduction == "add") {
-        data[at] += updates[i];
-      } else if (reduction == "mul") {
-        data[at] *= updates[i];
-      } else if (reduction == "none" || std::isnan(update_order[i]) ||
-                 (reduction == "min" ? update_order[i] < order[at] : update_order[i] > order[at])) {
-        data[at] = updates[i];
-        order[at] = update_order[i];
-      }
-    }
-    return Tensor::from(inputs.shape(0), data).cast(inputs.dtype(0));
+  Values expand(Builder& b, const Inputs& in) const override {
+    const Index rank = in[0]->rank();
+    if (in.ranked(1, rank, rank)->shape() != in[2]->shape())
+      fail("its indices and updates differ in shape");
+    return {scatter_within(b, in[0], in, normalize_axis(stated_axis, rank))};
   }
+};
 
-  /// The element that was there counts too. Integers round down.
-  Tensor average(const Operands& inputs) const {
-    Exacts sums = exacts(inputs.value(0));
-    std::vector<Index> counts(sums.size(), 1);
-    const Exacts updates = exacts(inputs.value(2));
-    auto update = updates.begin();
-    for (const Index at : addressing.positions(inputs)) {
-      sums[at] += *update++;
-      ++counts[at];
-    }
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      sums[i] = is_float(inputs.dtype(0)) ? sums[i] / counts[i] : std::floor(sums[i] / counts[i]);
-    }
-    Tensor result(inputs.type(0));
-    store(sums, result);
-    return result;
-  }
+struct ScatterND final : Scattering {
+  using Scattering::Scattering;
 
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    outputs[0] = reduction == "mean"         ? average(inputs)
-                 : is_float(inputs.dtype(0)) ? scatter<double>(inputs)
-                                             : scatter<std::uint64_t>(inputs);
+  Values expand(Builder& b, const Inputs& in) const override {
+    const Shape picked = picked_shape(in[0]->shape(), in[1]->shape(), 0);
+    if (picked != in[2]->shape()) {
+      fail("its updates must be {}, but are {}", to_string(picked), to_string(in[2]->shape()));
+    }
+    Value* x = b.merge_axes(in[0], 0, in[1]->shape().back());
+    Value* updates = b.merge_axes(in[2], 0, in[1]->rank() - 1);
+    Value* indices = listed_along(b, merge_tuples(b, in[1], in[0]->shape(), 0), 0, x->rank());
+    if (!indices->constant || reduction != "none") {
+      return {b.reshape(scatter(b, x, indices, updates, 0), in[0]->shape())};
+    }
+
+    // PyTorch writes `x[..., :2] = y` so. Where each row comes from is known, and can be gathered.
+    const Index rows = x->shape()[0];
+    std::vector<Index> sources = first_indices(rows);
+    Index update = rows;
+    for (const Index index : integers(indices->constant))
+      sources[checked_index(index, rows)] = update++;
+    Value* table = b.constant(Tensor::from({rows}, sources));
+    return {b.reshape(call(b, "Gather", {b.concat({x, updates}, 0), table}), in[0]->shape())};
   }
 };
 
@@ -308,31 +284,34 @@ struct ReverseSequence final : Operator {
   }
 };
 
-struct OneHot final : Operator {
-  Index axis;
+struct OneHot final : Composite {
+  static constexpr Index deepest = 1 << 24;
+
+  Index stated_axis;
   bool wraps;  ///< Before opset 11, a negative index is just out of range.
 
-  explicit OneHot(Attributes& a) : axis(a.integer("axis", -1)), wraps(a.opset() >= 11) {}
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    expect_shape(inputs, 2, {2});
-    if (inputs.type(1).size() != 1) fail("the depth must be a single value");
-    if (!inputs.is_known(1)) return std::nullopt;
-    Shape shape = inputs.shape(0);
-    shape.insert(shape.begin() + normalize_axis(axis, std::ssize(shape) + 1),
-                 integer_scalar(inputs.value(1)));
-    return TensorTypes{{inputs.dtype(2), shape}};
+  explicit OneHot(Attributes& a) : stated_axis(a.integer("axis", -1)), wraps(a.opset() >= 11) {
+    takes_argument(1);
   }
 
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Lines lines(outputs[0].shape(), axis);
-    const std::vector<Index> indices = integers(inputs.value(0));
-    std::vector<Index> is_hot(outputs[0].size());
-    for (Index line = 0; line < lines.count(); ++line) {
-      const Index index = indices[line] < 0 && wraps ? indices[line] + lines.length : indices[line];
-      if (index >= 0 && index < lines.length) is_hot[lines.at(line, index)] = 1;
+  Values expand(Builder& b, const Inputs& in) const override {
+    if (in[2]->shape() != Shape{2}) fail("it needs two values, for off and on");
+    const Index depth = in.integer(1);
+    if (depth < 0 || depth > deepest) fail("a depth of {} is past the limit of {}", depth, deepest);
+    Shape shape = in[0]->shape();
+    const Index axis = normalize_axis(stated_axis, in[0]->rank() + 1);
+    shape.insert(shape.begin() + axis, 1);
+    Value* indices = b.reshape(b.cast(in[0], DType::i64), shape);
+    Shape along(std::ssize(shape) - axis, 1);
+    along[0] = depth;
+    Value* places = counted(b, along);
+    Value* is_hot = b.compare(BinaryKind::equal, indices, places);
+    if (wraps) {
+      Value* from_end = b.minus(places, b.filled(static_cast<double>(depth), DType::i64));
+      is_hot =
+          b.exact_binary(BinaryKind::max, is_hot, b.compare(BinaryKind::equal, indices, from_end));
     }
-    outputs[0] = pick(inputs.value(2), is_hot, outputs[0].shape());
+    return {b.choose(is_hot, b.slice(in[2], 0, 1, 1), b.slice(in[2], 0, 0, 1))};
   }
 };
 
@@ -358,15 +337,15 @@ struct Compress final : Composite {
 
 Definitions indexing_operators() {
   return {
-      {"Compress", bind<Compress>, "as Gather"},
-      {"Gather", bind<Gather>, "with constant indices that form up to 64 evenly spaced runs"},
-      {"GatherElements", bind<GatherAt>},
-      {"GatherND", bind<GatherAt>},
-      {"OneHot", bind<OneHot>},
+      {"Compress", bind<Compress>, "with a constant condition"},
+      {"Gather", bind<Take>, always},
+      {"GatherElements", bind<GatherElements>, always},
+      {"GatherND", bind<GatherND>, always},
+      {"OneHot", bind<OneHot>, always},
       {"ReverseSequence", bind<ReverseSequence>},
-      {"Scatter", bind<ScatterAt>},
-      {"ScatterElements", bind<ScatterAt>},
-      {"ScatterND", bind<ScatterAt>},
+      {"Scatter", bind<ScatterElements>, always},
+      {"ScatterElements", bind<ScatterElements>, always},
+      {"ScatterND", bind<ScatterND>, always},
       {"TensorScatter", bind<TensorScatter>},
   };
 }

@@ -198,11 +198,10 @@ std::unique_ptr<Operator> bind_conv(Attributes& a) { return std::make_unique<Con
 }  // namespace
 
 Definitions layer_operators() {
-  constexpr std::string_view convolution = "in one or two dimensions, with constant weights";
   return {
       {"Col2Im", bind<Col2Im>},
-      {"Conv", bind_conv, convolution},
-      {"ConvTranspose", bind<ConvTranspose>, convolution},
+      {"Conv", bind_conv, always},
+      {"ConvTranspose", bind<ConvTranspose>, always},
   };
 }
 

@@ -1,16 +1,115 @@
-// Element-wise operators that kernels do not have: comparisons, bits, and the rarer functions.
+// Comparisons, logic, choices and bits.
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/copy_bytes.h"
-#include "ops/exact.h"
 #include "ops/onnx/composite.h"
 #include "ops/onnx/table.h"
+#include "ops/primitive.h"
 #include "ops/reference.h"
 
 namespace tercel::onnx {
 namespace {
+
+struct Compare final : Composite {
+  BinaryKind function;
+  bool swapped;
+
+  Compare(Attributes& a, BinaryKind kind, bool swap = false) : function(kind), swapped(swap) {
+    a.ignore({"broadcast"});
+  }
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.compare(function, in[swapped ? 1 : 0], in[swapped ? 0 : 1])};
+  }
+};
+
+Value* truth(Builder& b, Value* x) {
+  if (is_float(x->dtype())) fail("it takes bools, not floats");
+  return b.cast(x, DType::boolean);
+}
+
+/// And, Or and Xor.
+struct Logic final : Composite {
+  BinaryKind function;
+
+  Logic(Attributes& a, BinaryKind kind) : function(kind) { a.ignore({"broadcast"}); }
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.exact_binary(function, truth(b, in[0]), truth(b, in[1]))};
+  }
+};
+
+struct Not final : Composite {
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.affine(truth(b, in[0]), -1, 1)};
+  }
+};
+
+struct IsNaN final : Composite {
+  Values expand(Builder& b, const Inputs& in) const override {
+    return {b.compare(BinaryKind::not_equal, in[0], in[0])};
+  }
+};
+
+struct IsInf final : Composite {
+  bool negative;
+  bool positive;
+
+  explicit IsInf(Attributes& a)
+      : negative(a.flag("detect_negative", true)), positive(a.flag("detect_positive", true)) {}
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    Value* x = negative && positive ? b.unary(in.floating(0), {UnaryKind::abs}) : in.floating(0);
+    const double sought =
+        positive ? HUGE_VAL : (negative ? -HUGE_VAL : NAN);  // Nothing equals NaN.
+    return {b.compare(BinaryKind::equal, x, b.filled(sought, x->dtype()))};
+  }
+};
+
+struct Where final : Composite {
+  Values expand(Builder& b, const Inputs& in) const override {
+    // A padding mask that masks nothing is common in transformers.
+    const Tensor condition = in[0]->constant ? in[0]->constant.cast(DType::boolean) : Tensor();
+    if (condition && in[1]->dtype() == in[2]->dtype()) {
+      const Index count = std::ranges::count(condition.values<bool>(), true);
+      const Shape shape =
+          broadcast_shapes(in[0]->shape(), broadcast_shapes(in[1]->shape(), in[2]->shape()));
+      if (count == 0 || count == condition.size())
+        return {b.broadcast(in[count == 0 ? 2 : 1], shape)};
+    }
+    return {b.choose(in[0], in[1], in[2])};
+  }
+};
+
+struct ThresholdedRelu final : Composite {
+  float least;
+
+  explicit ThresholdedRelu(Attributes& a) : least(a.real("alpha", 1)) {}
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    Value* x = in.floating(0);
+    const DType wide = x->dtype() == DType::f64 ? DType::f64 : DType::f32;
+    Value* passes = b.compare(BinaryKind::less, b.filled(least, wide), b.cast(x, wide));
+    return {b.choose(passes, x, b.filled(0, x->dtype()))};
+  }
+};
+
+struct Shrink final : Composite {
+  float reach;
+  float by;
+
+  explicit Shrink(Attributes& a) : reach(a.real("lambd", 0.5F)), by(a.real("bias", 0)) {}
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    Value* x = b.cast(in[0], is_kernel_float(in[0]->dtype()) ? DType::f32 : DType::f64);
+    Value* passes =
+        b.compare(BinaryKind::less, b.filled(reach, x->dtype()), b.unary(x, {UnaryKind::abs}));
+    Value* shrunk = b.minus(x, b.affine(b.unary(x, {UnaryKind::sign}), by));
+    return {b.cast(b.choose(passes, shrunk, b.filled(0, x->dtype())), in[0]->dtype())};
+  }
+};
 
 Shape common_shape(const Operands& inputs, std::size_t count) {
   Shape shape;
@@ -18,42 +117,22 @@ Shape common_shape(const Operands& inputs, std::size_t count) {
   return shape;
 }
 
-/// Which orderings of two values make a comparison true.
-enum Ordering : std::uint8_t { below = 1, level = 2, above = 4 };
-
-struct Compare final : Elementwise {
-  int accepted;
-
-  Compare(Attributes& a, int orderings) : accepted(orderings) { a.ignore({"broadcast"}); }
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    expect_same_dtype(inputs, 1);
-    return TensorTypes{{DType::boolean, common_shape(inputs, 2)}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Exacts a = exacts(broadcast(inputs.value(0), outputs[0].shape()));
-    const Exacts b = exacts(broadcast(inputs.value(1), outputs[0].shape()));
-    const std::span<bool> y = outputs[0].mutable_values<bool>();
-    for (std::size_t i = 0; i < y.size(); ++i) {
-      const int found =
-          (a[i] < b[i] ? below : 0) | (a[i] == b[i] ? level : 0) | (a[i] > b[i] ? above : 0);
-      y[i] = (found & accepted) != 0;
-    }
-  }
+/// Vision models have no use for these, so they have no kernels.
+template <class Self>
+struct OnBits : Elementwise<Self> {
+  std::string describe() const final { return "Bits"; }
+  bool has_kernels_for(const Node& /*node*/) const final { return false; }
 };
 
 enum class BitFunction : std::uint8_t { both, either, differ, invert, left, right };
 
-/// On bools and integers.
-struct Bitwise final : Elementwise {
+struct Bitwise final : OnBits<Bitwise> {
   BitFunction function;
 
   Bitwise(Attributes& a, BitFunction kind) : function(kind) {
     if (a.is("BitShift") && a.choice("direction", {"LEFT", "RIGHT"}) == "RIGHT") {
       function = BitFunction::right;
     }
-    a.ignore({"broadcast"});
   }
 
   std::size_t last_input() const { return function == BitFunction::invert ? 0 : 1; }
@@ -87,7 +166,7 @@ struct Bitwise final : Elementwise {
   }
 };
 
-struct BitCast final : Elementwise {
+struct BitCast final : OnBits<BitCast> {
   DType target;
 
   explicit BitCast(Attributes& a) : target(dtype_numbered(a.integer("to"))) {}
@@ -104,149 +183,32 @@ struct BitCast final : Elementwise {
   }
 };
 
-struct Mod final : Elementwise {
-  bool follows_dividend;  ///< Whose sign the result takes.
-
-  explicit Mod(Attributes& a) : follows_dividend(a.flag("fmod")) {}
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    expect_same_dtype(inputs, 1);
-    return TensorTypes{{inputs.dtype(0), common_shape(inputs, 2)}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    Exacts a = exacts(broadcast(inputs.value(0), outputs[0].shape()));
-    const Exacts b = exacts(broadcast(inputs.value(1), outputs[0].shape()));
-    for (std::size_t i = 0; i < a.size(); ++i) {
-      if (b[i] == 0 && !is_float(inputs.dtype(0))) fail("an integer is divided by zero");
-      long double& rest = a[i] = std::fmod(a[i], b[i]);
-      if (!follows_dividend && rest != 0 && (rest < 0) != (b[i] < 0)) rest += b[i];
-      if (!follows_dividend && rest == 0) rest = std::copysign(rest, b[i]);
-    }
-    store(a, outputs[0]);
-  }
-};
-
-/// A function of one real number, or a question about it.
-struct Function final : Elementwise {
-  using Formula = double (*)(double x, double alpha, double beta);
-
-  Formula formula;
-  bool gives_bool;
-  double alpha = 0;
-  double beta = 0;
-
-  Function(Attributes& a, Formula function)
-      : formula(function), gives_bool(a.is("IsInf") || a.is("IsNaN")) {
-    if (a.is("ThresholdedRelu")) alpha = a.real("alpha", 1);
-    if (a.is("Shrink")) alpha = a.real("lambd", 0.5F);
-    if (a.is("Shrink")) beta = a.real("bias", 0);
-    if (a.is("IsInf")) alpha = a.real("detect_negative", 1);
-    if (a.is("IsInf")) beta = a.real("detect_positive", 1);
-  }
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    return TensorTypes{{gives_bool ? DType::boolean : inputs.dtype(0), inputs.shape(0)}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    Reals values = reals(inputs.value(0));
-    for (double& x : values) x = formula(x, alpha, beta);
-    store(values, outputs[0]);
-  }
-};
-
-template <double (*Plain)(double)>
-double of_x(double x, double /*alpha*/, double /*beta*/) {
-  return Plain(x);
-}
-
-double sign(double x) { return x > 0 ? 1 : (x < 0 ? -1 : x); }
-double is_nan(double x) { return std::isnan(x) ? 1 : 0; }
-double thresholded(double x, double least, double /*beta*/) { return x > least ? x : 0; }
-double shrink(double x, double reach, double by) {
-  return std::abs(x) > reach ? x - sign(x) * by : 0;
-}
-
-double is_infinite(double x, double if_negative, double if_positive) {
-  return std::isinf(x) ? (x < 0 ? if_negative : if_positive) : 0;
-}
-
-/// Where, for any condition.
-struct Choose final : Elementwise {
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    expect_same_dtype(inputs, 2, 1);
-    return TensorTypes{{inputs.dtype(1), common_shape(inputs, 3)}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Shape& shape = outputs[0].shape();
-    const Tensor condition = broadcast(inputs.value(0).cast(DType::boolean), shape);
-    const Tensor if_true = broadcast(inputs.value(1), shape);
-    const Tensor if_false = broadcast(inputs.value(2), shape);
-    const Index width = size_of(outputs[0].dtype());
-    std::byte* to = outputs[0].mutable_bytes().data();
-    Index at = 0;
-    for (const bool holds : condition.values<bool>()) {
-      std::copy_n((holds ? if_true : if_false).bytes().data() + at, width, to + at);
-      at += width;
-    }
-  }
-};
-
-struct Where final : Composite {
-  Values expand(Builder& b, const Inputs& in) const override {
-    // A padding mask that masks nothing is common in transformers.
-    const Tensor condition = in[0]->constant ? in[0]->constant.cast(DType::boolean) : Tensor();
-    if (condition && in[1]->dtype() == in[2]->dtype()) {
-      const Index count = std::ranges::count(condition.values<bool>(), true);
-      const Shape shape =
-          broadcast_shapes(in[0]->shape(), broadcast_shapes(in[1]->shape(), in[2]->shape()));
-      if (count == 0 || count == condition.size())
-        return {b.broadcast(in[count == 0 ? 2 : 1], shape)};
-    }
-    return {b.add(Choose(), {in[0], in[1], in[2]})};
-  }
-};
-
 }  // namespace
 
 Definitions logic_operators() {
   using enum BitFunction;
+  using Kind = BinaryKind;
   return {
-      {"Acos", bind<Function, of_x<std::acos>>},
-      {"Acosh", bind<Function, of_x<std::acosh>>},
-      {"And", bind<Bitwise, both>},
-      {"Asin", bind<Function, of_x<std::asin>>},
-      {"Asinh", bind<Function, of_x<std::asinh>>},
-      {"Atan", bind<Function, of_x<std::atan>>},
-      {"Atanh", bind<Function, of_x<std::atanh>>},
+      {"And", bind<Logic, Kind::min>, always},
       {"BitCast", bind<BitCast>},
       {"BitShift", bind<Bitwise, left>},
       {"BitwiseAnd", bind<Bitwise, both>},
       {"BitwiseNot", bind<Bitwise, invert>},
       {"BitwiseOr", bind<Bitwise, either>},
       {"BitwiseXor", bind<Bitwise, differ>},
-      {"Cosh", bind<Function, of_x<std::cosh>>},
-      {"Equal", bind<Compare, level>},
-      {"Expm1", bind<Function, of_x<std::expm1>>},
-      {"Greater", bind<Compare, above>},
-      {"GreaterOrEqual", bind < Compare, above | level > },
-      {"IsInf", bind<Function, is_infinite>},
-      {"IsNaN", bind<Function, of_x<is_nan>>},
-      {"Less", bind<Compare, below>},
-      {"LessOrEqual", bind < Compare, below | level > },
-      {"Log1p", bind<Function, of_x<std::log1p>>},
-      {"Mod", bind<Mod>},
-      {"Not", bind<Bitwise, invert>},
-      {"Or", bind<Bitwise, either>},
-      {"Shrink", bind<Function, shrink>},
-      {"Sign", bind<Function, of_x<sign>>},
-      {"Sinh", bind<Function, of_x<std::sinh>>},
-      {"Tan", bind<Function, of_x<std::tan>>},
-      {"ThresholdedRelu", bind<Function, thresholded>},
-      {"Where", bind<Where>, "with a constant condition that is the same everywhere"},
-      {"Xor", bind<Bitwise, differ>},
+      {"Equal", bind<Compare, Kind::equal>, always},
+      {"Greater", bind<Compare, Kind::less, true>, always},
+      {"GreaterOrEqual", bind<Compare, Kind::less_or_equal, true>, always},
+      {"IsInf", bind<IsInf>, always},
+      {"IsNaN", bind<IsNaN>, always},
+      {"Less", bind<Compare, Kind::less>, always},
+      {"LessOrEqual", bind<Compare, Kind::less_or_equal>, always},
+      {"Not", bind<Not>, always},
+      {"Or", bind<Logic, Kind::max>, always},
+      {"Shrink", bind<Shrink>, always},
+      {"ThresholdedRelu", bind<ThresholdedRelu>, always},
+      {"Where", bind<Where>, always},
+      {"Xor", bind<Logic, Kind::not_equal>, always},
   };
 }
 

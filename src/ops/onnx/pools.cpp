@@ -119,11 +119,10 @@ struct MaxUnpool final : Composite {
 }  // namespace
 
 Definitions pool_operators() {
-  constexpr std::string_view pooling = "in one or two dimensions";
   return {
-      {"AveragePool", bind_average_pool, pooling},
-      {"LpPool", bind<LpPool>, pooling},
-      {"MaxPool", bind_max_pool, "in one or two dimensions, without the indices"},
+      {"AveragePool", bind_average_pool, always},
+      {"LpPool", bind<LpPool>, always},
+      {"MaxPool", bind_max_pool, "without the indices"},
       {"MaxUnpool", bind<MaxUnpool>},
   };
 }

@@ -195,7 +195,7 @@ struct Recurrent final : Composite {
 }  // namespace
 
 Definitions recurrent_operators() {
-  constexpr std::string_view stepwise = "a step at a time, with sequences of one length";
+  constexpr std::string_view stepwise = "a step at a time, with constant sequence lengths";
   return {
       {"GRU", bind<Recurrent, Cell::gru>, stepwise},
       {"LSTM", bind<Recurrent, Cell::lstm>, stepwise},

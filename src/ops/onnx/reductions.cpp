@@ -144,7 +144,7 @@ struct Cumulative final : Composite {
   }
 
   Values expand(Builder& b, const Inputs& in) const override {
-    const Index axis = in.integer(1);
+    const Index axis = normalize_axis(in.integer(1), in[0]->rank());
     Value* x = reversed ? b.reverse(in[0], axis) : in[0];
     if (exclusive)
       x = b.pad(x, axis, 1, -1, b.filled(function == BinaryKind::add ? 0 : 1, x->dtype()));
@@ -223,12 +223,12 @@ struct Softmax final : Composite {
 Definitions reduction_operators() {
   using enum AxisFunction;
   return {
-      {"CumProd", bind<Cumulative, BinaryKind::multiply>},
-      {"CumSum", bind<Cumulative, BinaryKind::add>},
+      {"CumProd", bind<Cumulative, BinaryKind::multiply>, always},
+      {"CumSum", bind<Cumulative, BinaryKind::add>, always},
       {"GlobalAveragePool", bind<GlobalPool, mean>, always},
       {"GlobalLpPool", bind<GlobalPool, sum>, always},
       {"GlobalMaxPool", bind<GlobalPool, max>, always},
-      {"Hardmax", bind<Softmax>},
+      {"Hardmax", bind<Softmax>, always},
       {"LogCumSumExp", bind<LogCumSumExp>},
       {"LogSoftmax", bind<Softmax>, always},
       {"ReduceL1", bind<Reduce, l1_norm>, always},
@@ -238,7 +238,7 @@ Definitions reduction_operators() {
       {"ReduceMax", bind<Reduce, plain<max>>, always},
       {"ReduceMean", bind<Reduce, plain<mean>>, always},
       {"ReduceMin", bind<Reduce, plain<min>>, always},
-      {"ReduceProd", bind<Reduce, product>},
+      {"ReduceProd", bind<Reduce, product>, always},
       {"ReduceSum", bind<Reduce, plain<sum>>, always},
       {"ReduceSumSquare", bind<Reduce, sum_of_squares>, always},
       {"Softmax", bind<Softmax>, always},

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/indexed.h"
+#include "ops/onnx/composite.h"
 #include "ops/onnx/interpolation.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
@@ -16,7 +18,8 @@ const double* image_at(const Reals& x, const Shape& shape, Index image) {
   return x.data() + image * size_between(shape, 1, 4);
 }
 
-struct RoiAlign final : Operator {
+/// RoiAlign in every mode.
+struct AnyRoiAlign final : Operator {
   /// Along each axis of a bin. Regions would have to be far larger than any picture to need more.
   static constexpr Index most_samples = 1024;
 
@@ -26,7 +29,7 @@ struct RoiAlign final : Operator {
   Index sampling_ratio;
   double scale;
 
-  explicit RoiAlign(Attributes& a)
+  explicit AnyRoiAlign(Attributes& a)
       : averages(a.choice("mode", {"avg", "max"}) == "avg"),
         half_pixel((a.opset() >= 16 || a.has("coordinate_transformation_mode")) &&
                    a.choice("coordinate_transformation_mode",
@@ -94,6 +97,71 @@ struct RoiAlign final : Operator {
   }
 };
 
+struct RoiAlign final : Composite {
+  static constexpr Index most_samples = 8;
+
+  AnyRoiAlign general;
+
+  explicit RoiAlign(Attributes& a) : general(a) {}
+
+  /// Each sample of each bin as shares of its region: [bins, samples, 2], x then y.
+  Tensor shares() const {
+    const Index count = general.sampling_ratio;
+    const Shape& bins = general.bins;
+    const Shape walk{bins[0], bins[1], count, count};
+    Tensor result({DType::f32, {bins[0] * bins[1], count * count, 2}});
+    const std::span<float> values = result.mutable_values<float>();
+    Shape at(walk.size(), 0);
+    for (std::size_t i = 0; i < values.size(); i += 2, next_position(at, walk)) {
+      values[i] = static_cast<float>((at[1] + (at[3] + 0.5) / count) / bins[1]);
+      values[i + 1] = static_cast<float>((at[0] + (at[2] + 0.5) / count) / bins[0]);
+    }
+    return result;
+  }
+
+  Values expand(Builder& b, const Inputs& in) const override {
+    const Values inputs{in[0], in[1], in[2]};
+    const Index count = general.sampling_ratio;
+    if (!general.averages || count < 1 || count > most_samples ||
+        !is_kernel_float(in[0]->dtype())) {
+      return {b.add(general, inputs)};
+    }
+    const Shape shape = general.infer(Node{.inputs = inputs}.operands())->front().shape;
+    const Shape& x = in[0]->shape();
+    const auto pair = [&](Index across, Index down) {
+      return b.constant(Tensor::from<Index>({2}, {across, down}).cast(DType::f32));
+    };
+
+    Value* corners = b.reshape(b.cast(in[1], DType::f32), {shape[0], 1, 1, 4});
+    const auto scale = static_cast<float>(general.scale);
+    Value* start = b.slice(corners, 3, 0, 2);
+    Value* extent = b.affine(b.minus(b.slice(corners, 3, 2, 2), start), scale);
+    if (!general.half_pixel) extent = b.unary(extent, {UnaryKind::clip, 1, HUGE_VALF});
+    Value* at = b.plus(b.times(extent, b.constant(shares())),
+                       b.affine(start, scale, general.half_pixel ? -0.5F : 0));
+
+    // A sample within a pixel of the picture moves onto it, and one further out counts as zero.
+    const auto clamped = [&](float low, Value* high) {
+      return b.binary(BinaryKind::min, b.unary(at, {UnaryKind::clip, low, HUGE_VALF}), high);
+    };
+    Value* is_near = b.compare(BinaryKind::equal, clamped(-1, pair(x[3], x[2])), at);
+    is_near = b.exact_binary(BinaryKind::min, b.slice(is_near, 3, 0, 1), b.slice(is_near, 3, 1, 1));
+    Value* weights =
+        b.affine(b.cast(is_near, DType::f32), 1.0F / static_cast<float>(count * count));
+
+    // The images, one below the other, are one tall picture.
+    Value* tops = b.times(b.cast(counted(b, {x[0], 1, 1, 1}), DType::f32), pair(0, x[2]));
+    Value* points = b.plus(clamped(0, pair(x[3] - 1, x[2] - 1)),
+                           b.gather(tops, b.reshape(in[2], {shape[0], 1, 1, 1}), 0));
+    const Index cells = shape[0] * shape[2] * shape[3];
+    Value* sums =
+        b.add(Sample(), {b.reshape(b.move_axis(in[0], 1, 3), {1, x[0] * x[2], x[3], x[1]}),
+                         b.reshape(points, {1, cells, count * count, 2}),
+                         b.reshape(weights, {1, cells, count * count})});
+    return {b.move_axis(b.reshape(sums, {shape[0], shape[2], shape[3], shape[1]}), 3, 1)};
+  }
+};
+
 struct MaxRoiPool final : Operator {
   Shape bins;
   float scale;
@@ -150,7 +218,7 @@ struct MaxRoiPool final : Operator {
 Definitions region_operators() {
   return {
       {"MaxRoiPool", bind<MaxRoiPool>},
-      {"RoiAlign", bind<RoiAlign>},
+      {"RoiAlign", bind<RoiAlign>, "averaging, with a `sampling_ratio` from 1 to 8"},
   };
 }
 

@@ -19,39 +19,39 @@ constexpr Index longest_axis = 1 << 20;
 /// For each output position, its taps. One with none lies outside the input.
 using Table = std::vector<Taps>;
 
-/// Applies any table along one axis.
-struct Interpolate final : Operator {
-  Index axis;
-  Table table;
-  double outside;
-
-  Interpolate(Index along, Table taps, double fill)
-      : axis(along), table(std::move(taps)), outside(fill) {}
-
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    TensorType type = inputs.type(0);
-    type.shape[axis] = std::ssize(table);
-    return TensorTypes{type};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Lines in(inputs.shape(0), axis);
-    const Reals x = reals(inputs.value(0));
-    Reals y;
-    y.reserve(outputs[0].size());
-    for (Index outer = 0; outer < in.outer; ++outer) {
-      for (const Taps& taps : table) {
-        for (Index inner = 0; inner < in.inner; ++inner) {
-          double& sum = y.emplace_back(taps.empty() ? outside : 0);
-          for (const auto& [at, weight] : taps) {
-            sum += weight * x[(outer * in.length + at) * in.inner + inner];
-          }
-        }
-      }
+/// Applies any table along one axis: gathers each position's taps, and sums them by their weights.
+Value* interpolate(Builder& b, Value* x, Index axis, const Table& table, double outside) {
+  const Index length = std::ssize(table);
+  std::size_t widest = 1;
+  for (const Taps& taps : table) widest = std::max(widest, taps.size());
+  std::vector<Index> positions;
+  Reals weights;
+  Reals fills;
+  for (const Taps& taps : table) {
+    for (std::size_t i = 0; i < widest; ++i) {
+      positions.push_back(taps.empty() ? 0 : taps[std::min(i, taps.size() - 1)].position);
+      weights.push_back(i < taps.size() ? taps[i].weight : 0);
     }
-    store(y, outputs[0]);
+    fills.push_back(taps.empty() ? outside : 0);
   }
-};
+
+  const DType dtype = x->dtype();
+  const DType wide = is_kernel_float(dtype) ? DType::f32 : DType::f64;
+  const Index rank = x->rank();
+  const auto along = [&]<class T>(const std::vector<T>& values) {
+    Shape shape(rank, 1);
+    shape[axis] = std::ssize(values);
+    return b.constant(Tensor::from(shape, values));
+  };
+  Value* factors = b.cast(along(weights), wide);
+  // Times zero, an infinite neighbour would spoil a position that does not read it.
+  Value* terms =
+      b.exact_binary(BinaryKind::keep_if,
+                     b.times(b.cast(b.gather(x, along(positions), axis), wide), factors), factors);
+  terms = b.split_axis(terms, axis, {length, static_cast<Index>(widest)});
+  Value* sums = b.split_axis(b.along(terms, AxisFunction::sum, axis + 1), axis + 1, {});
+  return b.cast(b.plus(sums, b.cast(along(fills), wide)), dtype);
+}
 
 /// The table as Resample takes it, if no position needs more than a blend of two.
 std::optional<std::vector<ResampleTap>> as_blends(const Table& table) {
@@ -259,7 +259,7 @@ struct Resize final : Composite {
         x = y;
         axis = first;
       } else {
-        x = b.add(Interpolate(axis, table_for(axes[axis]), outside), {x});
+        x = interpolate(b, x, axis, table_for(axes[axis]), outside);
       }
     }
     if (!rounds) return {x};
@@ -270,8 +270,7 @@ struct Resize final : Composite {
 }  // namespace
 
 Definitions resize_operators() {
-  constexpr std::string_view blends = "nearest and linear, without antialiasing or extrapolation";
-  return {{"Resize", bind<Resize>, blends}, {"Upsample", bind<Resize>, blends}};
+  return {{"Resize", bind<Resize>, always}, {"Upsample", bind<Resize>, always}};
 }
 
 }  // namespace tercel::onnx

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "ops/onnx/composite.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
 #include "ops/select_boxes.h"
@@ -11,15 +12,12 @@
 namespace tercel::onnx {
 namespace {
 
-/// A total order, in which NaN is the greatest.
-bool is_below(long double a, long double b) { return a < b || (std::isnan(b) && !std::isnan(a)); }
-
 Tensor list_of(const std::vector<Index>& values) {
   return Tensor::from({std::ssize(values)}, values);
 }
 
 /// ArgMax and ArgMin.
-struct ArgExtreme final : Operator {
+struct ArgExtreme final : Composite {
   bool largest;
   Index axis;
   bool keep_axis;
@@ -31,72 +29,31 @@ struct ArgExtreme final : Operator {
         keep_axis(a.flag("keepdims", true)),
         last_of_equals(a.flag("select_last_index")) {}
 
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    Shape shape = inputs.shape(0);
-    const auto along = shape.begin() + normalize_axis(axis, std::ssize(shape));
-    if (std::exchange(*along, 1) == 0) fail("an empty axis has no extreme");
-    if (!keep_axis) shape.erase(along);
-    return TensorTypes{{DType::i64, shape}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Lines lines(inputs.shape(0), axis);
-    const Exacts x = exacts(inputs.value(0));
-    const auto beats = [&](long double a, long double b) {
-      return largest ? is_below(b, a) : is_below(-b, -a);
-    };
-    const std::span<Index> best = outputs[0].mutable_values<Index>();
-    for (Index line = 0; line < lines.count(); ++line) {
-      const long double* values = &x[lines.at(line, 0)];
-      for (Index i = 1; i < lines.length; ++i) {
-        const long double held = values[best[line] * lines.inner];
-        const long double next = values[i * lines.inner];
-        if (last_of_equals ? !beats(held, next) : beats(next, held)) best[line] = i;
-      }
-    }
+  Values expand(Builder& b, const Inputs& in) const override {
+    const Index along = normalize_axis(axis, in[0]->rank());
+    const Index length = in[0]->shape()[along];
+    if (length == 0) fail("an empty axis has no extreme");
+    Value* x = last_of_equals ? b.reverse(in[0], along) : in[0];
+    // NaN is the extreme either way.
+    const bool negates = !largest && is_float(x->dtype());
+    Value* best = b.top_k(negates ? b.affine(x, -1) : x, along, 1, largest || negates);
+    if (last_of_equals) best = b.minus(b.filled(static_cast<double>(length - 1), DType::i64), best);
+    return {keep_axis ? best : b.split_axis(best, along, {})};
   }
 };
 
-struct TopK final : Operator {
+struct TopK final : Composite {
   Index axis;
   bool largest;
-  Tensor stated_count;
 
-  explicit TopK(Attributes& a)
-      : axis(a.integer("axis", -1)), largest(a.flag("largest", true)), stated_count(a.tensor("k")) {
+  explicit TopK(Attributes& a) : axis(a.integer("axis", -1)), largest(a.flag("largest", true)) {
     a.ignore({"sorted"});  // The results always are.
+    takes_argument(1, a.tensor("k"));
   }
 
-  std::optional<TensorTypes> infer(const Operands& inputs) const override {
-    if (inputs.has(1) && !inputs.is_known(1)) return std::nullopt;
-    const Index count = integer_scalar(stated_count ? stated_count : inputs.value(1));
-    Shape shape = inputs.shape(0);
-    Index& length = shape[normalize_axis(axis, std::ssize(shape))];
-    if (count < 0 || count > length) fail("cannot take the best {} of {}", count, length);
-    length = count;
-    return TensorTypes{{inputs.dtype(0), shape}, {DType::i64, shape}};
-  }
-
-  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    const Lines in(inputs.shape(0), axis);
-    const Lines out(outputs[0].shape(), axis);
-    const Exacts x = exacts(inputs.value(0));
-    std::vector<Index> positions(outputs[0].size());
-    const std::span<Index> indices = outputs[1].mutable_values<Index>();
-    for (Index line = 0; line < in.count() && out.length > 0; ++line) {
-      const long double* values = &x[in.at(line, 0)];
-      std::vector<Index> order = first_indices(in.length);
-      std::partial_sort(
-          order.begin(), order.begin() + out.length, order.end(), [&](Index i, Index j) {
-            if (is_below(values[i * in.inner], values[j * in.inner])) return !largest;
-            return is_below(values[j * in.inner], values[i * in.inner]) ? largest : i < j;
-          });
-      for (Index i = 0; i < out.length; ++i) {
-        indices[out.at(line, i)] = order[i];
-        positions[out.at(line, i)] = in.at(line, order[i]);
-      }
-    }
-    outputs[0] = pick(inputs.value(0), positions, outputs[0].shape());
+  Values expand(Builder& b, const Inputs& in) const override {
+    Value* indices = b.top_k(in[0], axis, in.integer(1), largest);
+    return {b.gather(in[0], indices, axis), indices};
   }
 };
 
@@ -213,12 +170,13 @@ struct NonMaxSuppression final : Operator {
 }  // namespace
 
 Definitions selection_operators() {
+  constexpr std::string_view narrow = "on floats, and on integers that int32 holds";
   return {
-      {"ArgMax", bind<ArgExtreme>},
-      {"ArgMin", bind<ArgExtreme>},
+      {"ArgMax", bind<ArgExtreme>, narrow},
+      {"ArgMin", bind<ArgExtreme>, narrow},
       {"NonMaxSuppression", bind<NonMaxSuppression>},
       {"NonZero", bind<NonZero>},
-      {"TopK", bind<TopK>},
+      {"TopK", bind<TopK>, narrow},
       {"Unique", bind<Unique>},
   };
 }

@@ -267,12 +267,12 @@ struct GeGlu final : Composite {
 
 Definitions transformer_operators() {
   return {
-      {"Attention", bind<MultiHeadAttention>, "if any mask is a constant"},
-      {"CausalConvWithState", bind<CausalConvWithState>, "with constant weights"},
+      {"Attention", bind<MultiHeadAttention>, always},
+      {"CausalConvWithState", bind<CausalConvWithState>, always},
       {"GeGLU", bind<GeGlu>, always},
       {"GroupedMatMul", bind<GroupedMatMul>},
       {"LinearAttention", bind<LinearAttention>, "a step at a time"},
-      {"RotaryEmbedding", bind<RotaryEmbedding>, "if any positions are constants"},
+      {"RotaryEmbedding", bind<RotaryEmbedding>, always},
   };
 }
 

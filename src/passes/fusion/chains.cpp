@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/remarks.h"
 #include "ops/pointwise.h"
 #include "ops/views.h"
 #include "passes/fusion/patterns.h"
@@ -56,7 +57,9 @@ bool chain_pointwise(Graph& graph, Node& node) {
     const Node* head = private_producer(node.input(start));
     if (head == nullptr || !head->as<Pointwise>()) continue;
     // A broadcast result would be computed many times over, and an integer one is rounded.
-    if (head->output()->size() != node.output()->size() || !is_float(head->output()->dtype()))
+    const DType link = head->output()->dtype();
+    if (head->output()->size() != node.output()->size() ||
+        !(is_float(link) || link == DType::boolean))
       continue;
     const std::optional<Pointwise> tail = starting_from(node, start);
     if (!tail) continue;
@@ -72,8 +75,10 @@ bool chain_pointwise(Graph& graph, Node& node) {
       }
       chain->steps.push_back(step);
     }
-    if (inputs.size() > Pointwise::max_inputs || chain->steps.size() > Pointwise::max_steps)
+    if (inputs.size() > Pointwise::max_inputs || chain->steps.size() > Pointwise::max_steps) {
+      decline(node, "not joined to the chain before it: that would be too long for a kernel");
       continue;
+    }
     Value* result = graph.add(node.name, node.source.op_type, chain, std::move(inputs), &node);
     return replace_node(graph, node, result);
   }

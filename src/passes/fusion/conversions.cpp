@@ -51,6 +51,24 @@ bool spell_out_quantize(Graph& graph, Node& node) {
   return replace_node(graph, node, b.add(chain, inputs));
 }
 
+/// A cast to or from floats.
+bool spell_out_convert(Graph& graph, Node& node) {
+  const auto* convert = node.as<Convert>();
+  if (convert == nullptr || !node.has_fixed_types()) return false;
+  const DType source = node.input(0)->dtype();
+  const bool from_floats = is_float(source);
+  // A bool is 0 or 1 in any type, so its comparison may as well write the target.
+  if (!from_floats && !is_float(convert->target) && source != DType::boolean) return false;
+  Pointwise chain;
+  chain.result = convert->target;
+  if (from_floats && chain.result == DType::boolean)
+    chain.steps = {{.unary = {UnaryKind::non_zero}}};
+  if (from_floats && chain.result == DType::u8 && !convert->is_lossless) {
+    chain.steps = {{.unary = {UnaryKind::truncate}}};
+  }
+  return replace_node(graph, node, Builder(graph, node).add(chain, node.inputs));
+}
+
 bool spell_out_dequantize(Graph& graph, Node& node) {
   const auto* dequantize = node.as<Dequantize>();
   if (dequantize == nullptr) return false;

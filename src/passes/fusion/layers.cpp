@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
+#include "graph/remarks.h"
+#include "ops/builder.h"
 #include "ops/conv.h"
 #include "ops/quantized.h"
 #include "ops/views.h"
@@ -85,14 +88,6 @@ std::optional<ChannelAffine> as_channel_affine(const Node& node) {
   return affine;
 }
 
-/// Activations that cannot make a value much larger, so the narrow stored type still holds it.
-bool suits_epilogue(UnaryKind kind) {
-  using enum UnaryKind;
-  constexpr auto kinds = std::array{clip,       leaky_relu, sigmoid,   silu, hard_sigmoid,
-                                    hard_swish, gelu,       gelu_tanh, mish, tanh};
-  return std::ranges::find(kinds, kind) != kinds.end();
-}
-
 /// Whether two layers differ only in their weights and how many channels they make.
 bool are_siblings(const Layer& a, const Layer& b) {
   // Each must start where a kernel can read it, on any back end.
@@ -155,8 +150,10 @@ bool fold_constant_into_layer(Graph& graph, Node& node) {
   if (!std::ranges::all_of(scale, is_finite)) return false;
 
   if (std::ranges::any_of(scale, [](float factor) { return factor != 1; })) {
-    // Scaled FP16 weights might leave that type's range.
-    if (layer.weights().dtype() != DType::f32) return false;
+    if (layer.weights().dtype() != DType::f32) {
+      return decline(
+          node, "not folded into the layer: scaled, its weights might leave the range of FP16");
+    }
     std::vector<float> weights = layer.weights().to_vector<float>();
     for (std::size_t i = 0; i < weights.size(); ++i) {
       weights[i] *= scale[i / (weights.size() / scale.size())];
@@ -172,9 +169,17 @@ bool fold_constant_into_layer(Graph& graph, Node& node) {
 /// activation(layer(x)) -> layer(x), with the activation applied before the tile is stored.
 bool fuse_activation_into_layer(Graph& graph, Node& node) {
   const Unary* activation = as_unary(&node);
-  if (activation == nullptr || !suits_epilogue(activation->kind)) return false;
-  auto layer = Layer::of(private_producer(node.input(0)));
-  if (!layer || layer->has_activation()) return false;
+  if (activation == nullptr) return false;
+  auto layer = Layer::of(node.input(0)->producer);
+  if (!layer) return false;
+  if (!suits_epilogue(activation->kind)) {
+    return decline(node, "not fused into the layer: no epilogue has this function");
+  }
+  if (layer->has_activation())
+    return decline(node, "not fused into the layer: it has an activation");
+  if (!node.input(0)->only_reader()) {
+    return decline(node, "not fused into the layer: its output has other readers");
+  }
 
   layer->epilogue.activation = *activation;
   if (layer->has_residual()) layer->epilogue.residual = Residual::before_activation;
@@ -186,16 +191,62 @@ bool fuse_residual_into_layer(Graph& graph, Node& node) {
   const auto sum = as_binary(&node, BinaryKind::add);
   if (!sum || sum->left->type != sum->right->type) return false;
   for (const auto [output, residual] : {*sum, BinaryMatch{sum->right, sum->left}}) {
-    auto layer = Layer::of(private_producer(output));
-    if (!layer || layer->has_residual() || residual->constant) continue;
-    // A residual in floats would keep a layer from running on bytes.
+    auto layer = Layer::of(output->producer);
+    if (!layer || residual->constant) continue;
+    if (layer->has_residual() || !output->only_reader()) {
+      decline(node, "not fused into the layer: it has a residual, or its output has other readers");
+      continue;
+    }
     if (producer_as<Dequantize>(layer->inputs[data_input]) && !producer_as<Dequantize>(residual)) {
+      decline(node, "not fused into the layer: a residual in floats would keep it off bytes");
       continue;
     }
     layer->epilogue.residual =
         layer->has_activation() ? Residual::after_activation : Residual::before_activation;
     layer->inputs[residual_input] = residual;
     return replace_node(graph, node, layer->add_to(graph, node));
+  }
+  return false;
+}
+
+/// f(view(conv(x)), y) -> view(f(conv(x), inverse view(y))), where f can be an epilogue. Such views
+/// stand around convolutions over one axis or three.
+bool hoist_epilogue_over_views(Graph& graph, Node& node) {
+  const Unary* activation = as_unary(&node);
+  const auto sum = as_binary(&node, BinaryKind::add);
+  const bool suits = sum ? sum->left->type == sum->right->type && sum->left != sum->right &&
+                               !sum->right->constant && !sum->left->constant
+                         : activation != nullptr && suits_epilogue(activation->kind);
+  if (!suits || (node.output()->rank() != 3 && node.output()->rank() != 5)) return false;
+
+  for (std::size_t side = 0; side < node.inputs.size(); ++side) {
+    std::vector<const Node*> views;
+    const Node* producer = private_producer(node.input(side));
+    for (; producer != nullptr && (producer->as<ReshapeView>() || producer->as<TransposeView>());
+         producer = private_producer(producer->input(0))) {
+      views.push_back(producer);
+    }
+    const auto* conv = producer != nullptr ? producer->as<Conv>() : nullptr;
+    if (views.empty() || conv == nullptr) continue;
+    // Channels that stay axis 1 tell these views from those that make tokens of a picture.
+    if (node.output()->shape()[1] != producer->output()->shape()[1]) continue;
+    if (sum ? conv->epilogue.residual != Residual::none
+            : conv->epilogue.activation.kind != UnaryKind::identity)
+      continue;
+
+    Builder b(graph, node);
+    Values inputs = node.inputs;
+    inputs[side] = producer->output();
+    for (const Node* view : sum ? views : std::vector<const Node*>()) {
+      Value*& other = inputs[1 - side];
+      const auto* transpose = view->as<TransposeView>();
+      other = transpose != nullptr ? b.transpose(other, transpose->inverse())
+                                   : b.reshape(other, view->input(0)->shape());
+    }
+    Value* y = b.add_node(node.op, inputs).front();
+    for (const Node* view : std::views::reverse(views))
+      y = add_like(graph, node, *view, view->op, {y});
+    return replace_node(graph, node, y);
   }
   return false;
 }

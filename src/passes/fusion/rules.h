@@ -27,6 +27,7 @@ bool recognise_attention(Graph& graph, Node& node);
 bool fold_constant_into_layer(Graph& graph, Node& node);
 bool fuse_activation_into_layer(Graph& graph, Node& node);
 bool fuse_residual_into_layer(Graph& graph, Node& node);
+bool hoist_epilogue_over_views(Graph& graph, Node& node);
 bool merge_sibling_layers(Graph& graph, Node& node);
 
 // transposes.cpp
@@ -42,6 +43,7 @@ bool fuse_layer_after_bytes(Graph& graph, Node& node);
 // conversions.cpp
 bool add_bytes(Graph& graph, Node& node);
 bool spell_out_quantize(Graph& graph, Node& node);
+bool spell_out_convert(Graph& graph, Node& node);
 bool spell_out_dequantize(Graph& graph, Node& node);
 
 // chains.cpp

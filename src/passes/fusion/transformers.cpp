@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/remarks.h"
 #include "ops/along_axis.h"
 #include "ops/matmul.h"
 #include "ops/views.h"
@@ -110,10 +111,10 @@ bool fuse_scale_into_matmul(Graph& graph, Node& node) {
 bool recognise_attention(Graph& graph, Node& node) {
   const auto* weighting = node.as<MatMul>();
   if (weighting == nullptr || weighting->scale != 1 || !node.has_fixed_types()) return false;
-  const Node* softmax = private_producer(node.input(0));
   const AlongAxis* along = producer_along_axis(node.input(0), AxisFunction::softmax);
-  if (softmax == nullptr || along == nullptr || along->axis != node.input(0)->rank() - 1)
-    return false;
+  if (along == nullptr || along->axis != node.input(0)->rank() - 1) return false;
+  const Node* softmax = private_producer(node.input(0));
+  if (softmax == nullptr) return decline(node, "not attention: the weights have other readers");
 
   const Node* scoring = private_producer(softmax->input(0));
   Value* mask = nullptr;
@@ -122,14 +123,19 @@ bool recognise_attention(Graph& graph, Node& node) {
     scoring = private_producer(sum->left);
     mask = sum->right;
   }
-  if (scoring == nullptr || !scoring->as<MatMul>()) return false;
+  if (scoring == nullptr || !scoring->as<MatMul>()) {
+    return decline(
+        node, "not attention: the scores are not a product and one mask, or have other readers");
+  }
   Value* q = scoring->input(0);
   Value* k = scoring->input(1);
   Value* v = node.input(1);
   if (std::min({q->rank(), k->rank(), v->rank()}) < 2 || leading_axes(*q) != leading_axes(*k) ||
-      leading_axes(*q) != leading_axes(*v) ||
-      std::max(q->shape().back(), v->shape().back()) > widest_head) {
-    return false;
+      leading_axes(*q) != leading_axes(*v)) {
+    return decline(node, "not attention: queries, keys and values differ in their leading axes");
+  }
+  if (std::max(q->shape().back(), v->shape().back()) > widest_head) {
+    return decline(node, "not attention: its heads are too wide for the kernels");
   }
 
   std::vector<Index> swap_last_two(k->rank());

@@ -1,0 +1,130 @@
+// Arithmetic on integers, casts between them, and running sums of any type.
+
+#include "ops/exact.h"
+
+#include "cpu/kernels.h"
+#include "cpu/walk.h"
+#include "ops/integer_functions.h"
+#include "ops/pointwise.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// a = function(a, b), with the function chosen outside the loop.
+template <int... Kinds>
+void combine_integers(BinaryKind function, Index* a, const Index* b, Index count,
+                      std::integer_sequence<int, Kinds...> /*all*/) {
+  using Loop = void (*)(Index*, const Index*, Index);
+  const auto loop_for = []<int Kind>(std::integral_constant<int, Kind>) -> Loop {
+    return [](Index* x, const Index* y, Index length) {
+      for (Index i = 0; i < length; ++i)
+        x[i] = apply_to_integers(static_cast<BinaryKind>(Kind), x[i], y[i]);
+    };
+  };
+  const std::array<Loop, binary_kinds> loops{loop_for(std::integral_constant<int, Kinds>())...};
+  loops[static_cast<std::size_t>(function)](a, b, count);
+}
+
+/// The views of the output and then the inputs, in the output's shape.
+std::vector<View> broadcast_views(const Node& node) {
+  std::vector<View> views{node.output()->view.value()};
+  for (const Value* input : node.inputs)
+    views.push_back(input->view->with(input->view->broadcast_to(views[0].shape)));
+  return views;
+}
+
+class IntegerKernel final : public CpuKernel {
+ public:
+  IntegerKernel(const Target& target, const Node& node)
+      : views_(broadcast_views(node)), walk_(target, {views_.begin(), views_.end()}) {
+    if (const auto* arithmetic = node.as<IntegerArithmetic>()) function_ = arithmetic->function;
+  }
+
+  std::string name() const override { return function_ ? "integers" : "copy integers"; }
+
+  void run(const Frame& frame) const override {
+    walk_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
+      const auto run_of = [&](std::size_t i) {
+        return Run(frame, views_[i], starts[i], walk_.stride(i), count);
+      };
+      RunBuffer<Index> a;
+      run_of(1).read(a.data());
+      if (function_) {
+        RunBuffer<Index> b;
+        run_of(2).read(b.data());
+        if (divides(*function_) && std::count(b.begin(), b.begin() + count, 0) > 0)
+          frame.fault = Fault::divided_by_zero;
+        combine_integers(*function_, a.data(), b.data(), count,
+                         std::make_integer_sequence<int, binary_kinds>());
+      }
+      run_of(0).write(a.data());
+    });
+  }
+
+ private:
+  std::vector<View> views_;
+  Walk walk_;
+  std::optional<BinaryKind> function_;
+};
+
+/// Wide is Index or double.
+template <class Wide>
+class AccumulateKernel final : public CpuKernel {
+ public:
+  AccumulateKernel(const Target& target, const Node& node)
+      : op_(*node.as<Accumulate>()),
+        input_(node.input(0)->view.value()),
+        output_(node.output()->view.value()),
+        lines_(target, {input_.sliced(op_.axis, 0, 1), output_.sliced(op_.axis, 0, 1)},
+               input_.shape[op_.axis]) {}
+
+  std::string name() const override { return op_.running ? "scan" : "fold"; }
+
+  void run(const Frame& frame) const override {
+    const Index length = input_.shape[op_.axis];
+    lines_.for_positions(frame, [&](const Walk::Starts& starts, Scratch /*unused*/) {
+      RunBuffer<Wide> values;
+      Wide total{};
+      for (Index first = 0; first < length; first += Walk::longest_run) {
+        const Index count = std::min(Walk::longest_run, length - first);
+        const auto run_of = [&](const View& view, Index start) {
+          return Run(frame, view, start + first * view.strides[op_.axis], view.strides[op_.axis],
+                     count);
+        };
+        run_of(input_, starts[0]).read(values.data());
+        for (Index i = 0; i < count; ++i)
+          values[i] = total = first + i == 0 ? values[i] : combine(total, values[i]);
+        if (op_.running) run_of(output_, starts[1]).write(values.data());
+      }
+      if (!op_.running) Run(frame, output_, starts[1], 0, 1).write(&total);
+    });
+  }
+
+ private:
+  Wide combine(Wide a, Wide b) const {
+    if constexpr (std::is_integral_v<Wide>) {
+      return apply_to_integers(op_.function, a, b);
+    } else {
+      return op_.function == BinaryKind::add ? a + b : apply(op_.function, a, b);
+    }
+  }
+
+  Accumulate op_;
+  View input_;
+  View output_;
+  Walk lines_;
+};
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> compile_integers(const Target& target, const Node& node) {
+  return std::make_unique<IntegerKernel>(target, node);
+}
+
+std::unique_ptr<CpuKernel> compile_accumulate(const Target& target, const Node& node) {
+  if (is_float(node.output()->dtype()))
+    return std::make_unique<AccumulateKernel<double>>(target, node);
+  return std::make_unique<AccumulateKernel<Index>>(target, node);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,154 @@
+// Gather and Scatter.
+
+#include "ops/indexed.h"
+
+#include "cpu/kernels.h"
+#include "cpu/walk.h"
+#include "ops/integer_functions.h"
+#include "ops/pointwise.h"
+
+namespace tercel::cpu {
+namespace {
+
+/// Reads a run of indices as offsets along their axis. One that is outside becomes the first.
+void read_offsets(const Frame& frame, const Run& indices, const Gather::Source& axis,
+                  Index* offsets) {
+  indices.read(offsets);
+  for (Index& offset : std::span(offsets, indices.count)) {
+    const Index index = index_from_front(offset, axis.length);
+    if (index < 0) frame.fault = Fault::index_outside;
+    offset = std::max<Index>(index, 0) * axis.stride;
+  }
+}
+
+template <class To, class From>
+class GatherKernel final : public CpuKernel {
+ public:
+  GatherKernel(const Target& target, const Node& node)
+      : output_(node.output()->view.value()),
+        data_(node.input(0)->view.value()),
+        indices_(node.input(1)->view.value()),
+        source_(node.as<Gather>()->source(data_, output_.shape)),
+        walk_(target, {output_, source_.starts, indices_.broadcast_to(output_.shape)}) {}
+
+  std::string name() const override { return "gather"; }
+
+  void run(const Frame& frame) const override {
+    const Index to_step = walk_.stride(0);
+    const Index from_step = walk_.stride(1);
+    const bool shares_index = walk_.stride(2) == 0;
+    walk_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
+      RunBuffer<Index> offsets;
+      read_offsets(frame,
+                   Run(frame, indices_, starts[2], walk_.stride(2), shares_index ? 1 : count),
+                   source_, offsets.data());
+      To* to = frame.at<To>(output_) + starts[0];
+      const From* from = frame.at<From>(data_) + starts[1];
+      if constexpr (std::is_same_v<To, From>) {
+        if (shares_index && to_step == 1 && from_step == 1)
+          return void(std::copy_n(from + offsets[0], count, to));
+      }
+      for (Index i = 0; i < count; ++i)
+        to[i * to_step] = convert<To>(from[i * from_step + offsets[shares_index ? 0 : i]]);
+    });
+  }
+
+ private:
+  View output_;
+  View data_;
+  View indices_;
+  Gather::Source source_;
+  Walk walk_;
+};
+
+/// Threads share the lines, and each line takes its updates in order.
+template <class T>
+class ScatterKernel final : public CpuKernel {
+ public:
+  ScatterKernel(const Target& target, const Node& node)
+      : op_(*node.as<Scatter>()),
+        output_(node.output()->view.value()),
+        data_(node.input(0)->view.value()),
+        indices_(node.input(1)->view.value()),
+        updates_(node.input(2)->view.value()),
+        everything_(target, {output_, data_}),
+        lines_(target,
+               {output_.sliced(op_.axis, 0, 1), indices_.sliced(op_.axis, 0, 1),
+                updates_.sliced(op_.axis, 0, 1)},
+               updates_.shape[op_.axis]) {}
+
+  std::string name() const override { return "scatter"; }
+
+  void run(const Frame& frame) const override {
+    T* const output = frame.at<T>(output_);
+    everything_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
+      const T* from = frame.at<T>(data_) + starts[1];
+      for (Index i = 0; i < count; ++i)
+        output[starts[0] + i * everything_.stride(0)] = from[i * everything_.stride(1)];
+    });
+
+    const Gather::Source axis{{}, output_.shape[op_.axis], output_.strides[op_.axis]};
+    lines_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
+      RunBuffer<Index> offsets;
+      for (Index step = 0; step < updates_.shape[op_.axis]; ++step) {
+        const Run indices(frame, indices_, starts[1] + step * indices_.strides[op_.axis],
+                          lines_.stride(1), count);
+        read_offsets(frame, indices, axis, offsets.data());
+        const T* updates = frame.at<T>(updates_) + starts[2] + step * updates_.strides[op_.axis];
+        for (Index i = 0; i < count; ++i) {
+          update(output[starts[0] + i * lines_.stride(0) + offsets[i]],
+                 updates[i * lines_.stride(2)]);
+        }
+      }
+    });
+  }
+
+ private:
+  void update(T& element, T value) const {
+    if (!op_.reduction) {
+      element = value;
+    } else if constexpr (std::is_integral_v<T>) {
+      element = static_cast<T>(apply_to_integers<Index>(*op_.reduction, element, value));
+    } else {
+      element = static_cast<T>(apply(*op_.reduction, element, value));
+    }
+  }
+
+  Scatter op_;
+  View output_;
+  View data_;
+  View indices_;
+  View updates_;
+  Walk everything_;
+  Walk lines_;
+};
+
+template <class T>
+using GatherAlike = GatherKernel<T, T>;
+
+/// A kernel for integers as wide as the output's elements, which moves those unchanged.
+template <template <class> class Kernel>
+std::unique_ptr<CpuKernel> by_width(const Target& target, const Node& node) {
+  switch (size_of(node.output()->view->dtype)) {
+    case 1: return std::make_unique<Kernel<std::uint8_t>>(target, node);
+    case 2: return std::make_unique<Kernel<std::int16_t>>(target, node);
+    case 4: return std::make_unique<Kernel<std::int32_t>>(target, node);
+    default: return std::make_unique<Kernel<std::int64_t>>(target, node);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<CpuKernel> compile_gather(const Target& target, const Node& node) {
+  const DType to = node.output()->view->dtype;
+  if (to == node.input(0)->view->dtype) return by_width<GatherAlike>(target, node);
+  if (to == DType::f32) return std::make_unique<GatherKernel<float, Half>>(target, node);
+  return std::make_unique<GatherKernel<Half, float>>(target, node);
+}
+
+std::unique_ptr<CpuKernel> compile_scatter(const Target& target, const Node& node) {
+  if (is_float(node.output()->dtype())) return std::make_unique<ScatterKernel<float>>(target, node);
+  return by_width<ScatterKernel>(target, node);
+}
+
+}  // namespace tercel::cpu

@@ -1,0 +1,136 @@
+#include "cuda/kernels/elements.cuh"
+#include "cuda/kernels/functions.cuh"
+#include "cuda/kernels/indexed.h"
+#include "ops/integer_functions.h"
+
+namespace tercel::cuda {
+namespace {
+
+/// An index that is outside is reported, and becomes the first.
+__device__ int load_index(const Strided& indices, int offset, int length,
+                          const FaultReport& fault) {
+  const std::int64_t stated = indices.element == Element::i64
+                                  ? static_cast<const std::int64_t*>(indices.data)[offset]
+                                  : static_cast<const int*>(indices.data)[offset];
+  const auto index = static_cast<int>(index_from_front(stated, length));
+  if (index < 0) report(fault, Fault::index_outside);
+  return max(index, 0);
+}
+
+__global__ void __launch_bounds__(indexed_threads)
+    gather_elements(const __grid_constant__ GatherArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(false);
+  if (thread >= arguments.walk.count) return;
+  const Position position(arguments.walk, thread);
+  const int to = position.offset(arguments.output.strides);
+  const int line = position.offset(arguments.data.strides);
+  const int listed = position.offset(arguments.indices.strides);
+  await_earlier_kernels();
+
+  const int from =
+      line + load_index(arguments.indices, listed, arguments.axis.length, arguments.fault) *
+                 arguments.axis.stride;
+  if (is_float(arguments.data.element)) {
+    store_float(arguments.output, to, load_float(arguments.data, from));
+  } else {
+    store_integer(arguments.output, to, load_integer(arguments.data, from));
+  }
+}
+
+__device__ float reduce(BinaryKind function, float a, float b) {
+  return apply_rare(function, a, b);
+}
+__device__ std::int64_t reduce(BinaryKind function, std::int64_t a, std::int64_t b) {
+  return apply_to_integers(function, a, b);
+}
+
+template <class T>
+__global__ void __launch_bounds__(indexed_threads)
+    scatter_segments(const __grid_constant__ ScatterArguments arguments) {
+  let_next_kernel_start();
+  const auto [segment, line] = arguments.lines.divide(thread_number(false));
+  const int first = segment * arguments.segment;
+  const int last = min(first + arguments.segment, arguments.length);
+  if (first >= last) return;
+  const Position position(arguments.walk, line);
+  const int output = position.offset(arguments.output.strides);
+  const int data = position.offset(arguments.data.strides);
+  const int indices = position.offset(arguments.indices.strides);
+  const int updates = position.offset(arguments.updates.strides);
+  await_earlier_kernels();
+
+  T value;
+  for (int i = first; i < last; ++i) {
+    load(value, arguments.data, data + i * arguments.data.run_stride);
+    store(arguments.output, output + i * arguments.output.run_stride, value);
+  }
+  for (int i = 0; i < arguments.update_count; ++i) {
+    const int index = load_index(arguments.indices, indices + i * arguments.indices.run_stride,
+                                 arguments.length, arguments.fault);
+    if (index < first || index >= last) continue;
+    const int to = output + index * arguments.output.run_stride;
+    load(value, arguments.updates, updates + i * arguments.updates.run_stride);
+    if (arguments.combines) {
+      T held;
+      load(held, arguments.output, to);
+      value = reduce(arguments.reduction, held, value);
+    }
+    store(arguments.output, to, value);
+  }
+}
+
+__global__ void __launch_bounds__(indexed_threads)
+    sum_samples(const __grid_constant__ SampleArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(false);
+  if (thread >= arguments.threads) return;
+  const Division run = arguments.runs.divide(thread);
+  const Division sum = arguments.sums.divide(run.quotient);
+  const int channel = run.remainder * run_length;
+  const int count = arguments.channels - channel;
+  const auto start = [&](const Strided& tensor) {
+    return sum.quotient * tensor.strides.along[0] + sum.remainder * tensor.strides.along[1];
+  };
+  const Strided& images = arguments.images;
+  const int image = sum.quotient * images.strides.along[0] + channel * images.run_stride;
+  await_earlier_kernels();
+
+  Run total = {};
+  for (int i = 0; i < arguments.samples; ++i) {
+    const auto of_sample = [&](const Strided& tensor) {
+      return static_cast<const float*>(tensor.data) + start(tensor) + i * tensor.strides.along[2];
+    };
+    const float x = of_sample(arguments.points)[0];
+    const float y = of_sample(arguments.points)[arguments.points.run_stride];
+    const float scale = arguments.weights.data != nullptr ? *of_sample(arguments.weights) : 1;
+#pragma unroll
+    for (int corner = 0; corner < 4; ++corner) {
+      const float row = floorf(y) + (corner < 2 ? 0 : 1);
+      const float column = floorf(x) + (corner % 2 == 0 ? 0 : 1);
+      const float weight = scale * (1 - fabsf(y - row)) * (1 - fabsf(x - column));
+      if (!(row >= 0 && row < arguments.height && column >= 0 && column < arguments.width) ||
+          weight == 0)
+        continue;
+      Run pixel;
+      load_run(pixel, images,
+               image + static_cast<int>(row) * images.strides.along[1] +
+                   static_cast<int>(column) * images.strides.along[2],
+               count);
+#pragma unroll
+      for (int c = 0; c < run_length; ++c) total[c] += weight * pixel[c];
+    }
+  }
+  store_run(arguments.output, start(arguments.output) + channel * arguments.output.run_stride,
+            count, total);
+}
+
+}  // namespace
+
+Entry<GatherArguments> gather() { return gather_elements; }
+Entry<ScatterArguments> scatter(bool on_floats) {
+  return on_floats ? scatter_segments<float> : scatter_segments<std::int64_t>;
+}
+Entry<SampleArguments> sample() { return sum_samples; }
+
+}  // namespace tercel::cuda

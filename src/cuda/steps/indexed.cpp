@@ -1,0 +1,151 @@
+#include "ops/indexed.h"
+
+#include <bit>
+
+#include "base/text.h"
+#include "cuda/kernels/indexed.h"
+#include "cuda/steps/describe.h"
+#include "cuda/steps/steps.h"
+
+namespace tercel::cuda {
+namespace {
+
+/// A view of rank 4 or less, with its strides in the order of its own axes.
+Strided by_own_axes(const Value* value) {
+  if (value == nullptr) return {};
+  const View& view = value->view.value();
+  Strided result{nullptr, {}, narrow(view.strides.back()), element_of(view.dtype)};
+  const Index alignment = 16 / size_of(view.dtype);
+  result.in_vectors = result.run_stride == 1 && view.offset % alignment == 0;
+  for (Index axis = 0; axis < view.rank(); ++axis) {
+    result.strides.along[axis] = narrow(view.strides[axis]);
+    const bool steps = axis + 1 < view.rank() && view.shape[axis] > 1;
+    if (steps && view.strides[axis] % alignment != 0) result.in_vectors = false;
+  }
+  return result;
+}
+
+Variant ranking(const Node& node, std::string name, Entry<RankArguments> (*entry)(),
+                const Geometry& geometry, const RankArguments& planned) {
+  return {std::move(name), [=, &node](const Launcher& launcher) {
+            RankArguments arguments = planned;
+            arguments.input.data = launcher.address(node.input(0));
+            arguments.output.data = launcher.address(node.output());
+            arguments.scratch = reinterpret_cast<std::uint64_t*>(launcher.scratch);
+            launcher.launch(entry(), geometry, arguments);
+          }};
+}
+
+}  // namespace
+
+Variants gather_variants(const Node& node) {
+  const View& output = node.output()->view.value();
+  const auto [starts, length, stride] =
+      node.as<Gather>()->source(node.input(0)->view.value(), output.shape);
+  const Loops loops({output, starts, node.input(1)->view->broadcast_to(output.shape)});
+  const GatherArguments planned{.walk = loops.walk(),
+                                .output = loops.elements(0, *node.output()),
+                                .data = loops.elements(1, *node.input(0)),
+                                .indices = loops.elements(2, *node.input(1)),
+                                .axis = {narrow(length), narrow(stride)}};
+  const auto launch = [&node, planned](const Launcher& launcher) {
+    GatherArguments arguments = planned;
+    arguments.output.data = launcher.address(node.output());
+    arguments.data.data = launcher.address(node.input(0));
+    arguments.indices.data = launcher.address(node.input(1));
+    arguments.fault = launcher.fault;
+    launcher.launch(gather(), Geometry::covering(planned.walk.count, indexed_threads), arguments);
+  };
+  return {{.name = "gather", .launch = launch, .checks_data = true}};
+}
+
+Variants scatter_variants(const Node& node, const Target& target) {
+  const Scatter& op = *node.as<Scatter>();
+  const LineWalk lines({node.output(), node.input(0), node.input(1), node.input(2)}, op.axis);
+  const Index count = lines.walk().count;
+  const Index length = node.output()->shape()[op.axis];
+  // Each segment reads all of its line's indices, so there are only as many as fill the GPU.
+  const Index segment = ceil_div(length, ceil_div(target.gpu.multiprocessors * 1024, count));
+  const ScatterArguments planned{.walk = lines.walk(),
+                                 .output = lines.strided(0),
+                                 .data = lines.strided(1),
+                                 .indices = lines.strided(2),
+                                 .updates = lines.strided(3),
+                                 .lines = Divisor(count),
+                                 .length = narrow(length),
+                                 .segment = narrow(segment),
+                                 .update_count = narrow(node.input(2)->shape()[op.axis]),
+                                 .combines = op.reduction.has_value(),
+                                 .reduction = op.reduction.value_or(BinaryKind::add)};
+  const Geometry geometry = Geometry::covering(count * ceil_div(length, segment), indexed_threads);
+  const auto launch = [&node, planned, geometry](const Launcher& launcher) {
+    ScatterArguments arguments = planned;
+    arguments.output.data = launcher.address(node.output());
+    arguments.data.data = launcher.address(node.input(0));
+    arguments.indices.data = launcher.address(node.input(1));
+    arguments.updates.data = launcher.address(node.input(2));
+    arguments.fault = launcher.fault;
+    launcher.launch(scatter(is_float(planned.output.element)), geometry, arguments);
+  };
+  return {{.name = "scatter", .launch = launch, .checks_data = true}};
+}
+
+Variants rank_variants(const Node& node) {
+  const Rank& op = *node.as<Rank>();
+  const LineWalk lines({node.input(0), node.output()}, op.axis);
+  const auto length = static_cast<unsigned>(node.input(0)->shape()[op.axis]);
+  RankArguments planned{.walk = lines.walk(),
+                        .input = lines.strided(0),
+                        .output = lines.strided(1),
+                        .length = narrow(length),
+                        .position_bits = static_cast<int>(std::bit_width(length - 1)),
+                        .count = narrow(op.count),
+                        .largest = op.largest,
+                        .sorted = narrow(std::bit_ceil(static_cast<unsigned>(op.count)))};
+  if (op.count > 1) {
+    Variant variant =
+        ranking(node, "top k", top_k, {dim3(planned.walk.count), rank_threads}, planned);
+    if (planned.sorted > rank_held_keys)
+      variant.scratch_bytes = Index{8} * planned.sorted * planned.walk.count;
+    return {variant};
+  }
+  Variants variants;
+  for (const int shift : {0, 2, 5, 8, 10}) {
+    const int team = 1 << shift;
+    const Index each = ceil_div(length, team);
+    if ((each > 1024 && team < rank_threads) || (shift > 0 && each < 2)) continue;
+    planned.team_shift = shift;
+    const Geometry geometry =
+        Geometry::covering(Index{planned.walk.count} * team, std::max(team, indexed_threads));
+    variants.push_back(ranking(node, text("best, teams of {}", team), best, geometry, planned));
+  }
+  return variants;
+}
+
+Variants sample_variants(const Node& node) {
+  const Shape& images = node.input(0)->shape();
+  const Shape& points = node.input(1)->shape();
+  const Index runs = ceil_div(images[3], run_length);
+  const SampleArguments planned{.images = by_own_axes(node.input(0)),
+                                .points = by_own_axes(node.input(1)),
+                                .weights = by_own_axes(node.input(2)),
+                                .output = by_own_axes(node.output()),
+                                .threads = narrow(points[0] * points[1] * runs),
+                                .runs = Divisor(runs),
+                                .sums = Divisor(points[1]),
+                                .samples = narrow(points[2]),
+                                .height = narrow(images[1]),
+                                .width = narrow(images[2]),
+                                .channels = narrow(images[3])};
+  return {{"sample", [&node, planned](const Launcher& launcher) {
+             SampleArguments arguments = planned;
+             arguments.images.data = launcher.address(node.input(0));
+             arguments.points.data = launcher.address(node.input(1));
+             arguments.weights.data = launcher.address(node.input(2));
+             arguments.output.data = launcher.address(node.output());
+             launcher.launch(sample(), Geometry::covering(planned.threads, indexed_threads),
+                             arguments);
+           }}};
+}
+
+}  // namespace tercel::cuda
