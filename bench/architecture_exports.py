@@ -55,7 +55,7 @@ ARCHITECTURES = [
 ]
 
 
-def seed_weights(model: Any, example: Any) -> None:
+def seed_weights(model: Any, example: Any, batch: int = 4) -> None:
     """Makes every layer matter. Fresh models start with zero biases, heads and layer scales, and
     with batch statistics under which the signal fades away, so a wrong kernel could go unseen."""
     import torch
@@ -73,7 +73,7 @@ def seed_weights(model: Any, example: Any) -> None:
         if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
             module.momentum = 1.0
             module.train()
-    model(torch.randn(4, *example.shape[1:]))
+    model(torch.randn(batch, *example.shape[1:]))
     model.eval()
 
 

@@ -57,7 +57,8 @@ need_build_packages() {
 
 configure() {
   need_build_packages
-  cmake -S . -B "$build_dir" -G Ninja --log-level=NOTICE "$@" >&2
+  cmake -S . -B "$build_dir" -G Ninja --log-level=NOTICE \
+    -DTERCEL_HARDWARE="${TERCEL_HARDWARE:-common}" "$@" >&2
 }
 
 # configure_all: as for the tests, with the Python package. Sets $python.
@@ -80,4 +81,34 @@ configure_sanitized() {
 run_unit_tests() {
   seq 0 $(($(nproc) - 1)) |
     xargs -P0 -I{} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
+}
+
+# run_pytest ARGUMENT...: on the program of the build folder, with a share of the files on each core.
+run_pytest() {
+  TERCEL_PROGRAM=$build_dir/tercel "$python" -m pytest -n "$(nproc)" --maxprocesses 8 \
+    --dist loadfile "$@"
+}
+
+# skip_if_passed PATH...: ends the calling script if it has passed before with the same contents of
+# these paths, the same scripts, the same packages and the same test data. The script must end with
+# `remember_passing`.
+skip_if_passed() {
+  local hash
+  hash=$({
+    git ls-files -z --cached --others --exclude-standard CMakeLists.txt cmake scripts "$@" |
+      xargs -0 sha256sum 2>&1
+    dpkg-query -W
+    [[ -z ${python:-} ]] || "$python" -m pip list --disable-pip-version-check
+    [[ -z ${TERCEL_TEST_DATA:-} ]] || find "$TERCEL_TEST_DATA" -type f -printf '%P %s\n' | sort
+    grep -m1 -E '^(flags|Features)' /proc/cpuinfo
+    env | sort | sed -n /^TERCEL_/p
+  } 2>&1 | sha256sum | cut -c1-32) || return 0
+  passing_mark=${XDG_CACHE_HOME:-$HOME/.cache}/tercel-checks/$(basename "$0")-$hash
+  [[ -e $passing_mark ]] || return 0
+  echo "$(basename "$0") has passed before, on the same inputs"
+  exit 0
+}
+
+remember_passing() {
+  [[ -z ${passing_mark:-} ]] || install -D /dev/null "$passing_mark"
 }

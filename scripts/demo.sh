@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds tercel, names what a photo shows, and draws its objects' boxes.
+# Installs what is missing, builds tercel for this machine, names what a photo shows, and draws its
+# objects' boxes.
 #
 #     scripts/demo.sh [PHOTO [CLASSIFIER [DETECTOR]]]
 #
@@ -12,7 +13,7 @@ detector=$(absolute "${3:-}")
 [[ -n ${2:-} ]] || detector=${detector:-detr-resnet-50}
 source "$(dirname "$0")/common.sh"
 
-scripts/build.sh
+TERCEL_HARDWARE=${TERCEL_HARDWARE:-native} scripts/build.sh
 tercel=$build_dir/tercel
 
 if [[ -z $photo ]]; then

@@ -4,6 +4,9 @@
 source "$(dirname "$0")/common.sh"
 
 need_packages g++-aarch64-linux-gnu qemu-user googletest
+need_build_packages
+skip_if_passed include src/{base,graph,ops,formats,passes,runtime,cpu,cuda,compiler,engine} \
+  tests/{CMakeLists.txt,support,cpu,kernels}
 build_dir=$build_dir/aarch64
 # Unoptimised, which halves the build. The kernels and the reference ask for their own levels.
 configure -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
@@ -16,3 +19,4 @@ cmake --build "$build_dir" --target tercel_tests
 # The test that is left out is sized to fill a GPU, and its reference takes minutes under emulation.
 TERCEL_TEST_FEWER_SEEDS=1 run_unit_tests qemu-aarch64 "$build_dir/tercel_tests" \
   --gtest_filter='Cpu*:*/cpu-*MoreTiles*'
+remember_passing

@@ -9,5 +9,5 @@ need_packages graphviz
 need_packages chromium || echo "Without Chromium, the page of \`inspect\` is not tested" >&2
 cmake --build "$build_dir"
 
-"$build_dir/tercel_tests" --gtest_brief=1
-TERCEL_PROGRAM=$build_dir/tercel "$python" -m pytest "$@"
+run_unit_tests "$build_dir/tercel_tests"
+run_pytest "$@"
