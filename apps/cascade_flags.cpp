@@ -3,6 +3,15 @@
 #include <utility>
 
 namespace tercel::cli {
+namespace {
+
+void load_stage(CascadeStage& stage, ModelFlags flags) {
+  flags.name = stage.name;
+  flags.options.metadata = stage.settings;
+  stage.purpose = purpose_of(stage.engine.emplace(flags.load()));
+}
+
+}  // namespace
 
 void CascadeFlags::declare(CommandLine& line, ModelFlags& flags) {
   line.add({.names = "--classes",
@@ -37,13 +46,16 @@ void CascadeFlags::finish(ModelFlags& flags) {
   stages[0].options.classes = classes_;
 }
 
-void CascadeFlags::load(ModelFlags flags) {
-  for (CascadeStage& stage : stages) {
-    flags.name = stage.name;
-    flags.options.metadata = stage.settings;
-    stage.purpose = purpose_of(stage.engine.emplace(flags.load()));
-  }
+void CascadeFlags::load(const ModelFlags& flags) {
+  for (CascadeStage& stage : stages) load_stage(stage, flags);
+  settle_limits(flags);
+}
+
+void CascadeFlags::settle_limits(const ModelFlags& flags) {
   for (std::size_t i = stages.size() - 1; i > 0; --i) {
+    const PredictorOptions& given = stages[i].options;
+    if (!given.threshold && !given.iou && !given.max_detections) continue;
+    if (!stages[i].engine) load_stage(stages[i], flags);
     if (stages[i].purpose.finds_objects) continue;
     const auto pass_back = [&](auto limit) {
       if (stages[i].options.*limit)

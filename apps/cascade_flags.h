@@ -26,9 +26,12 @@ class CascadeFlags {
   /// After parsing. --classes is for the first model.
   void finish(ModelFlags& flags);
 
-  /// Loads each model where `flags` say. Limits that follow one which finds no objects go to the
-  /// finder before it.
-  void load(ModelFlags flags);
+  /// Loads each model where `flags` say, and does `settle_limits`.
+  void load(const ModelFlags& flags);
+
+  /// Limits that follow a model which finds no objects go to the finder before it. This loads only
+  /// those that have limits.
+  void settle_limits(const ModelFlags& flags);
 
   std::vector<CascadeStage> stages{1};
 

@@ -7,20 +7,24 @@
 
 namespace tercel::cli {
 
+int backgroundnet_command(CommandLine& line);
 int bench_command(CommandLine& line);
 int build_command(CommandLine& line);
 int check_command(CommandLine& line);
 int classify_command(CommandLine& line);
 int convert_command(CommandLine& line);
+int depthnet_command(CommandLine& line);
 int detect_command(CommandLine& line);
 int detectnet_command(CommandLine& line);
 int eval_command(CommandLine& line);
 int imagenet_command(CommandLine& line);
 int inspect_command(CommandLine& line);
 int models_command(CommandLine& line);
+int posenet_command(CommandLine& line);
 int predict_command(CommandLine& line);
 int quantize_command(CommandLine& line);
 int run_command(CommandLine& line);
+int segnet_command(CommandLine& line);
 int stream_command(CommandLine& line);
 int trtexec_command(CommandLine& line);
 

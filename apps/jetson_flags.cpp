@@ -6,8 +6,8 @@
 #include "base/stopwatch.h"
 #include "terminal.h"
 #include "video/footprint.h"
+#include "video/jetson/options.h"
 #include "video/sinks/encoding.h"
-#include "video/sources/jetson_options.h"
 
 namespace tercel::cli {
 namespace {
@@ -52,8 +52,12 @@ void JetsonFlags::declare_common(CommandLine& line, const std::string& default_n
   }
   guard_ = &line.guard();
   name = default_network;
+  has_default_ = !name.empty();
   line.add({"URI", "", "Pictures, a video or a camera; then, optionally, where to draw"}, uris_);
-  line.add({"--network", "NAME", text("A short name ({}) or a model's file", name)}, network_);
+  line.add({"--network", "NAME",
+            name.empty() ? "A model's file, or hf:OWNER/REPO"
+                         : text("A short name ({}) or a model's file", name)},
+           network_);
   line.add({"--model", "FILE", "The same; --network wins"}, name);
   line.add({"--input-blob", "NAME", "Optional: the input's name"}, input_blob_);
   line.add({"--log-level", "LEVEL", "silent, error or warning leave out the notes"},
@@ -90,6 +94,27 @@ void JetsonFlags::declare_missing(CommandLine& line, const std::string& flag,
   }
 }
 
+void JetsonFlags::declare_views(CommandLine& line, const char* first, bool& has_first,
+                                const char* second, bool& has_second) {
+  line.add({"--visualize", "LIST", text("{0}, {1}, or both ({0},{1})", first, second)},
+           [=, &has_first, &has_second](const std::string& list) {
+             const std::string words = lowercase(list);
+             std::vector<std::string_view> views = split(words, ",|");
+             has_first = std::erase(views, first) > 0;
+             has_second = std::erase(views, second) > 0;
+             if (!views.empty() || !(has_first || has_second))
+               fail("'{}' is not {}, {} or both", list, first, second);
+           });
+}
+
+void JetsonFlags::declare_filter(CommandLine& line) {
+  line.add({"--filter-mode", "HOW", "point or linear; accepted, and changes nothing"},
+           [](const std::string& mode) {
+             if (!is_listed(lowercase(mode), "point linear"))
+               fail("'{}' is not point or linear", mode);
+           });
+}
+
 Engine JetsonFlags::load_network() {
   if (uris_.size() > 2)
     throw UsageError("expected an input and an output; put a wildcard in quotes");
@@ -112,6 +137,13 @@ Engine JetsonFlags::load_network() {
     }
   }
   if (!network_.empty()) name = network_;
+  const bool is_built_in =
+      name.find_first_of("./:") == std::string::npos && !std::filesystem::exists(name);
+  if (!has_default_ && is_built_in) {
+    throw UsageError(
+        "jetson-inference's own networks do not come with tercel; give the path of one's ONNX "
+        "file, or of any other for this task, as --model");
+  }
   Engine engine = load();
   require_blob("--input-blob", input_blob_, engine.inputs(), "inputs");
   for (const auto& [flag, blob] : output_blobs_)
@@ -120,19 +152,34 @@ Engine JetsonFlags::load_network() {
   return engine;
 }
 
-int JetsonFlags::run(const Process& process) const {
+Predictor JetsonFlags::create_predictor(PredictorOptions prediction) {
+  const Engine engine = load_network();
+  prediction.batch = batch;
+  Predictor predictor(engine, prediction);
+  inform(predictor.description());
+  return predictor;
+}
+
+bool JetsonFlags::writes_png() const {
+  return pictures_ && uris_.size() > 1 && extension_of(uris_[1]) == ".png";
+}
+
+int JetsonFlags::run(const Process& process, const std::vector<Result>* undrawn) const {
   const Process timed = [&](std::span<const ImageView> views, std::span<Image> copies) {
     const double seconds = seconds_for([&] { process(views, copies); });
     if (profile_) note(text("{:.3f} ms for a batch of {}", seconds * 1e3, batch));
   };
-  return pictures_ ? run_on_pictures(timed) : run_on_video(timed);
+  return pictures_ ? run_on_pictures(timed, undrawn) : run_on_video(timed);
 }
 
-int JetsonFlags::run_on_pictures(const Process& process) const {
+int JetsonFlags::run_on_pictures(const Process& process, const std::vector<Result>* undrawn) const {
   return for_each_group(pictures_->sources(), batch, [&](PictureGroup& group) {
     const auto copies = pictures_->is_wanted() ? group.images : std::span<Image>();
     process(group.views(), copies);
-    for (std::size_t i = 0; i < copies.size(); ++i) pictures_->save(copies[i], group.numbers[i]);
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      undrawn != nullptr ? pictures_->save(std::move(copies[i]), undrawn->at(i), group.numbers[i])
+                         : pictures_->save(copies[i], group.numbers[i]);
+    }
   });
 }
 
@@ -188,6 +235,15 @@ int JetsonFlags::run_on_video(const Process& process) const {
 
 void JetsonFlags::inform(const std::string& line) const {
   if (!is_quiet_) note(line);
+}
+
+Image side_by_side(const Image& left, const Image& right) {
+  Image both(left.width() + right.width(), std::max(left.height(), right.height()));
+  for (int y = 0; y < left.height(); ++y) std::copy_n(left.row(y), 3 * left.width(), both.row(y));
+  for (int y = 0; y < right.height(); ++y) {
+    std::copy_n(right.row(y), 3 * right.width(), both.row(y) + 3 * left.width());
+  }
+  return both;
 }
 
 }  // namespace tercel::cli

@@ -21,7 +21,7 @@ constexpr std::array commands{
             "Run any model on pictures: boxes, masks, poses, depth, text"},
     Command{"classify", classify_command, "Name what pictures show"},
     Command{"detect", detect_command, "Find objects in pictures, and draw their boxes"},
-    Command{"stream", stream_command, "Detect and track in any number of videos and cameras"},
+    Command{"stream", stream_command, "Run a model and track in any number of videos and cameras"},
     Command{"eval", eval_command, "Measure accuracy on labelled pictures"},
     Command{"models", models_command, "List the models that have a short name"},
     Command{"build", build_command, "Compile a model into an engine file"},
@@ -35,6 +35,10 @@ constexpr std::array commands{
     Command{"trtexec", trtexec_command, "Build and time an engine, with TensorRT's flags"},
     Command{"imagenet", imagenet_command, "Classify, with jetson-inference's flags"},
     Command{"detectnet", detectnet_command, "Detect, with jetson-inference's flags"},
+    Command{"segnet", segnet_command, "Give each pixel a class, likewise"},
+    Command{"posenet", posenet_command, "Find poses, likewise"},
+    Command{"depthnet", depthnet_command, "Estimate depth, likewise"},
+    Command{"backgroundnet", backgroundnet_command, "Remove or replace a background, likewise"},
 };
 
 const Command* find_command(std::string_view name) {
@@ -45,7 +49,7 @@ const Command* find_command(std::string_view name) {
 std::string overview() {
   std::string lines = "Usage: tercel COMMAND [ARGUMENTS]\n\n";
   for (const Command& command : commands)
-    lines += text("  {:<11}{}\n", command.name, command.summary);
+    lines += text("  {:<15}{}\n", command.name, command.summary);
   return lines + "\n`tercel COMMAND --help` lists a command's flags.";
 }
 

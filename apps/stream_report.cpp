@@ -5,6 +5,7 @@
 
 #include "terminal.h"
 #include "video/analysis/annotate.h"
+#include "vision/heads/head.h"
 #include "vision/result_json.h"
 
 namespace tercel::cli {
@@ -12,24 +13,24 @@ namespace {
 
 class JsonPrinter final : public video::Sink {
  public:
-  bool write(const video::Result& result) override {
-    print(json_line(result));
+  bool write(const video::Report& report) override {
+    print(json_line(report));
     return true;
   }
 };
 
 class ChangePrinter final : public video::Sink {
  public:
-  bool write(const video::Result& result) override {
-    if (!result.findings.is_inferred) return true;
-    std::vector<std::string> names;
-    names.reserve(result.findings.classes.size() + result.findings.objects.size());
-    for (const auto& kind : result.findings.classes) names.push_back(kind.label);
-    for (const auto& object : result.findings.objects) names.push_back(caption_of(object));
+  bool write(const video::Report& report) override {
+    if (!report.findings.is_inferred) return true;
+    const Result& found = report.findings.result;
+    std::vector<std::string> names(found.labels.size());
+    for (std::size_t row = 0; row < names.size(); ++row) names[row] = video::caption_of(found, row);
+    if (names.empty() && (found.size() > 0 || !found.map.empty())) names = {name_of(found.task)};
     std::ranges::sort(names);
     const std::string seen = names.empty() ? "nothing" : join(names);
-    if (std::exchange(last_seen_[result.stream], seen) != seen) {
-      print(text("stream {} frame {}: {}", result.stream, result.frame.number, seen));
+    if (std::exchange(last_seen_[report.stream], seen) != seen) {
+      print(text("stream {} frame {}: {}", report.stream, report.frame.number, seen));
     }
     return true;
   }
@@ -41,9 +42,9 @@ class ChangePrinter final : public video::Sink {
 double ratio(double amount, double count) { return count > 0 ? amount / count : 0; }
 
 Json describe_model(const video::ModelConfig& model) {
-  constexpr std::array tasks{"recognised", "detector", "classifier"};
+  const auto& needs = model.prediction.needs;
   Json about{{"model", model.model.string()},
-             {"task", tasks.at(static_cast<std::size_t>(model.task))},
+             {"task", needs ? noun_for(*needs) : "recognised"},
              {"secondary", model.secondary.has_value()},
              {"batch", model.batch},
              {"interval", model.interval}};
@@ -57,6 +58,7 @@ Json describe_model(const video::ModelConfig& model) {
     about["precision"] = names.at(static_cast<std::size_t>(*precision));
   }
   about["settings"] = model.options.metadata;
+  for (const auto& follower : model.followers) about["then"].push_back(describe_model(follower));
   if (model.rules) {
     Json thresholds{{"all", rounded(model.rules->usual.threshold, 6)}};
     for (const auto& [class_id, rule] : model.rules->by_class) {

@@ -1,23 +1,17 @@
 // jetson-inference's `detectnet`, with its flags and its result lines.
 
+#include <numeric>
+
 #include "commands.h"
 #include "jetson_flags.h"
 #include "terminal.h"
 #include "video/analysis/annotate.h"
 #include "video/analysis/tracker.h"
+#include "video/jetson/views.h"
+#include "vision/results.h"
 
 namespace tercel::cli {
 namespace {
-
-/// Lines of red, green, blue and perhaps an alpha, which is not used.
-void read_colors(const std::string& file, DrawOptions& style) {
-  for (const std::string& line : read_lines(file)) {
-    const auto numbers = parse_numbers<std::uint8_t>(line);
-    if (numbers.empty()) continue;
-    if (numbers.size() < 3) fail("expected R G B from 0 to 255, found '{:.40}'", line);
-    style.colors.push_back({numbers[0], numbers[1], numbers[2]});
-  }
-}
 
 void declare_overlay(CommandLine& line, DrawOptions& style, bool& fills, int& alpha) {
   line.add({"--overlay", "LIST", "Of box, lines, labels, conf and none (box,labels,conf)"},
@@ -33,29 +27,35 @@ void declare_overlay(CommandLine& line, DrawOptions& style, bool& fills, int& al
            });
   line.add_number({"--alpha", "N", "The boxes' opacity, up to 255 (120)"}, alpha, 0, 255);
   line.add({"--colors,--class-colors", "FILE", "R G B for each class, one on each line"},
-           [&](const std::string& file) { in_context(file, [&] { read_colors(file, style); }); });
+           [&](const std::string& file) {
+             for (const auto& it : video::read_class_colors(file)) style.colors.push_back(it.color);
+           });
 }
 
 /// The original counts an SSD's background as class 0, and drops what is labelled "void".
 video::Findings findings_of(std::vector<Detection> detections, bool is_ssd, float threshold) {
   video::Findings findings{.is_inferred = true};
+  std::vector<Detection> confident;
   for (Detection& it : detections) {
     if (is_ssd && it.label == text("{}", it.class_id)) it.label = text("{}", it.class_id + 1);
     if (is_ssd) ++it.class_id;
-    if (it.label == "void") continue;
-    it.score >= threshold ? findings.objects.push_back({it}) : findings.weak.push_back(it);
+    if (it.label != "void") (it.score >= threshold ? confident : findings.weak).push_back(it);
   }
+  findings.result = result_of(confident);
   return findings;
 }
 
 /// Largest first, and ending on the last pixel, as the original lists them.
-void print_objects(std::vector<video::Object> detections, const ImageView& image) {
-  std::ranges::stable_sort(detections, std::greater(), [](const Detection& it) {
-    return (it.box.x2 - it.box.x1) * (it.box.y2 - it.box.y1);
+void print_objects(const video::Findings& findings, const ImageView& image) {
+  const std::vector<Detection> detections = detections_of(findings.result);
+  std::vector<std::size_t> rows(detections.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, std::greater(), [&](std::size_t row) {
+    return area_of(video::corners_of(detections[row].box));
   });
   print(text("{} objects detected", detections.size()));
-  for (std::size_t i = 0; i < detections.size(); ++i) {
-    const auto& [class_id, score, box, label] = static_cast<const Detection&>(detections[i]);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const auto& [class_id, score, box, label] = detections[rows[i]];
     const float right = std::min(box.x2, static_cast<float>(image.width - 1));
     const float bottom = std::min(box.y2, static_cast<float>(image.height - 1));
     const float left = std::min(box.x1, right);
@@ -63,9 +63,9 @@ void print_objects(std::vector<video::Object> detections, const ImageView& image
     print(text("detected obj {}  class #{} ({})  confidence={:f}", i, class_id, label, score));
     print(text("bounding box {}  ({:.2f}, {:.2f})  ({:.2f}, {:.2f})  w={:.2f}  h={:.2f}", i, left,
                top, right, bottom, right - left, bottom - top));
-    if (detections[i].id == 0) continue;
-    print(text("tracking  ID {}  status=1  frames={}  lost=0", detections[i].id,
-               detections[i].sightings));
+    if (findings.result.ids.empty()) continue;
+    print(text("tracking  ID {}  status=1  frames={}  lost=0", findings.result.ids[rows[i]],
+               findings.sightings[rows[i]]));
   }
 }
 
@@ -109,9 +109,9 @@ int detectnet_command(CommandLine& line) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       video::Findings findings =
           findings_of(std::move(results[i]), detector.head() == "ssd", threshold);
-      if (tracks) tracker.follow(findings, frames++, views[i].width, views[i].height);
-      print_objects(findings.objects, views[i]);
-      if (!copies.empty()) annotate(Canvas(copies[i]), findings, style);
+      if (tracks) tracker.follow(findings, frames++);
+      print_objects(findings, views[i]);
+      if (!copies.empty()) video::annotate(Canvas(copies[i]), findings.result, style);
     }
   });
 }

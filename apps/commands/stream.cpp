@@ -1,7 +1,7 @@
 #include <sys/resource.h>
 
+#include "cascade_flags.h"
 #include "commands.h"
-#include "picture_flags.h"
 #include "stream_report.h"
 #include "terminal.h"
 #include "video/config/deepstream.h"
@@ -18,7 +18,7 @@ struct StreamFlags : PictureFlags {
   std::optional<int> interval, retries;
   std::optional<double> timeout_ms;
   Index frames = 0;
-  DetectorOptions selection{.iou = -1, .max_detections = 0};  ///< Unless they are given.
+  CascadeFlags cascade;
   bool no_track = false;
   bool dry_run = false;
 
@@ -27,10 +27,9 @@ struct StreamFlags : PictureFlags {
               .help = "Videos, pictures, /dev/videoN, csi://N, rtsp://... or gst:PIPELINE",
               .optional = true},
              sources);
-    line.add({"--model", "MODEL", "A detector or a classifier; it replaces a config's"}, name);
-    line.add(
-        {"--config", "FILE", "Of nvinfer or deepstream-app; repeat it for secondary classifiers"},
-        configs);
+    line.add({"--model", "MODEL", "A model of any task; it replaces a config's"}, name);
+    line.add({"--config", "FILE", "Of nvinfer or deepstream-app; repeat it for secondary models"},
+             configs);
     line.add(
         {"-o,--output", "OUT",
          "A video (tiled, or one each with %s in its name), a .jsonl, display://0, kitti:FOLDER "
@@ -49,19 +48,26 @@ struct StreamFlags : PictureFlags {
     line.add_number({"--retries", "N", "Attempts in a row to reach a lost camera (any number)"},
                     retries, 0, 1'000'000);
     media.declare(line);
-    declare_selection(line, selection);
+    declare_device(line);
+    cascade.declare(line, *this);
     declare_pictures(line);
     declare_head_settings(line, options.metadata);
-    declare_device(line);
   }
 
   void overrule_primary(video::ModelConfig& model) const {
-    for (const auto& [key, value] : options.metadata) model.options.metadata[key] = value;
+    for (const auto& [key, value] : cascade.stages.front().settings)
+      model.options.metadata[key] = value;
     if (batch > 0) model.batch = batch;
     model.interval = interval.value_or(model.interval);
-    model.threshold = selection.threshold;
-    if (selection.iou >= 0) model.iou = selection.iou;
-    if (selection.max_detections > 0) model.max_detections = selection.max_detections;
+    const std::optional<Task> needs = model.prediction.needs;
+    model.prediction = cascade.stages.front().options;
+    model.prediction.needs = needs;
+    for (const CascadeStage& stage : std::span(cascade.stages).subspan(1)) {
+      model.followers.push_back({.model = ModelFlags{stage.name}.file(),
+                                 .options = {.metadata = stage.settings},
+                                 .prediction = stage.options});
+      overrule_device(model.followers.back());
+    }
   }
 
   void overrule_device(video::ModelConfig& model) const {
@@ -109,6 +115,8 @@ int stream_command(CommandLine& line) {
   StreamFlags flags;
   flags.declare_all(line);
   line.parse();
+  flags.cascade.finish(flags);
+  if (!flags.dry_run) flags.cascade.settle_limits(flags);
   video::Job job = flags.job();
   if (flags.dry_run) {
     print(to_line(describe(job)));
@@ -120,8 +128,7 @@ int stream_command(CommandLine& line) {
   if (job.sinks.empty() && !flags.json && !job.lost_sink.empty()) {
     fail(ErrorKind::unsupported,
          "{} is of a type that tercel lacks, so nothing would be written; enable a file or a "
-         "window, "
-         "or add -o or --json",
+         "window, or add -o or --json",
          job.lost_sink);
   }
   for (video::SinkSettings& sink : job.sinks) sink.options.overwrite = line.guard().overwrites;

@@ -5,8 +5,9 @@
 #include "arrays.h"
 #include "detections.h"
 #include "video/analysis/tracker.h"
+#include "video/jetson/options.h"
 #include "video/sinks/encoding.h"
-#include "video/sources/jetson_options.h"
+#include "vision/results.h"
 
 namespace tercel::python {
 namespace {
@@ -78,20 +79,13 @@ class Output {
 
 /// For each confident detection: its id, and in how many frames it has been seen.
 std::vector<std::pair<int, int>> follow(video::Tracker& tracker, const DetectionTuples& confident,
-                                        const DetectionTuples& weak, Index frame, int width,
-                                        int height) {
-  video::Findings findings;
-  findings.is_inferred = true;
-  findings.weak = detections_of(weak);
-  for (const Detection& detection : detections_of(confident)) {
-    findings.objects.push_back({detection});
-  }
-  tracker.follow(findings, frame, width, height);
+                                        const DetectionTuples& weak, Index frame) {
+  video::Findings findings{true, result_of(detections_of(confident)), detections_of(weak)};
+  tracker.follow(findings, frame);
   std::vector<std::pair<int, int>> tracks;
-  tracks.reserve(findings.objects.size());
-  for (const video::Object& object : findings.objects) {
-    tracks.emplace_back(object.id, object.sightings);
-  }
+  tracks.reserve(findings.sightings.size());
+  for (const int id : findings.result.ids)
+    tracks.emplace_back(id, findings.sightings[tracks.size()]);
   return tracks;
 }
 

@@ -115,8 +115,6 @@ class Tracker:
         confident: Sequence[tuple[int, str, float, _Box]],
         weak: Sequence[tuple[int, str, float, _Box]],
         frame: int,
-        width: int,
-        height: int,
         /,
     ) -> list[tuple[int, int]]: ...
 

@@ -9,6 +9,7 @@
 #include "video/analysis/tracker.h"
 #include "video/channel.h"
 #include "video/sources/feed.h"
+#include "vision/pipeline.h"
 
 namespace tercel::video {
 namespace {
@@ -50,13 +51,16 @@ class Streams {
         status_(job.sources.size()) {
     ModelConfig primary = *job.primary;
     primary.options.threads = crew_.threads;
-    const Engine engine = primary.load();
+    const std::vector<Engine> engines = primary.load_all();
     for (int i = 0; i < crew_.workers; ++i)
-      networks_.emplace_back(primary, engine, crew_.batch, job.tracks);
-    observer.on_note(networks_.front().description());
-    for (const ModelConfig& model : job.secondaries) {
-      observer.on_note(secondaries_.emplace_back(model).description());
+      networks_.emplace_back(primary, engines, crew_.batch, job.tracks);
+    for (const std::string& line : networks_.front().descriptions()) observer.on_note(line);
+    task_ = networks_.front().task();
+    has_objects_ = networks_.front().finds_objects();
+    if (!has_objects_ && !job.secondaries.empty()) {
+      observer.on_note("the primary model finds no objects, so the secondary ones have no work");
     }
+    for (const ModelConfig& model : job.secondaries) observer.on_note(secondaries_.add(model));
   }
 
   ~Streams() {
@@ -83,7 +87,7 @@ class Streams {
   }
 
  private:
-  using Batch = std::vector<Result>;
+  using Batch = std::vector<Report>;
 
   void open_sources() {
     const int streams = static_cast<int>(job_.sources.size());
@@ -127,13 +131,13 @@ class Streams {
       Batch batch = book(promise);
       if (batch.empty()) return;
       try {
-        std::vector<ImageView> images;
-        for (const Result& it : batch) {
-          if (it.findings.is_inferred) images.push_back(it.frame.image);
+        std::vector<Region> frames;
+        for (const Report& it : batch) {
+          if (it.findings.is_inferred) frames.push_back(whole_of(it.frame.image));
         }
-        std::vector<Findings> found = network.run(images);
+        std::vector<Findings> found = network.run(frames);
         auto next = found.begin();
-        for (Result& it : batch) {
+        for (Report& it : batch) {
           if (it.findings.is_inferred) it.findings = std::move(*next++);
         }
         promise.set_value(std::move(batch));
@@ -143,18 +147,28 @@ class Streams {
     }
   }
 
+  /// Joins a frame's findings to those before it. One that was not inferred has none of its own.
+  void carry_on(Report& report) {
+    Findings& findings = report.findings;
+    if (has_objects_ && job_.tracks) {
+      trackers_[report.stream].follow(findings, report.frame.number);
+    } else if (!has_objects_ && job_.primary->interval > 0) {
+      Result& held = held_[report.stream];
+      findings.is_inferred ? held = findings.result : findings.result = held;
+    }
+    findings.result.task = task_;
+  }
+
   void write() {
     while (auto booking = booked_.take()) {
       Batch batch = booking->get();
       std::vector<Scene> scenes;
-      for (Result& it : batch) {
-        const ImageView& image = it.frame.image;
-        if (job_.tracks)
-          trackers_[it.stream].follow(it.findings, it.frame.number, image.width, image.height);
-        scenes.push_back({it.stream, it.frame.number, image, &it.findings});
+      for (Report& it : batch) {
+        carry_on(it);
+        scenes.push_back({it.stream, it.frame.number, it.frame.image, &it.findings.result});
       }
-      for (Secondary& secondary : secondaries_) secondary.classify(scenes);
-      for (const Result& it : batch) {
+      secondaries_.follow(scenes, job_.primary->id);
+      for (const Report& it : batch) {
         for (const auto& sink : sinks_) {
           if (!sink->write(it)) queues_.stop();
         }
@@ -163,10 +177,10 @@ class Streams {
     }
   }
 
-  void count(const Result& result) {
-    const double latency = Seconds(Clock::now() - result.time).count();
+  void count(const Report& report) {
+    const double latency = Seconds(Clock::now() - report.time).count();
     const std::lock_guard lock(counting_);
-    StreamStatus& status = status_[result.stream];
+    StreamStatus& status = status_[report.stream];
     if (status.frames++ == 0) status.first_seconds = clock_.seconds();
     status.total_latency += latency;
     status.worst_latency = std::max(status.worst_latency, latency);
@@ -193,13 +207,16 @@ class Streams {
   const Crew crew_;
   Sinks sinks_;
   std::vector<Network> networks_;
-  std::vector<Secondary> secondaries_;
+  Task task_ = Task::detect;
+  bool has_objects_ = true;
+  Secondaries secondaries_;
 
   FrameQueues queues_;
   std::mutex booking_;
   Channel<std::future<Batch>> booked_;
   std::vector<Index> taken_;
   std::vector<Tracker> trackers_;
+  std::map<int, Result> held_;  ///< Each stream's last, of a model that describes whole frames.
 
   Stopwatch clock_;
   std::mutex counting_;

@@ -2,8 +2,8 @@
 
 // Runs a job. Three stages overlap, with short queues between them:
 //
-//   a feed for each source -> workers, each with a batch -> one thread that tracks, classifies the
-//                                                           objects and writes to the sinks
+//   a feed for each source -> workers, each with a batch -> one thread that tracks, runs secondary
+//                                                           models and writes to the sinks
 //
 // Workers may finish in any order. Each books its batch's place in the last queue when it takes it.
 

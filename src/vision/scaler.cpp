@@ -4,12 +4,12 @@
 
 namespace tercel {
 
-Scaler::Scaler(int width, int height)
+Scaler::Scaler(int width, int height, Fit fit)
     : recipe_{{.width = width,
                .height = height,
                .weights = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}},
                .offsets = {0.5F, 0.5F, 0.5F}},  // So that cutting fractions off rounds.
-              Fit::letterbox},
+              fit},
       batch_{recipe_.format, std::vector<Picture>(1)},
       input_(batch_, cpu::chosen_instruction_set(), this_thread_) {}
 

@@ -8,7 +8,7 @@ namespace tercel {
 /// Fits pictures into a rectangle with black margins, using the kernels of pre-processing.
 class Scaler {
  public:
-  Scaler(int width, int height);
+  Scaler(int width, int height, Fit fit = Fit::letterbox);
 
   /// Fills the rectangle of `target` that starts at `left` and `top`. Returns where in that
   /// rectangle the picture lies.

@@ -160,7 +160,7 @@ def test_each_key_that_is_not_honoured_is_named_once(tercel, photo, rows_model):
         ("onnx-file=a.onnx net-scale-factor=0,5", "'0,5' is not a number"),
         ("onnx-file=a.onnx offsets=1;2", "one for each channel"),
         ("onnx-file=a.onnx maintain-aspect-ratio=2", "not 0 or 1"),
-        ("onnx-file=a.onnx network-type=2", "only detectors"),
+        ("onnx-file=a.onnx network-type=7", "7 is not 0, 1, 2, 3 or 100"),
         ("onnx-file=a.onnx num-detected-classes=2 [class-attrs-2]", "count from 0"),
         ("onnx-file=a.onnx mean-file=a.ppm", "line 3: mean-file: "),
         ("onnx-file", "line 2: expected"),
@@ -322,7 +322,7 @@ def test_what_would_change_results_or_outputs_stands_out(tercel, two_squares):
     notes = tercel.error("stream", "--config", config)
     assert "[sink0] is of a type that tercel lacks" in notes and "harmless" not in notes
     assert notes.count("has no effect here") == 4 and "did you mean net-scale-factor?" in notes
-    assert len(tercel.json("stream", "--config", config)) == 6
+    assert len(tercel.json("stream", "--config", config, "--std", 255)) == 6
     ini(config, **groups, pre_process="enable=1 config-file=a.txt")
     assert "nvdspreprocess" in tercel.error("stream", "--config", config, "--json")
 

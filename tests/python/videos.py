@@ -44,6 +44,28 @@ def square_detector(path):
     return net.save(path, output=net("Concat", rows, np.zeros((1, 298, 6)), axis=1))
 
 
+def dense_model(path, task):
+    """Its classes are red, green and else; its foreground is what is red, and its depth how red."""
+    net = Net([1, 3, HEIGHT, WIDTH])
+    if task == "segment":
+        weights = np.reshape([[1.0, 0, 0], [0, 1, 0], [0, 0, 0]], (3, 3, 1, 1))
+        output = net("Conv", net.pixels, weights, [0, 0, 0.5])
+    else:
+        output = net("Conv", net.pixels, np.reshape([100.0, 0, 0], (1, 3, 1, 1)), [-50.0])
+        output = net("Sigmoid" if task == "matte" else "Relu", output)
+    settings = {"tercel.task": task, "tercel.mean": "0", "tercel.std": "255"}
+    return net.save(path, settings, map=output)
+
+
+def pose_model(path):
+    """One person in 64 by 64, whose keypoint k is at (8 + 3 k, 8 + 3 k). The seventh is hidden."""
+    net = Net([1, 3, 64, 64])
+    rows = np.zeros((1, 300, 57))
+    keypoints = [(8 + 3 * k, 8 + 3 * k, 0.1 if k == 7 else 0.9) for k in range(17)]
+    rows[0, 0] = [4, 4, 60, 60, 0.9, 0, *np.ravel(keypoints)]
+    return net.save(path, {"task": "pose", "kpt_shape": "[17, 3]"}, output0=net.planted(rows))
+
+
 def box_at(x, y):
     return [x, y, x + SIDE, y + SIDE]
 

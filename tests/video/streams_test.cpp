@@ -31,11 +31,11 @@ void write_constant_model(const std::filesystem::path& file, const Shape& shape,
 
 class FunctionSink final : public Sink {
  public:
-  explicit FunctionSink(std::function<bool(const Result&)> take) : take_(std::move(take)) {}
-  bool write(const Result& result) override { return take_(result); }
+  explicit FunctionSink(std::function<bool(const Report&)> take) : take_(std::move(take)) {}
+  bool write(const Report& report) override { return take_(report); }
 
  private:
-  std::function<bool(const Result&)> take_;
+  std::function<bool(const Report&)> take_;
 };
 
 class Streaming : public test::InScratchFolder {
@@ -55,7 +55,7 @@ class Streaming : public test::InScratchFolder {
     job.sources.assign(streams, {"test://64x64"});
   }
 
-  std::vector<StreamStatus> run(std::function<bool(const Result&)> take, bool goes_on = true) {
+  std::vector<StreamStatus> run(std::function<bool(const Report&)> take, bool goes_on = true) {
     Sinks sinks = open_sinks(job);
     sinks.push_back(std::make_unique<FunctionSink>(std::move(take)));
     const Observer observer{[](std::string_view /*note*/) {},
@@ -74,11 +74,12 @@ TEST_F(Streaming, EveryFrameArrivesInOrderWithItsResults) {
   for (const int threads : {6, 3}) {
     job.primary->options.threads = threads;
     std::vector<Index> counts(streams);
-    const auto totals = run([&](const Result& result) {
-      EXPECT_EQ(result.frame.number, counts.at(result.stream)++);
-      const Object& object = result.findings.objects.at(0);
-      EXPECT_EQ(std::tuple(object.class_id, object.id, object.box.x2), std::tuple(2, 1, 48.0F));
-      EXPECT_EQ(object.classes.at(0).class_id, 1);
+    const auto totals = run([&](const Report& report) {
+      EXPECT_EQ(report.frame.number, counts.at(report.stream)++);
+      const Result& found = report.findings.result;
+      EXPECT_EQ(std::tuple(found.classes.at(0), found.ids.at(0), found.boxes.at(0).x2),
+                std::tuple(2, 1, 48.0F));
+      EXPECT_EQ(found.found.at(0).at(0).classes.at(0), 1);
       return true;
     });
     EXPECT_EQ(counts, (std::vector<Index>{20, 30, 40, 50}));
@@ -89,17 +90,17 @@ TEST_F(Streaming, EveryFrameArrivesInOrderWithItsResults) {
 
 TEST_F(Streaming, LiveFramesAreWrittenOrCountedAsDropped) {
   for (SourceSettings& source : job.sources) source.options.rate = 10'000, source.frames = 200;
-  for (const StreamStatus& total : run([](const Result&) { return true; })) {
+  for (const StreamStatus& total : run([](const Report&) { return true; })) {
     EXPECT_EQ(total.frames + total.dropped, 200);
   }
 }
 
 TEST_F(Streaming, EndlessSourcesStopForTheObserverOrASink) {
-  EXPECT_EQ(run([](const Result&) { return true; }, false).size(), streams);
+  EXPECT_EQ(run([](const Report&) { return true; }, false).size(), streams);
   int written = 0;
-  run([&](const Result&) { return ++written < 10; });
+  run([&](const Report&) { return ++written < 10; });
   EXPECT_GE(written, 10);
-  EXPECT_THROW(run([](const Result&) -> bool { fail("the disk is full"); }), Error);
+  EXPECT_THROW(run([](const Report&) -> bool { fail("the disk is full"); }), Error);
 }
 
 }  // namespace

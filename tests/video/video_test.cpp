@@ -7,9 +7,10 @@
 #include "base/secrets.h"
 #include "video/address.h"
 #include "video/analysis/tracker.h"
-#include "video/sources/jetson_options.h"
+#include "video/jetson/options.h"
 #include "video/sources/queues.h"
 #include "vision/matching.h"
+#include "vision/results.h"
 
 namespace tercel::video {
 namespace {
@@ -52,13 +53,12 @@ class Tracking : public testing::Test {
   /// The ids of those that are not weak.
   std::vector<int> see(const std::vector<Detection>& detections, int frames_later = 1) {
     Findings findings{.is_inferred = true};
-    for (const Detection& it : detections) {
-      it.score > 0.25F ? findings.objects.push_back({it}) : findings.weak.push_back(it);
-    }
-    tracker_.follow(findings, frame_ += frames_later, 2000, 100);
-    std::vector<int> ids(findings.objects.size());
-    std::ranges::transform(findings.objects, ids.begin(), &Object::id);
-    return ids;
+    std::vector<Detection> confident;
+    for (const Detection& it : detections)
+      (it.score > 0.25F ? confident : findings.weak).push_back(it);
+    findings.result = result_of(confident);
+    tracker_.follow(findings, frame_ += frames_later);
+    return findings.result.ids;
   }
 
   using Ids = std::vector<int>;

@@ -156,7 +156,7 @@ class detectNet(Network):
         if self._tracker:
             self._frames += 1
             weak = named[len(confident) :]
-            tracks = self._tracker.follow(confident, weak, self._frames, image.width, image.height)
+            tracks = self._tracker.follow(confident, weak, self._frames)
             for detection, (track, frames) in zip(detections, tracks, strict=True):
                 detection.TrackID, detection.TrackStatus, detection.TrackFrames = track, 1, frames
         self.Overlay(image, detections, overlay=overlay)

@@ -3,22 +3,31 @@
 #include <algorithm>
 #include <utility>
 
+#include "vision/results.h"
+
 namespace tercel::video {
 namespace {
 
-using Detections = std::vector<Detection>;
+/// A row of a Result, as far as the rules look at it.
+struct Row {
+  std::size_t number;
+  float score;
+  Box box;
+};
 
-Detections suppressed(const Detections& candidates, float iou) {
-  Detections kept;
-  for (const Detection& candidate : candidates) {
-    const auto covers = [&](const Detection& it) { return overlap(it.box, candidate.box) > iou; };
+using Rows = std::vector<Row>;
+
+Rows suppressed(const Rows& candidates, float iou) {
+  Rows kept;
+  for (const Row& candidate : candidates) {
+    const auto covers = [&](const Row& it) { return overlap(it.box, candidate.box) > iou; };
     if (std::ranges::none_of(kept, covers)) kept.push_back(candidate);
   }
   return kept;
 }
 
 /// The members of each cluster, as positions among `candidates`.
-std::vector<std::vector<int>> find_clusters(const Detections& candidates, const ClassRule& rule) {
+std::vector<std::vector<int>> find_clusters(const Rows& candidates, const ClassRule& rule) {
   const int count = static_cast<int>(candidates.size());
   const auto neighbours_if_core = [&](int i) {
     std::vector<int> near;
@@ -45,15 +54,15 @@ std::vector<std::vector<int>> find_clusters(const Detections& candidates, const 
 
 /// A cluster is its best member, with the mean of all their boxes, weighted by score. If they are
 /// to be suppressed next, its members stay as they are.
-Detections clustered(const Detections& candidates, const ClassRule& rule, bool keeps_members) {
-  Detections kept;
+Rows clustered(const Rows& candidates, const ClassRule& rule, bool keeps_members) {
+  Rows kept;
   for (const std::vector<int>& members : find_clusters(candidates, rule)) {
     float total = 0;
     for (const int i : members) total += candidates[i].score;
     if (total < rule.least_total) continue;
     Box mean;
     for (const int i : members) {
-      const auto& [class_id, score, box, label] = candidates[i];
+      const auto& [number, score, box] = candidates[i];
       for (float Box::* side : {&Box::x1, &Box::y1, &Box::x2, &Box::y2}) {
         mean.*side += box.*side * score / total;
       }
@@ -61,7 +70,7 @@ Detections clustered(const Detections& candidates, const ClassRule& rule, bool k
     }
     if (!keeps_members) kept.emplace_back(candidates[std::ranges::min(members)]).box = mean;
   }
-  std::ranges::stable_sort(kept, std::greater(), &Detection::score);
+  std::ranges::stable_sort(kept, std::greater(), &Row::score);
   return kept;
 }
 
@@ -81,7 +90,7 @@ const ClassRule& BoxRules::of(int class_id) const {
 }
 
 bool BoxRules::wants(int class_id) const {
-  return class_id < class_count && !dropped_classes.contains(class_id);
+  return (!class_count || class_id < *class_count) && !dropped_classes.contains(class_id);
 }
 
 float BoxRules::least_threshold() const {
@@ -96,32 +105,35 @@ std::optional<float> BoxRules::common_iou() const {
   return usual.iou;
 }
 
-std::vector<Detection> BoxRules::apply(std::span<const Detection> candidates,
-                                       int frame_height) const {
-  std::map<int, Detections> classes;
-  for (const Detection& it : candidates) {
-    if (wants(it.class_id) && it.score >= of(it.class_id).threshold)
-      classes[it.class_id].push_back(it);
+Result BoxRules::apply(Result candidates) const {
+  std::map<int, Rows> classes;
+  for (std::size_t row = 0; row < candidates.boxes.size(); ++row) {
+    const int class_id = candidates.classes[row];
+    if (wants(class_id) && candidates.scores[row] >= of(class_id).threshold)
+      classes[class_id].push_back({row, candidates.scores[row], candidates.boxes[row]});
   }
-  Detections kept;
+  Rows kept;
   for (auto& [class_id, found] : classes) {
     const ClassRule& rule = of(class_id);
     if (clusters && rule.least_members > 0) found = clustered(found, rule, suppresses);
     if (suppresses && !common_iou()) found = suppressed(found, rule.iou);
     if (rule.most >= 0 && std::ssize(found) > rule.most) found.resize(rule.most);
-    const float bottom = static_cast<float>(frame_height) - rule.bottom_band;
-    for (Detection& it : found) {
+    const float bottom = static_cast<float>(candidates.height) - rule.bottom_band;
+    for (Row& it : found) {
       if (it.score <= rule.final_threshold || !rule.size.holds(it.box)) continue;
-      if (it.box.y1 < rule.top_band || it.box.y2 > bottom) {
+      if ((rule.top_band > 0 && it.box.y1 < rule.top_band) ||
+          (rule.bottom_band > 0 && it.box.y2 > bottom)) {
         it.box.y1 = std::max(it.box.y1, rule.top_band);
         it.box.y2 = std::min(it.box.y2, bottom);
         if (!crops_to_bands || it.box.y2 <= it.box.y1) continue;
       }
-      kept.push_back(std::move(it));
+      kept.push_back(it);
     }
   }
-  std::ranges::stable_sort(kept, std::greater(), &Detection::score);
-  return kept;
+  std::ranges::stable_sort(kept, std::greater(), &Row::score);
+  std::vector<std::size_t> numbers;
+  for (const Row& it : kept) candidates.boxes[numbers.emplace_back(it.number)] = it.box;
+  return rows_of(std::move(candidates), numbers);
 }
 
 }  // namespace tercel::video

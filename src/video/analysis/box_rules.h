@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -37,7 +36,7 @@ struct BoxRules {
   bool clusters = false;  ///< By DBSCAN, which comes first.
   bool suppresses = true;
   bool crops_to_bands = false;
-  int class_count = std::numeric_limits<int>::max();
+  std::optional<int> class_count;
   std::set<int> dropped_classes;
   ClassRule usual;
   std::map<int, ClassRule> by_class;
@@ -52,7 +51,7 @@ struct BoxRules {
 
   /// `candidates` are best first, as is the result. They are suppressed already if there is a
   /// `common_iou`.
-  std::vector<Detection> apply(std::span<const Detection> candidates, int frame_height) const;
+  Result apply(Result candidates) const;
 };
 
 }  // namespace tercel::video

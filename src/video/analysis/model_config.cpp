@@ -15,15 +15,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// nvinfer's files have a line for each of a detector's classes, and one line with all of a
-/// classifier's. Either is taken for either.
-std::string nvinfer_labels(const fs::path& file, bool is_classifier) {
+/// An empty entry holds a class's place, except at the end.
+void add_entries(std::string_view line, Labels& labels) {
+  while (line.ends_with(';')) line = trim(line.substr(0, line.size() - 1));
+  for (std::size_t start = 0; start < line.size();) {
+    const std::size_t end = std::min(line.find(';', start), line.size());
+    labels.emplace_back(trim(line.substr(start, end - start)));
+    start = end + 1;
+  }
+}
+
+/// nvinfer's files have a line for each of a detector's classes, and for each of a classifier's
+/// outputs a line with all its classes. Either is taken for either.
+Labels nvinfer_labels(const fs::path& file, bool is_classifier) {
   Labels lines = read_label_lines(file);
-  std::erase(lines, "");
-  const bool is_list = lines.size() == 1 || (is_classifier && split(lines[0], ";").size() > 1);
-  if (is_list) return join(split(lines[0], ";"), "\n");
-  for (std::string& line : lines) line = line.substr(0, line.find(';'));
-  return join(lines, "\n");
+  const auto is_list = [](const std::string& line) { return split(line, ";").size() > 1; };
+  const auto lists = std::ranges::count_if(lines, is_list);
+  const auto filled = std::ssize(lines) - std::ranges::count(lines, "");
+  if (lists == filled && (is_classifier || lists == 1)) {
+    Labels labels;
+    for (const std::string& line : lines) add_entries(line, labels);
+    return labels;
+  }
+  for (std::string& line : lines) line = std::string(trim(line.substr(0, line.find(';'))));
+  return lines;
+}
+
+/// A missing or a blank line would shift the names after it, so they must be as many as the model's
+/// classes, or as num-detected-classes says. Only such a count tells a place-holder from spacing.
+void set_labels(Labels labels, std::optional<int> stated_count, Metadata& metadata) {
+  const Index named = std::ssize(labels) - std::ranges::count(labels, "");
+  if (stated_count == named) std::erase(labels, "");
+  if (stated_count == std::ssize(labels)) metadata["tercel.partial_labels"] = "1";
+  metadata["tercel.class_count"] = text("{}", std::max<Index>(stated_count.value_or(0), named));
+  metadata["tercel.labels"] = join(labels, "\n");
 }
 
 /// Like nvinfer, this does without INT8 if the cache is of no use.
@@ -68,6 +93,17 @@ std::string ModelConfig::device() const {
 
 void ModelConfig::guard_files(FileGuard& guard) const {
   for (const fs::path& file : {model, weights, labels, calibration}) guard.reads(file);
+  for (const ModelConfig& follower : followers) follower.guard_files(guard);
+}
+
+std::vector<Engine> ModelConfig::load_all() const {
+  std::vector<Engine> engines{load()};
+  for (ModelConfig follower : followers) {
+    follower.options.device = device();
+    follower.options.threads = options.threads;
+    engines.push_back(follower.load());
+  }
+  return engines;
 }
 
 Engine ModelConfig::load() const {
@@ -80,8 +116,8 @@ Engine ModelConfig::load() const {
     Options complete = options;
     complete.device = device();
     if (!labels.empty() && !complete.metadata.contains("tercel.labels")) {
-      complete.metadata["tercel.labels"] = nvinfer_labels(labels, task == Task::classifier);
-      complete.metadata["tercel.partial_labels"] = "1";
+      set_labels(nvinfer_labels(labels, prediction.needs == Task::classify),
+                 rules ? rules->class_count : std::nullopt, complete.metadata);
     }
     const auto load_file = [&](const fs::path& file) {
       return load_calibrated(file, calibration, complete);

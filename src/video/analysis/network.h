@@ -4,31 +4,40 @@
 
 namespace tercel::video {
 
-/// A config's detector or classifier, ready to run. It belongs to one thread at a time.
+/// A config's model and those that follow it, ready to run. It belongs to one thread at a time.
 class Network {
  public:
-  /// `for_tracker` asks for the weak detections too.
-  Network(const ModelConfig& config, const Engine& engine, int batch, bool for_tracker);
+  /// `engines` are as `load_all` gives them. `for_tracker` asks for the weak detections too.
+  Network(const ModelConfig& config, std::span<const Engine> engines, int batch, bool for_tracker);
 
-  /// Takes any number of frames, or of objects cut from them.
-  std::vector<Findings> run(std::span<const ImageView> images);
+  /// Takes any number of frames, or of objects in them.
+  std::vector<Findings> run(std::span<const Region> regions);
 
-  const std::string& description() const;
+  Task task() const { return predictor_.task(); }
+  bool finds_objects() const { return predictor_.finds_objects(); }
+
+  /// A line for each model.
+  const std::vector<std::string>& descriptions() const { return descriptions_; }
 
  private:
-  void create_detectors(const ModelConfig& config, const Engine& engine, float usual_threshold);
-  void warm_up(int width, int height);
-  Findings select(const std::vector<Detection>& candidates, const ImageView& image) const;
+  /// What is reported of all that the predictor gives.
+  struct Selection {
+    PredictorOptions options;
+    float threshold = 0;
+    std::optional<BoxRules> rules;
+    bool keeps_weak = false;
+  };
 
-  int id_;
-  float class_threshold_;
-  bool for_tracker_;
-  BoxRules rules_;
+  static Selection selection_for(const ModelConfig& config, const Engine& engine, int batch,
+                                 bool for_tracker);
+  void add_follower(const ModelConfig& config, const Engine& engine);
+  void warm_up(int width, int height, int batch);
+  Findings select(Result candidates) const;
 
-  /// The batch, and on the CPU then 1: there, spare places in a batch cost as much as frames do.
-  std::vector<int> batches_;
-  std::vector<Detector> detectors_;  ///< One of these two has an element for each of `batches_`.
-  std::vector<Classifier> classifiers_;
+  Selection selection_;
+  Predictor predictor_;
+  std::vector<Predictor> followers_;
+  std::vector<std::string> descriptions_;
 };
 
 }  // namespace tercel::video

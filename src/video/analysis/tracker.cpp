@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "video/analysis/motion.h"
 #include "vision/matching.h"
+#include "vision/results.h"
 
 namespace tercel::video {
 namespace {
@@ -45,7 +47,7 @@ Box within(const Box& box, int width, int height) {
   return {clamp(box.x1, width), clamp(box.y1, height), clamp(box.x2, width), clamp(box.y2, height)};
 }
 
-std::vector<const Detection*> addresses_of(const auto& detections) {
+std::vector<const Detection*> addresses_of(const std::vector<Detection>& detections) {
   std::vector<const Detection*> addresses;
   addresses.reserve(detections.size());
   for (const Detection& detection : detections) addresses.push_back(&detection);
@@ -93,19 +95,26 @@ Box BoxFilter::box() const {
   return {x - scale(0) / 2, y - scale(1) / 2, x + scale(0) / 2, y + scale(1) / 2};
 }
 
-void Tracker::follow(Findings& findings, Index frame, int width, int height) {
+void Tracker::follow(Findings& findings, Index frame) {
   const Index steps = std::min<Index>(frame - std::exchange(frame_, frame), most_misses);
   for (Track& track : tracks_) {
     if (track.misses > 0) track.filter.hold_size();
     for (Index step = 0; step < steps; ++step) track.filter.advance();
   }
-  if (findings.is_inferred) return update(findings);
+  findings.is_inferred ? update(findings) : predict(findings);
+}
+
+void Tracker::predict(Findings& findings) const {
+  Result moved = last_;
+  std::vector<std::size_t> rows;
   for (const Track& track : tracks_) {
-    const Box box = within(track.filter.box(), width, height);
-    if (track.is_shown && area_of(corners_of(box)) > 0) {
-      findings.objects.emplace_back(track.object).box = box;
-    }
+    const Box box = within(track.filter.box(), last_.width, last_.height);
+    if (!track.row || area_of(corners_of(box)) <= 0) continue;
+    move_row(moved, rows.emplace_back(*track.row), {last_.boxes[*track.row], track.filter.box()});
+    moved.boxes[*track.row] = box;
+    findings.sightings.push_back(track.sightings);
   }
+  findings.result = rows_of(std::move(moved), rows);
 }
 
 std::vector<Tracker::Track*> Tracker::match(bool (*takes_part)(const Track&),
@@ -116,10 +125,10 @@ std::vector<Tracker::Track*> Tracker::match(bool (*takes_part)(const Track&),
   for (Track& track : tracks_) {
     if (track.misses == 0 || !takes_part(track)) continue;
     const Box expected = track.filter.box();
-    const auto likeness = track.object.sightings == 1 ? newcomer_likeness : overlap;
+    const auto likeness = track.sightings == 1 ? newcomer_likeness : overlap;
     for (const Detection* seen : open) {
       gains.push_back(seen == nullptr ? 0
-                      : seen->class_id == track.object.class_id
+                      : seen->class_id == track.class_id
                           ? likeness(expected, seen->box) - least_overlap
                           : overlap(expected, seen->box) - other_class_overlap);
     }
@@ -138,38 +147,36 @@ std::vector<Tracker::Track*> Tracker::match(bool (*takes_part)(const Track&),
     Track& track = *(tracks[partners[row]] = rows[row]);
     track.filter.correct(std::exchange(open[partners[row]], nullptr)->box);
     track.misses = 0;
-    ++track.object.sightings;
+    ++track.sightings;
   }
   return tracks;
 }
 
 void Tracker::update(Findings& findings) {
   // Each counts as missed until it is matched.
-  for (Track& track : tracks_) ++track.misses, track.is_shown = false;
-  auto confident = addresses_of(findings.objects);
+  for (Track& track : tracks_) ++track.misses, track.row.reset();
+  const std::vector<Detection> objects = detections_of(findings.result);
+  auto confident = addresses_of(objects);
   auto weak = addresses_of(findings.weak);
   const auto known =
-      match([](const Track& it) { return it.object.sightings > 1; }, confident, confident_overlap);
+      match([](const Track& it) { return it.sightings > 1; }, confident, confident_overlap);
   const auto fresh =
-      match([](const Track& it) { return it.object.sightings == 1; }, confident, newcomer_overlap);
+      match([](const Track& it) { return it.sightings == 1; }, confident, newcomer_overlap);
   match([](const Track& it) { return it.misses == 1; }, weak, weak_overlap);
 
   std::vector<Track> born;
-  for (std::size_t i = 0; i < findings.objects.size(); ++i) {
-    Object& object = findings.objects[i];
-    if (Track* track = known[i] != nullptr ? known[i] : fresh[i]) {
-      object.id = track->object.id;
-      object.sightings = track->object.sightings;
-      track->object = object;
-      track->is_shown = true;
-    } else {
-      object.id = ++last_id_;
-      object.sightings = 1;
-      born.push_back({object, BoxFilter(object.box)});
-    }
+  for (std::size_t row = 0; row < objects.size(); ++row) {
+    Track* track = known[row] != nullptr ? known[row] : fresh[row];
+    if (track == nullptr)
+      track = &born.emplace_back(Track{BoxFilter(objects[row].box), ++last_id_});
+    track->class_id = objects[row].class_id;
+    track->row = row;
+    findings.result.ids.push_back(track->id);
+    findings.sightings.push_back(track->sightings);
   }
+  last_ = findings.result;
   std::erase_if(tracks_, [](const Track& it) {
-    return it.misses > (it.object.sightings > 1 ? most_misses : most_newcomer_misses);
+    return it.misses > (it.sightings > 1 ? most_misses : most_newcomer_misses);
   });
   tracks_.insert(tracks_.end(), born.begin(), born.end());
 }

@@ -45,14 +45,16 @@ class BoxFilter {
 class Tracker {
  public:
   /// Sets the objects' ids or, if the frame was not inferred, predicts them. Frames' numbers rise.
-  void follow(Findings& findings, Index frame, int width, int height);
+  void follow(Findings& findings, Index frame);
 
  private:
   struct Track {
-    Object object;
     BoxFilter filter;
-    int misses = 0;        ///< Inferences since it was last seen.
-    bool is_shown = true;  ///< Whether the last inference reported it.
+    int id = 0;
+    int class_id = 0;
+    int sightings = 1;
+    int misses = 0;                  ///< Inferences since it was last seen.
+    std::optional<std::size_t> row;  ///< Of `last_`, if that has it.
   };
 
   /// Matches the tracks that `takes_part` with the detections that are not null, and makes those
@@ -60,8 +62,10 @@ class Tracker {
   std::vector<Track*> match(bool (*takes_part)(const Track&), std::vector<const Detection*>& open,
                             float least_overlap);
   void update(Findings& findings);
+  void predict(Findings& findings) const;
 
   std::vector<Track> tracks_;
+  Result last_;  ///< Of the last inference.
   Index frame_ = 0;
   int last_id_ = 0;
 };

@@ -21,7 +21,7 @@ void add_model(ConfigFile& file, Job& job, const Note& note) {
   if (model.secondary) return job.secondaries.push_back(std::move(model));
   if (job.primary) {
     fail(
-        "{}: there is a model for whole frames already; a classifier of its boxes needs "
+        "{}: there is a model for whole frames already; one for its boxes needs "
         "process-mode=2",
         file.path().string());
   }
@@ -166,6 +166,7 @@ void read_outputs(ConfigFile& file, Job& job) {
 void read_overlay(ConfigGroup& keys, DrawOptions& style) {
   const bool is_drawn = is_enabled(keys);
   style.outlines = is_drawn && keys.number("display-bbox", 1, 0, 1) == 1;
+  keys.accept("display-mask", "1");
   style.labels = style.scores = is_drawn && keys.number("display-text", 1, 0, 1) == 1;
 }
 
@@ -177,6 +178,7 @@ void add_application(ConfigFile& file, Job& job, const Note& note) {
   }
   job.tracks = is_enabled(file["tracker"]);
   read_outputs(file, job);
+  file["segvisual"].entries.clear();  // A segmenter's classes are always drawn.
 
   ConfigGroup& muxer = file["streammux"];
   muxer.take("live-source");  // Each source says so itself.

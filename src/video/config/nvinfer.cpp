@@ -14,7 +14,9 @@ constexpr float most_pixels = 1e6F;
 
 /// Compiled parsers, and the head that reads the same outputs. One that takes several kinds of
 /// output has none, or that for the kind which could be mistaken; the rest are recognised.
-constexpr std::array<std::pair<std::string_view, const char*>, 14> known_parsers{{
+constexpr std::array<std::pair<std::string_view, const char*>, 16> known_parsers{{
+    {"NvDsInferParseYoloSeg", "box-masks"},
+    {"NvDsInferParseYoloSegCuda", "box-masks"},
     {"NvDsInferParseYolo", "yolo-rows"},
     {"NvDsInferParseYoloCuda", "yolo-rows"},
     {"NvDsInferParseCustomYoloV2", "yolov2"},
@@ -97,7 +99,8 @@ void read_preprocessing(ConfigGroup& keys, Metadata& metadata) {
 }
 
 void read_parser(ConfigGroup& keys, Metadata& metadata) {
-  const ConfigEntry* parser = keys.find("parse-bbox-func-name");
+  const ConfigEntry* parser = keys.find("parse-bbox-instance-mask-func-name");
+  if (parser == nullptr) parser = keys.find("parse-bbox-func-name");
   if (parser == nullptr) return;
   for (const auto& [name, head] : known_parsers) {
     if (name != parser->value) continue;
@@ -145,7 +148,9 @@ void read_detector(ConfigFile& file, ModelConfig& config) {
   ConfigGroup& keys = file["property"];
   BoxRules& rules = config.rules.emplace();
   read_parser(keys, config.options.metadata);
-  rules.class_count = keys.number("num-detected-classes", any_number, 1, most_classes);
+  if (keys.find("num-detected-classes") != nullptr) {
+    rules.class_count = keys.number("num-detected-classes", 0, 1, most_classes);
+  }
   for (const int id : keys.numbers<int>("filter-out-class-ids")) rules.dropped_classes.insert(id);
   rules.crops_to_bands = keys.flag("crop-objects-to-roi-boundary");
 
@@ -159,12 +164,12 @@ void read_detector(ConfigFile& file, ModelConfig& config) {
 
   ConfigGroup& all = file["class-attrs-all"];
   rules.usual = read_class_rule(all, rules);
-  for (int id = 0; rules.class_count != any_number && id < rules.class_count; ++id) {
+  for (int id = 0; id < rules.class_count.value_or(0); ++id) {
     if (all.find("border-color") == nullptr) break;
     read_color(all, "border-color", id, config.style);
   }
   for (const auto& [id, group] : file.numbered("class-attrs-")) {
-    if (id >= std::min(rules.class_count, most_classes)) {
+    if (id >= rules.class_count.value_or(most_classes)) {
       fail("{}: [{}] is for a class past num-detected-classes; classes count from 0",
            config.config.string(), group->name);
     }
@@ -173,13 +178,55 @@ void read_detector(ConfigFile& file, ModelConfig& config) {
   }
 }
 
+void read_pixel_threshold(ConfigGroup& keys, Metadata& metadata) {
+  metadata["tercel.pixel_threshold"] =
+      text("{}", keys.number("segmentation-threshold", 0.0F, -most_pixels, most_pixels));
+}
+
+void read_task(ConfigFile& file, ModelConfig& config) {
+  enum Type : std::uint8_t { detector, classifier, segmenter, instance_segmenter, other = 100 };
+  ConfigGroup& keys = file["property"];
+  Metadata& metadata = config.options.metadata;
+  const int type = keys.number<int>("network-type",
+                                    keys.flag("is-classifier") ? classifier : detector, 0, other);
+  if (type == detector || type == instance_segmenter) {
+    config.prediction.needs = Task::detect;
+    read_detector(file, config);
+  }
+  switch (type) {
+    case detector: break;
+    case classifier:
+      config.prediction.needs = Task::classify;
+      config.class_threshold = keys.number("classifier-threshold", 0.0F, 0.0F, 1.0F);
+      keys.accept("parse-classifier-func-name", "NvDsInferClassiferParseCustomSoftmax");  // Sic.
+      break;
+    case segmenter:
+      metadata["tercel.task"] = name_of(Task::segment);
+      read_pixel_threshold(keys, metadata);
+      keys.take("segmentation-output-order");  // It is plain from the model.
+      break;
+    case instance_segmenter:
+      // Configs for poses have this type too, so the model must tell which it is.
+      if (keys.number("segmentation-threshold", 0.0F, 0.0F, 1.0F) > 0)
+        read_pixel_threshold(keys, metadata);
+      keys.take("output-instance-mask");
+      break;
+    case other:
+      config.takes_lists_for_features = config.labels.empty();
+      keys.take("output-tensor-meta");  // They come decoded.
+      break;
+    default: keys.refuse("network-type", text("{} is not 0, 1, 2, 3 or 100", type));
+  }
+}
+
 ObjectFilter read_object_filter(ConfigGroup& keys) {
   const std::vector<int> classes = keys.numbers<int>("operate-on-class-ids");
   keys.accept("classifier-async-mode", "0");
+  const int interval = keys.number("secondary-reinfer-interval", -1, 0, any_number);
   return {keys.number("operate-on-gie-id", -1, -1, any_number),
           {classes.begin(), classes.end()},
           read_size(keys, "input-object", "width", "height", {}),
-          keys.number("secondary-reinfer-interval", any_number, 0, any_number)};
+          interval >= 0 ? std::optional(interval) : std::nullopt};
 }
 
 }  // namespace
@@ -209,21 +256,8 @@ ModelConfig read_nvinfer(ConfigFile& file) {
     keys.accept(key, "0");
   }
 
-  const int type = keys.number("network-type", keys.flag("is-classifier") ? 1 : 0, 0, 100);
-  if (type > 1)
-    keys.refuse("network-type", "only detectors (0) and classifiers (1) can run on streams");
-  if (type == 0) {
-    config.task = ModelConfig::Task::detector;
-    read_detector(file, config);
-  } else {
-    config.task = ModelConfig::Task::classifier;
-    config.class_threshold = keys.number("classifier-threshold", 0.0F, 0.0F, 1.0F);
-    keys.accept("parse-classifier-func-name", "NvDsInferClassiferParseCustomSoftmax");  // Sic.
-  }
-
+  read_task(file, config);
   if (keys.number("process-mode", 1, 1, 2) == 2) {
-    if (type == 0)
-      keys.refuse("process-mode", "only a classifier can work on another model's boxes");
     config.secondary = read_object_filter(keys);
     keys.accept("interval", "0");
   } else {

@@ -18,6 +18,8 @@ constexpr std::string_view harmless_keys =
     "gpu-id group-threshold height iframeinterval int8-calib-file layer-device-precision "
     "live-source minBoxes model-engine-file model-file nms-iou-threshold num-extra-surfaces "
     "nvbuf-memory-type offset-x offset-y output-blob-names output-io-formats overlay-id "
+    "num-detected-classes cluster-mode parse-bbox-instance-mask-func-name "
+    "parse-segmentation-func-name "
     "parse-bbox-func-name plane-id process-mode profile proto-file qos scaling-compute-hw "
     "select-rtp-protocol show-clock strongly-typed sync text-bg-color text-color text-size "
     "tlt-encoded-model tlt-model-key tracker-height tracker-width udp-buffer-size uff-file "

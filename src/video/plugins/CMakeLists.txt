@@ -8,7 +8,7 @@ target_link_libraries(tercel_gstreamer PRIVATE PkgConfig::GSTREAMER)
 
 # The other way round: the plugin through which GStreamer reaches tercel. It has a folder to itself,
 # since GStreamer tries every library on its path.
-add_library(gsttercel MODULE element.cpp inference.cpp)
+add_library(gsttercel MODULE element.cpp inference.cpp regions.cpp)
 set_target_properties(gsttercel PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gstreamer-1.0)
 target_link_libraries(gsttercel PRIVATE tercel_video PkgConfig::GSTREAMER)
 tercel_make_self_contained(gsttercel)

@@ -64,10 +64,15 @@ constexpr std::array text_properties{
     TextProperty{"config-file-path", &ElementSettings::config_file,
                  "An nvinfer config, INI or YAML"},
     TextProperty{"model", &ElementSettings::model, "A model, alone or instead of the config's"},
+    TextProperty{"task", &ElementSettings::task, "What the model does, if that is not recognised"},
+    TextProperty{"then", &ElementSettings::then,
+                 "Models to run on each object, with commas between them"},
+    TextProperty{"classes", &ElementSettings::classes,
+                 "The only classes to keep, with commas between them"},
     TextProperty{"device", &ElementSettings::device, "auto, cpu, cuda or cuda:N"}};
 
 constexpr std::array flag_properties{
-    FlagProperty{"draw", &ElementSettings::draws, "Draw the boxes and labels on the frames"},
+    FlagProperty{"draw", &ElementSettings::draws, "Draw the results on the frames"},
     FlagProperty{"track", &ElementSettings::tracks, "Give each region the id of its track"}};
 
 void set_property(GObject* element, guint id, const GValue* value, GParamSpec* /*spec*/) {
@@ -178,7 +183,8 @@ void tercel_infer_class_init(TercelInferClass* type) {
   GstElementClass* element = &type->parent.parent_class;
   gst_element_class_set_static_metadata(
       element, "tercel inference", "Filter/Analyzer/Video",
-      "Detects, tracks and classifies objects, and attaches them as regions of interest", "tercel");
+      "Runs a vision model, tracks its objects, and attaches them as regions of interest",
+      "tercel");
   GstCaps* caps = gst_caps_from_string(GST_VIDEO_CAPS_MAKE("{ NV12, I420, RGB }"));
   gst_element_class_add_pad_template(
       element, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps));

@@ -13,6 +13,9 @@ namespace tercel::video {
 struct ElementSettings {
   std::string config_file;
   std::string model;
+  std::string task;
+  std::string then;     ///< Models, with commas between them.
+  std::string classes;  ///< Likewise.
   std::string device = "auto";
   bool draws = false;
   bool tracks = true;
@@ -29,13 +32,14 @@ class Inference {
   void forget_objects();
 
  private:
-  Findings infer(const ImageView& image, GstBuffer* buffer);
-  Findings classify_regions(const ImageView& image, GstBuffer* buffer);
+  Result infer(const ImageView& image);
+  void follow_regions(const ImageView& image, GstBuffer* buffer);
 
   ElementSettings settings_;
   ModelConfig config_;
-  std::optional<Network> primary_;  ///< One of these two is there.
-  std::optional<Secondary> secondary_;
+  std::optional<Network> primary_;  ///< Without it, there is one of `secondaries_`.
+  Secondaries secondaries_;
+  Result last_;  ///< Of a model that describes whole frames.
   Tracker tracker_;
   Index frames_ = 0;
 };

@@ -19,13 +19,13 @@ class JsonFile final : public Sink {
     if (path_.has_parent_path()) create_folder(path_.parent_path());
   }
 
-  bool write(const Result& result) override {
+  bool write(const Report& report) override {
     if (!stream_.is_open()) {
       start_anew(path_);
       stream_.open(path_);
     }
     // Flushed, for those who follow the file as it grows.
-    const std::string line = json_line(result) + '\n';
+    const std::string line = json_line(report) + '\n';
     if (stream_ << line << std::flush) {
       size_ += line.size();
       return true;
@@ -53,22 +53,28 @@ class KittiFolder final : public Sink {
     create_folder(folder_);
   }
 
-  bool write(const Result& result) override {
-    const auto write_objects = [&](std::ostream& out) {
-      for (const Object& it : result.findings.objects) {
-        std::string label = it.label;
-        std::ranges::replace(label, ' ', '_');  // Spaces part the columns.
-        out << text("{}{} 0.0 0 0.0 {:f} {:f} {:f} {:f} 0.0 0.0 0.0 0.0 0.0 0.0 0.0 {:f}\n", label,
-                    with_ids_ ? text(" {}", it.id) : "", it.box.x1, it.box.y1, it.box.x2, it.box.y2,
-                    it.score);
-      }
-    };
-    write_atomically(folder_ / kitti_name(result.stream, result.frame.number), write_objects,
+  bool write(const Report& report) override {
+    const auto write_objects = [&](std::ostream& out) { write_rows(out, report.findings.result); };
+    write_atomically(folder_ / kitti_name(report.stream, report.frame.number), write_objects,
                      false);
     return true;
   }
 
  private:
+  /// Objects within objects follow theirs.
+  void write_rows(std::ostream& out, const Result& objects) const {
+    for (std::size_t row = 0; row < objects.boxes.size(); ++row) {
+      std::string label = objects.labels[row];
+      std::ranges::replace(label, ' ', '_');  // Spaces part the columns.
+      if (with_ids_) label += text(" {}", objects.ids.empty() ? 0 : objects.ids[row]);
+      const auto [x1, y1, x2, y2] = objects.boxes[row];
+      out << text("{} 0.0 0 0.0 {:f} {:f} {:f} {:f} 0.0 0.0 0.0 0.0 0.0 0.0 0.0 {:f}\n", label, x1,
+                  y1, x2, y2, objects.scores[row]);
+      if (objects.found.empty()) continue;
+      for (const Result& finding : objects.found[row]) write_rows(out, finding);
+    }
+  }
+
   std::filesystem::path folder_;
   bool with_ids_;
 };
@@ -79,21 +85,16 @@ std::string kitti_name(int stream, Index frame) {
   return text("00_{:03}_{:06}.txt", stream, frame);
 }
 
-std::string json_line(const Result& result) {
-  const Findings& findings = result.findings;
-  Json detections = Json::array();
-  for (const Object& object : findings.objects) {
-    Json members = json_of(object);
-    if (object.id != 0) members["id"] = object.id;
-    if (!object.classes.empty()) members["classes"] = json_of(object.classes);
-    detections.emplace_back(std::move(members));
+std::string json_line(const Report& report) {
+  Json line{{"stream", report.stream},
+            {"frame", report.frame.number},
+            {"seconds", rounded(report.frame.seconds, 3)}};
+  Json found = json_of(report.findings.result);
+  for (const auto& [key, value] : found.items()) {
+    if (key != "classes" || !value.empty()) line[key] = std::move(value);
   }
-  Json line{{"stream", result.stream},
-            {"frame", result.frame.number},
-            {"seconds", rounded(result.frame.seconds, 3)}};
-  line["detections"] = std::move(detections);
-  if (!findings.classes.empty()) line["classes"] = json_of(findings.classes);
-  if (!findings.is_inferred) line["inferred"] = false;
+  if (!line.contains("detections")) line["detections"] = Json::array();
+  if (!report.findings.is_inferred) line["inferred"] = false;
   return to_line(line);
 }
 

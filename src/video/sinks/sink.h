@@ -7,7 +7,8 @@
 
 namespace tercel::video {
 
-struct Result : Arrival {
+/// A frame, and what was found in it.
+struct Report : Arrival {
   Findings findings;
 };
 
@@ -17,7 +18,7 @@ class Sink {
   virtual ~Sink() = default;
 
   /// Returns false if the user has closed it, which ends the job.
-  virtual bool write(const Result& result) = 0;
+  virtual bool write(const Report& report) = 0;
   virtual void close() {}
 
   /// Whether it needs all streams' results in the order of their times.
@@ -29,7 +30,7 @@ using Sinks = std::vector<std::unique_ptr<Sink>>;
 /// Tells `guard` what the job reads and writes, and settles which pictures its sources have.
 void guard_files(Job& job, FileGuard& guard);
 
-/// The job's. They are checked, but replace no file until they have a result.
+/// The job's. They are checked, but replace no file until they have a report.
 Sinks open_sinks(const Job& job);
 
 std::unique_ptr<Sink> json_file_sink(const std::filesystem::path& file);
@@ -40,7 +41,7 @@ std::unique_ptr<Sink> tiled_sink(const SinkSettings& settings, const Job& job);
 /// The name that DeepStream gives a frame's KITTI file.
 std::string kitti_name(int stream, Index frame);
 
-/// {"stream", "frame", "seconds", "detections", ...}, on one line.
-std::string json_line(const Result& result);
+/// {"stream", "frame", "seconds", "task", "detections", ...}, on one line.
+std::string json_line(const Report& report);
 
 }  // namespace tercel::video

@@ -1,4 +1,4 @@
-// Frames with their boxes drawn: one stream at its own size, or all of them in tiles.
+// Frames with their results drawn: one stream at its own size, or all of them in tiles.
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "video/analysis/annotate.h"
+#include "video/analysis/motion.h"
 #include "video/sinks/sink.h"
 #include "vision/scaler.h"
 
@@ -47,11 +48,11 @@ class AnnotatedView final : public View {
   AnnotatedView(const SinkSettings& settings, DrawOptions style)
       : View(settings), style_(std::move(style)) {}
 
-  bool write(const Result& result) override {
-    if (result.stream != settings().stream) return true;
-    Image image(result.frame.image);
-    annotate(Canvas(image), result.findings, style_);
-    return show(image, result.frame.seconds, result.rate, result.is_live);
+  bool write(const Report& report) override {
+    if (report.stream != settings().stream) return true;
+    Image image(report.frame.image);
+    annotate(Canvas(image), report.findings.result, style_);
+    return show(image, report.frame.seconds, report.rate, report.is_live);
   }
 
  private:
@@ -84,13 +85,13 @@ class TiledView final : public View {
 
   bool needs_streams_in_step() const override { return true; }
 
-  bool write(const Result& result) override {
-    rate_ = std::max(rate_, result.rate > 0 ? result.rate : settings().options.rate);
-    if (result.is_live && !live_start_) live_start_ = Clock::now() - Seconds(seconds_);
-    const bool is_open = live_start_ ? !is_new_[result.stream] || flush_by_clock()
-                                     : flush_until(result.frame.seconds);
-    paint(result);
-    is_new_[result.stream] = true;
+  bool write(const Report& report) override {
+    rate_ = std::max(rate_, report.rate > 0 ? report.rate : settings().options.rate);
+    if (report.is_live && !live_start_) live_start_ = Clock::now() - Seconds(seconds_);
+    const bool is_open = live_start_ ? !is_new_[report.stream] || flush_by_clock()
+                                     : flush_until(report.frame.seconds);
+    paint(report);
+    is_new_[report.stream] = true;
     return is_open && (!live_start_ || std::ranges::count(is_new_, false) > 0 || flush_by_clock());
   }
 
@@ -100,24 +101,22 @@ class TiledView final : public View {
   }
 
  private:
-  void paint(const Result& result) {
-    const ImageView& image = result.frame.image;
+  void paint(const Report& report) {
+    const ImageView& image = report.frame.image;
     const Frame place = scaler_.paste(image, tile_, 0, 0);
-    const auto move = [](float& position, Placement placement, int size) {
-      position = static_cast<float>(placement.start) +
-                 position * static_cast<float>(placement.length) / static_cast<float>(size);
-    };
-    Findings findings = result.findings;
-    for (Object& object : findings.objects) {
-      for (float* x : {&object.box.x1, &object.box.x2}) move(*x, place.x, image.width);
-      for (float* y : {&object.box.y1, &object.box.y2}) move(*y, place.y, image.height);
-    }
+    const auto real = [](auto pixels) { return static_cast<float>(pixels); };
+    const Motion into_tile{
+        {0, 0, real(image.width), real(image.height)},
+        {real(place.x.start), real(place.y.start), real(place.x.start + place.x.length),
+         real(place.y.start + place.y.length)}};
+    Result found = report.findings.result;
+    move_all(found, into_tile, tile_.width(), tile_.height());
     Canvas canvas(tile_);
-    annotate(canvas, findings, style_);
-    canvas.tag(0, tile_.height() - canvas.tag_height(), text("{}", result.stream), {});
+    annotate(canvas, found, style_);
+    canvas.tag(0, tile_.height() - canvas.tag_height(), text("{}", report.stream), {});
 
-    const int left = result.stream % tiling_.columns * tile_.width();
-    const int top = result.stream / tiling_.columns * tile_.height();
+    const int left = report.stream % tiling_.columns * tile_.width();
+    const int top = report.stream / tiling_.columns * tile_.height();
     for (int y = 0; y < tile_.height(); ++y) {
       std::copy_n(tile_.row(y), 3 * tile_.width(), whole_.row(top + y) + 3 * left);
     }
