@@ -56,6 +56,12 @@ Options ModelFlags::reporting() const {
   return result;
 }
 
+PreparedModel ModelFlags::prepare() const {
+  PreparedModel model(file(), options);
+  for (const std::string& line : model.notes()) note(printable(line));
+  return model;
+}
+
 Engine ModelFlags::load(const LoadedModel::Change& change) const {
   return LoadedModel::load(file(), reporting(), change);
 }

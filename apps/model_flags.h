@@ -31,6 +31,9 @@ struct ModelFlags {
   /// `options`, with notes and progress going to the terminal.
   Options reporting() const;
 
+  /// For commands that rewrite a model and do not run it.
+  PreparedModel prepare() const;
+
   Engine load(const LoadedModel::Change& change = {}) const;
 };
 

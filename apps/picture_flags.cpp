@@ -86,10 +86,9 @@ void PictureFlags::declare_pictures(CommandLine& line) {
 }
 
 int PictureFlags::batch_for(const Engine& engine, std::size_t pictures) const {
-  const LoadedModel& model = *LoadedModel::of(engine);
-  for (const auto& [input, shape] : shapes) model.input_index(input);  // Refuses a wrong name.
+  for (const auto& [input, shape] : shapes) engine.input_index(input);  // Refuses a wrong name.
   if (batch > 0) return batch;
-  return model.is_on_gpu() && pictures >= 32 ? 8 : 1;
+  return engine.gpu() && pictures >= 32 ? 8 : 1;
 }
 
 int for_each_group(std::span<const std::string> files, int batch,

@@ -39,13 +39,17 @@ std::vector<NamedTensor> read_inputs(const std::vector<std::string>& feeds) {
   return tensors;
 }
 
-std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const ModelFlags& flags,
+std::vector<Tensor> given_or_seeded_inputs(const Engine& engine, const ModelFlags& flags,
                                            const std::vector<std::string>& feeds) {
   const std::vector<NamedTensor> given = read_inputs(feeds);
   Shapes shapes = flags.shapes;
   for (const auto& [name, tensor] : given) shapes[name] = tensor.shape();
-  std::vector<Tensor> inputs = random_inputs(model.input_types(shapes, flags.batch));
-  for (const auto& [name, tensor] : given) inputs[model.input_index(name)] = tensor;
+  shapes = engine.input_shapes(shapes, flags.batch);
+  TensorTypes types;
+  for (const TensorInfo& input : engine.inputs())
+    types.push_back({input.dtype, shapes[input.name]});
+  std::vector<Tensor> inputs = random_inputs(types);
+  for (const auto& [name, tensor] : given) inputs[engine.input_index(name)] = tensor;
   return inputs;
 }
 

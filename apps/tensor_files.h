@@ -19,7 +19,7 @@ std::vector<NamedTensor> read_inputs(const std::vector<std::string>& feeds);
 
 /// A tensor for each of the model's inputs, in their order: from `feeds` where it names one, else
 /// seeded, with the shape that the flags give.
-std::vector<Tensor> given_or_seeded_inputs(const LoadedModel& model, const ModelFlags& flags,
+std::vector<Tensor> given_or_seeded_inputs(const Engine& engine, const ModelFlags& flags,
                                            const std::vector<std::string>& feeds);
 
 /// An .npy file in `folder` for each of a model's outputs, or none if that is empty.

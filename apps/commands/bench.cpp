@@ -58,7 +58,7 @@ Report bench(const BenchFlags& flags, FileGuard& guard) {
   report.device_start = model.device_start_seconds();
   report.build = loading.seconds() - report.device_start;
 
-  const std::vector<Tensor> tensors = given_or_seeded_inputs(model, flags, flags.feeds);
+  const std::vector<Tensor> tensors = given_or_seeded_inputs(engine, flags, flags.feeds);
   const std::vector<TensorView> inputs = views_of(tensors);
   const OutputFiles files(engine, flags.folder, guard);
   const TensorTypes types = types_of(tensors);

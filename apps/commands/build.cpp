@@ -22,8 +22,7 @@ int build_command(CommandLine& line) {
 
   const Stopwatch watch;
   const Engine engine = flags.load();
-  LoadedModel& model = *LoadedModel::of(engine);
-  model.program_for(model.input_types(flags.shapes, flags.batch));
+  engine.compile(engine.input_shapes(flags.shapes, flags.batch));
   engine.save(output, line.guard().overwrites);
 
   const double seconds = watch.seconds();

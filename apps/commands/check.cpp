@@ -52,9 +52,8 @@ int check_command(CommandLine& line) {
   line.parse();
 
   const Engine engine = flags.load();
-  LoadedModel& model = *LoadedModel::of(engine);
   const Comparison comparison =
-      compare_with_reference(model, given_or_seeded_inputs(model, flags, feeds), tolerance);
+      compare_with_reference(engine, given_or_seeded_inputs(engine, flags, feeds), tolerance);
   const bool passed = std::ranges::all_of(comparison.outputs, [&](const Difference& output) {
     return output.error <= comparison.tolerance;
   });

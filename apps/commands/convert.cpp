@@ -34,8 +34,7 @@ void write_model(Model& model, const std::filesystem::path& path) {
 }
 
 Model for_dla(const ModelFlags& flags, dla::Chip chip) {
-  const Engine engine = flags.load();
-  const LoadedModel& loaded = *LoadedModel::of(engine);
+  const PreparedModel loaded = flags.prepare();
   const TensorTypes types = loaded.input_types(flags.shapes, flags.batch);
   Model model = in_context(loaded.path(), [&] {
     return dla::rewrite_for(with_batch_of(loaded.model(), types), types, chip);
@@ -46,9 +45,7 @@ Model for_dla(const ModelFlags& flags, dla::Chip chip) {
 }
 
 Model with_open_batch(const ModelFlags& flags) {
-  const Engine engine = flags.load();
-  const Model& prepared = LoadedModel::of(engine)->model();
-  Model model = prepared.clone();
+  Model model = flags.prepare().model().clone();
   if (!open_batch(model) && !has_open_batch(model)) {
     note(
         "the batch stays fixed, since some node ties it to other sizes; tercel itself runs the "
@@ -63,7 +60,6 @@ Model with_open_batch(const ModelFlags& flags) {
 
 int convert_command(CommandLine& line) {
   ModelFlags flags;
-  flags.options.device = "cpu";
   std::string output;
   std::optional<dla::Chip> chip;
   bool splits = false;

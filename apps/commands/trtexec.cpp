@@ -16,16 +16,16 @@ namespace trtexec {
 namespace {
 
 /// `shapes`, with those that `spec` gives in their place.
-Shapes with_spec(Shapes shapes, const Spec& spec, const LoadedModel& model) {
-  for (const auto& [input, sizes] : by_input(spec, model)) shapes[input] = parse_shape(sizes);
+Shapes with_spec(Shapes shapes, const Spec& spec, const Engine& engine) {
+  for (const auto& [input, sizes] : by_input(spec, engine)) shapes[input] = parse_shape(sizes);
   return shapes;
 }
 
 /// As in trtexec, a size that nothing gives is 1.
-Shapes build_shapes(const LoadedModel& model, const Flags& flags) {
-  Shapes shapes = with_spec(with_spec({}, flags.shapes, model), flags.opt_shapes, model);
-  for (const TensorInfo& input : model.inputs()) {
-    if (shapes.contains(input.name) || model.built_shape(input.name) ||
+Shapes build_shapes(const Engine& engine, const Flags& flags) {
+  Shapes shapes = with_spec(with_spec({}, flags.shapes, engine), flags.opt_shapes, engine);
+  for (const TensorInfo& input : engine.inputs()) {
+    if (shapes.contains(input.name) || engine.metadata().contains(shape_key(input.name)) ||
         std::ranges::count(input.shape, -1) == 0)
       continue;
     Shape& shape = shapes[input.name] = input.shape;
@@ -38,12 +38,12 @@ Shapes build_shapes(const LoadedModel& model, const Flags& flags) {
 }
 
 /// tercel compiles for each shape as it comes, so a profile is only checked.
-void check_profile(const LoadedModel& model, const Flags& flags, const Shapes& built,
+void check_profile(const Engine& engine, const Flags& flags, const Shapes& built,
                    const Shapes& run) {
   if (flags.min_shapes.empty()) return;
-  const Shapes least = with_spec(run, flags.min_shapes, model);
-  const Shapes most = with_spec(run, flags.max_shapes, model);
-  for (const auto& entry : by_input(flags.min_shapes, model)) {
+  const Shapes least = with_spec(run, flags.min_shapes, engine);
+  const Shapes most = with_spec(run, flags.max_shapes, engine);
+  for (const auto& entry : by_input(flags.min_shapes, engine)) {
     const std::string& input = entry.first;
     for (const Shapes* shapes : {&built, &run}) {
       if (!shapes->contains(input) || !most.contains(input))
@@ -56,6 +56,7 @@ void check_profile(const LoadedModel& model, const Flags& flags, const Shapes& b
            to_string(least.at(input)), to_string(most.at(input)));
     }
   }
+  const PreparedModel& model = *LoadedModel::of(engine);
   for (const Shapes* bound : {&least, &most}) model.specialize(model.input_types(*bound));
 }
 
@@ -82,13 +83,13 @@ void apply_int8(Model& model, const Flags& flags) {
   }
 }
 
-void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& flags,
+void run_inference(const Engine& engine, const TensorTypes& types, const Flags& flags,
                    FileGuard& guard) {
-  const Program program = model.program_for(types);
-  const std::vector<Tensor> tensors = load_inputs(model, types, flags);
+  const Program program = LoadedModel::of(engine)->program_for(types);
+  const std::vector<Tensor> tensors = load_inputs(engine, types, flags);
   std::vector<TensorView> inputs;
   for (const Tensor& tensor : tensors) {
-    log('I', text("Input {}: {}", printable(model.inputs()[inputs.size()].name),
+    log('I', text("Input {}: {}", printable(engine.inputs()[inputs.size()].name),
                   to_string(tensor.type())));
     inputs.push_back(tensor.view());
   }
@@ -100,13 +101,13 @@ void run_inference(LoadedModel& model, const TensorTypes& types, const Flags& fl
     save_debug_tensors(exposed, inputs, flags);
   }
   log('I', "Starting inference");
-  report_times(run_queries(program, inputs, model.is_on_gpu(), flags.schedule), flags);
+  report_times(run_queries(program, inputs, engine.gpu().has_value(), flags.schedule), flags);
 
   Runner runner(program);
   const std::vector<TensorView>& outputs = runner.run(inputs, Memory::host);
-  report_outputs(model, outputs, flags);
-  if (flags.dumps_raw) dump_raw(model, inputs, outputs, flags, guard);
-  report_profile(runner.session(), model.is_on_gpu(), flags);
+  report_outputs(engine, outputs, flags);
+  if (flags.dumps_raw) dump_raw(engine, inputs, outputs, flags, guard);
+  report_profile(runner.session(), engine.gpu().has_value(), flags);
 }
 
 void build_and_run(const Flags& flags, FileGuard& guard) {
@@ -126,18 +127,18 @@ void build_and_run(const Flags& flags, FileGuard& guard) {
   if (flags.tells_version) return log('I', "It opens in tercel " TERCEL_VERSION " and later");
   log('I', text("Selected Device: {}", engine.device_name()));
 
-  const Shapes built = build_shapes(model, flags);
-  const Shapes run = with_spec(built, flags.shapes, model);
-  check_profile(model, flags, built, run);
+  const Shapes built = build_shapes(engine, flags);
+  const Shapes run = with_spec(built, flags.shapes, engine);
+  check_profile(engine, flags, built, run);
   const TensorTypes types = model.input_types(built, flags.model.batch);
   if (for_dla) in_context(model.path(), [&] { answer_for_dla(*for_dla, types, flags); });
   const Program program = model.program_for(types);
   log('I',
       text("Engine {} in {:g} sec.", flags.loads_engine ? "loaded" : "built", watch.seconds()));
   if (!flags.save_engine.empty()) engine.save(flags.save_engine, guard.overwrites);
-  report_layers(model, *program.plan, flags);
+  report_layers(engine, *program.plan, flags);
   if (!flags.skips_inference)
-    run_inference(model, model.input_types(run, flags.model.batch), flags, guard);
+    run_inference(engine, model.input_types(run, flags.model.batch), flags, guard);
 }
 
 }  // namespace

@@ -164,16 +164,16 @@ void declare_reports(CommandLine& line, Flags& flags) {
 
 }  // namespace
 
-std::map<std::string, std::string> by_input(const Spec& spec, const LoadedModel& model) {
+std::map<std::string, std::string> by_input(const Spec& spec, const Engine& engine) {
   std::map<std::string, std::string> values;
   for (const auto& [pattern, value] : spec) {
     bool is_used = false;
-    for (const TensorInfo& input : model.inputs()) {
+    for (const TensorInfo& input : engine.inputs()) {
       if (!fits_pattern(input.name, pattern)) continue;
       values[input.name] = value;
       is_used = true;
     }
-    if (!is_used) model.input_index(pattern);  // Fails, with the right names.
+    if (!is_used) engine.input_index(pattern);  // Fails, with the right names.
   }
   return values;
 }

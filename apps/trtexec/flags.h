@@ -10,7 +10,7 @@ namespace tercel::cli::trtexec {
 using Spec = std::vector<std::pair<std::string, std::string>>;
 
 /// The value for each of the model's inputs that `spec` names. Fails on a name that fits none.
-std::map<std::string, std::string> by_input(const Spec& spec, const LoadedModel& model);
+std::map<std::string, std::string> by_input(const Spec& spec, const Engine& engine);
 
 struct Schedule {
   double warm_up_ms = 200;

@@ -69,11 +69,11 @@ void add_side(RawFiles& files, const char* side, const std::vector<TensorInfo>& 
 
 }  // namespace
 
-std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& types,
+std::vector<Tensor> load_inputs(const Engine& engine, const TensorTypes& types,
                                 const Flags& flags) {
   std::vector<Tensor> inputs = random_inputs(types);
-  for (const auto& entry : by_input(flags.input_files, model)) {
-    const std::size_t i = model.input_index(entry.first);
+  for (const auto& entry : by_input(flags.input_files, engine)) {
+    const std::size_t i = engine.input_index(entry.first);
     const TensorType stored{stored_type(flags.input_formats, i, types.size(), types[i].dtype),
                             types[i].shape};
     inputs[i] = in_context(entry.second, [&] {
@@ -88,17 +88,17 @@ std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& typ
   return inputs;
 }
 
-void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
+void dump_raw(const Engine& engine, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs, const Flags& flags, FileGuard& guard) {
   RawFiles files;
-  add_side(files, "input", model.inputs(), inputs, flags.input_formats);
+  add_side(files, "input", engine.inputs(), inputs, flags.input_formats);
   // An input that is loaded from its own dump is there already.
-  for (const auto& [input, source] : by_input(flags.input_files, model)) {
-    std::string& dump = files[model.input_index(input)].first;
+  for (const auto& [input, source] : by_input(flags.input_files, engine)) {
+    std::string& dump = files[engine.input_index(input)].first;
     if (std::error_code absent; std::filesystem::equivalent(source, dump, absent)) dump.clear();
   }
   std::erase_if(files, [](const auto& file) { return file.first.empty(); });
-  add_side(files, "output", model.outputs(), outputs, flags.output_formats);
+  add_side(files, "output", engine.outputs(), outputs, flags.output_formats);
   for (const auto& [name, tensor] : files) guard.writes(name);
   for (const auto& [name, tensor] : files) write_raw(name, tensor);
 }

@@ -8,11 +8,10 @@
 namespace tercel::cli::trtexec {
 
 /// From --loadInputs where it names one, else seeded.
-std::vector<Tensor> load_inputs(const LoadedModel& model, const TensorTypes& types,
-                                const Flags& flags);
+std::vector<Tensor> load_inputs(const Engine& engine, const TensorTypes& types, const Flags& flags);
 
 /// Writes "NAME.input.1.3.8.8.Float.raw" and the like into the current folder.
-void dump_raw(const LoadedModel& model, std::span<const TensorView> inputs,
+void dump_raw(const Engine& engine, std::span<const TensorView> inputs,
               std::span<const TensorView> outputs, const Flags& flags, FileGuard& guard);
 
 /// Makes the tensors that --saveDebugTensors names the model's only outputs.

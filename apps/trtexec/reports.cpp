@@ -138,13 +138,12 @@ void report_times(const Trace& trace, const Flags& flags) {
   if (!flags.export_times.empty()) export_times(flags.export_times, trace.queries);
 }
 
-void report_outputs(const LoadedModel& model, std::span<const TensorView> outputs,
-                    const Flags& flags) {
+void report_outputs(const Engine& engine, std::span<const TensorView> outputs, const Flags& flags) {
   if (!flags.dumps_output && flags.export_output.empty()) return;
   if (flags.dumps_output) log('I', "Output Tensors:");
   Json rows = Json::array();
   for (const TensorView& view : outputs) {
-    const std::string& name = model.outputs()[rows.size()].name;
+    const std::string& name = engine.outputs()[rows.size()].name;
     const Tensor tensor({view.dtype, view.shape}, view.data, nullptr);
     const bool is_real = is_float(view.dtype);
     if (flags.dumps_output) {
@@ -160,7 +159,7 @@ void report_outputs(const LoadedModel& model, std::span<const TensorView> output
   export_json(flags.export_output, rows);
 }
 
-void report_layers(const LoadedModel& model, const Plan& plan, const Flags& flags) {
+void report_layers(const Engine& engine, const Plan& plan, const Flags& flags) {
   std::vector<std::string> names;
   Json layers = Json::array();
   for (const Step& step : plan.steps) {
@@ -170,7 +169,7 @@ void report_layers(const LoadedModel& model, const Plan& plan, const Flags& flag
   }
   std::vector<std::string> bindings;
   std::string listed;
-  for (const auto* side : {&model.inputs(), &model.outputs()}) {
+  for (const auto* side : {&engine.inputs(), &engine.outputs()}) {
     for (const TensorInfo& tensor : *side)
       listed += "\n" + printable(bindings.emplace_back(tensor.name));
   }

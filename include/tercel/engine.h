@@ -76,6 +76,9 @@ class Engine {
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;
 
+  /// The position of an input, or an error that lists the names. Empty stands for the only one.
+  std::size_t input_index(std::string_view name) const;
+
   /// What it runs on, for people: "NVIDIA H100 (FP16)".
   std::string device_name() const;
 

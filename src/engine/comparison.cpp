@@ -62,8 +62,9 @@ void run_once(Session& session, const std::vector<Tensor>& inputs) {
 
 }  // namespace
 
-Comparison compare_with_reference(LoadedModel& model, std::vector<Tensor> inputs,
+Comparison compare_with_reference(const Engine& engine, std::vector<Tensor> inputs,
                                   std::optional<double> tolerance) {
+  LoadedModel& model = *LoadedModel::of(engine);
   const TensorTypes types = types_of(inputs);
   const Graph reference =
       in_context(model.path(), [&] { return specialize_for_batch(model.model(), types).graph; });

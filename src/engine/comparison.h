@@ -25,7 +25,7 @@ struct Comparison {
 
 /// Of a model that runs in slices, only the first is compared. The tolerance defaults to one that
 /// suits the narrowest floats that the model or its back end stores.
-Comparison compare_with_reference(LoadedModel& model, std::vector<Tensor> inputs,
+Comparison compare_with_reference(const Engine& engine, std::vector<Tensor> inputs,
                                   std::optional<double> tolerance);
 
 }  // namespace tercel

@@ -25,6 +25,7 @@ Engine Engine::load(const std::filesystem::path& path, const Options& options) {
 const std::vector<TensorInfo>& Engine::inputs() const { return model_->inputs(); }
 const std::vector<TensorInfo>& Engine::outputs() const { return model_->outputs(); }
 const Metadata& Engine::metadata() const { return model_->model().metadata; }
+std::size_t Engine::input_index(std::string_view name) const { return model_->input_index(name); }
 std::string Engine::device_name() const { return model_->device_name(); }
 std::optional<int> Engine::gpu() const { return model_->gpu(); }
 

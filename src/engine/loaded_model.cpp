@@ -7,13 +7,7 @@ LoadedModel::LoadedModel(const std::filesystem::path& path, const Options& optio
     : PreparedModel(path, options, change),
       notes_(std::make_shared<Notes>(options.on_note)),
       compiler_(*this, options, notes_) {
-  if (!model().repairs.empty())
-    note(text("repaired {}: {}", path.string(), join(model().repairs, "; ")));
-  if (model().metadata.contains(made_up_ranges_key)) {
-    note(
-        "its INT8 ranges are made up, so times hold but results do not; `tercel quantize` measures "
-        "them");
-  }
+  for (const std::string& line : notes()) note(line);
 }
 
 Program LoadedModel::program_for(const TensorTypes& inputs) {

@@ -8,8 +8,6 @@
 namespace tercel {
 namespace {
 
-std::string shape_key(const std::string& input) { return "tercel.shape." + input; }
-
 ModelFile read_prepared(const std::string& path, const Options& options,
                         const PreparedModel::Change& change) {
   ModelFile file = in_context(path, [&] {
@@ -61,6 +59,18 @@ PreparedModel::PreparedModel(const std::filesystem::path& path, const Options& o
   files_.expect_unchanged();
   inputs_ = describe(model().inputs);
   outputs_ = describe(model().outputs);
+}
+
+std::vector<std::string> PreparedModel::notes() const {
+  std::vector<std::string> lines;
+  if (!model().repairs.empty())
+    lines.push_back(text("repaired {}: {}", path_, join(model().repairs, "; ")));
+  if (model().metadata.contains(made_up_ranges_key)) {
+    lines.emplace_back(
+        "its INT8 ranges are made up, so times hold but results do not; `tercel quantize` measures "
+        "them");
+  }
+  return lines;
 }
 
 std::size_t PreparedModel::input_index(std::string_view name) const {

@@ -17,6 +17,7 @@ inline constexpr const char* made_up_ranges_key = "tercel.made_up_ranges";
 
 /// An engine file keeps its build options in the model's metadata.
 inline constexpr const char* precision_key = "tercel.precision";
+inline std::string shape_key(const std::string& input) { return "tercel.shape." + input; }
 
 /// A model as it was read and prepared, which knows of no device. It never changes.
 class PreparedModel {
@@ -33,6 +34,9 @@ class PreparedModel {
   const Model& model() const { return file_.model; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
+
+  /// What its user should be told: that it was repaired, that its ranges are made up.
+  std::vector<std::string> notes() const;
 
   /// The position of an input. An empty name stands for the only one.
   std::size_t input_index(std::string_view name) const;
