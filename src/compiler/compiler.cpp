@@ -12,6 +12,7 @@ std::shared_ptr<const Plan> compile(Graph graph, std::shared_ptr<Backend> backen
                                     const CompileOptions& options) {
   auto plan = std::make_shared<Plan>(Plan{std::move(backend), std::move(graph)});
   plan->files = options.files;
+  plan->create_late_runner = options.create_late_runner;
   if (options.on_slow_host)
     plan->on_slow_host = std::bind_front(options.on_slow_host, std::cref(*plan));
   const std::vector<Job> jobs = assign_views(*plan, place(plan->graph, *plan->backend));

@@ -14,7 +14,8 @@ struct CompileOptions {
   ReportProgress progress;
 
   std::function<void(const Plan&)> on_slow_host;  ///< See Plan.
-  FileWatch files;                                ///< Each run fails if one of them has changed.
+  std::function<LateRunner()> create_late_runner;
+  FileWatch files;  ///< Each run fails if one of them has changed.
 };
 
 /// Places the nodes of an optimised graph on `backend` or the host, lays their values out, chooses

@@ -32,6 +32,7 @@ PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options,
     : model_(model),
       notes_(std::move(notes)),
       is_strict_(options.strict),
+      threads_(options.threads),
       progress_(options.on_progress),
       files_(model.files()) {
   device_start_seconds_ = seconds_for([&] { device_ = Device::parse(options.device); });
@@ -45,8 +46,9 @@ PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options,
   stored.insert(model.file().entries.begin(), model.file().entries.end());
   kernels_ = std::make_shared<KernelCache>(std::move(stored), EntryMemory());
 
-  device_start_seconds_ +=
-      seconds_for([&] { backend_ = device_.create_backend(dtype, options.threads, kernels_); });
+  device_start_seconds_ += seconds_for(
+      [&] { backends_->own = device_.create_backend(dtype, options.threads, kernels_); });
+  if (!gpu()) backends_->host = backends_->own;
 }
 
 DType PlanCompiler::choose_gpu_dtype(bool prefer_fp16) const {
@@ -62,23 +64,35 @@ DType PlanCompiler::choose_gpu_dtype(bool prefer_fp16) const {
 }
 
 std::string PlanCompiler::device_name() const {
-  const BackendTraits& traits = backend_->traits();
+  const BackendTraits& traits = backends_->own->traits();
   if (!gpu()) return traits.name;
   return text("{} ({})", traits.name, traits.dtype == DType::f16 ? "FP16" : "FP32");
 }
 
+CompileLate PlanCompiler::late_compiler() const {
+  return
+      [backends = backends_, threads = threads_, kernels = kernels_](Graph graph, bool is_layer) {
+        const std::lock_guard lock(backends->mutex);
+        // The node's tensors are on the host, and only a layer repays their trip to a GPU.
+        if (!is_layer && !backends->host)
+          backends->host = Device().create_backend(DType::f32, threads, kernels);
+        return tercel::compile(std::move(graph), is_layer ? backends->own : backends->host);
+      };
+}
+
 std::shared_ptr<const Plan> PlanCompiler::compile(Graph graph) {
   in_context(model_.path(), [&] { fuse(graph); });
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(backends_->mutex);
   CompileOptions options{.progress = progress_, .files = files_};
+  options.create_late_runner = std::bind_front(create_late_runner, late_compiler());
   if (!gpu()) {
     // On the CPU a small step on the reference costs nothing, so only time can tell.
     options.on_slow_host = [notes = notes_](const Plan& slow) {
       notes->give(describe_fallback(slow, false) + ", which takes much of the time");
     };
   }
-  auto plan = in_context(model_.path(),
-                         [&] { return tercel::compile(std::move(graph), backend_, options); });
+  auto plan = in_context(
+      model_.path(), [&] { return tercel::compile(std::move(graph), backends_->own, options); });
   files_.expect_unchanged();
   if (auto made = kernels_->new_entries(); made.size() > entries_in_user_cache_) {
     entries_in_user_cache_ = made.size();

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "engine/device.h"
+#include "engine/late_plans.h"
 #include "engine/notes.h"
 #include "engine/prepared_model.h"
 #include "engine/user_cache.h"
@@ -30,21 +31,28 @@ class PlanCompiler {
   KernelCache::Entries entries() const { return kernels_->entries(); }
 
  private:
+  /// Shared with plans, which compile some of their nodes late and may outlive this.
+  struct Backends {
+    std::shared_ptr<Backend> own;
+    std::shared_ptr<Backend> host;  ///< The CPU's. Beside a GPU it is made when it is first needed.
+    std::recursive_mutex mutex;     ///< Callbacks may compile too.
+  };
+
+  CompileLate late_compiler() const;
   DType choose_gpu_dtype(bool prefer_fp16) const;
 
   const PreparedModel& model_;
   std::shared_ptr<Notes> notes_;
   bool is_strict_;
+  int threads_;
   ReportProgress progress_;
   Device device_;
   double device_start_seconds_ = 0;
   FileWatch files_;  ///< The model's, and the user's cache.
   std::optional<UserCache> user_cache_;
   std::shared_ptr<KernelCache> kernels_;
-  std::shared_ptr<Backend> backend_;
-
-  std::recursive_mutex mutex_;  ///< Guards the back end and what is below. Callbacks may compile.
-  std::size_t entries_in_user_cache_ = 0;
+  std::shared_ptr<Backends> backends_ = std::make_shared<Backends>();
+  std::size_t entries_in_user_cache_ = 0;  ///< Guarded like the back ends.
 };
 
 }  // namespace tercel

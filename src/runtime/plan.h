@@ -28,6 +28,11 @@ struct Step {
   std::vector<std::size_t> waits_for;  ///< Earlier steps, in other lanes.
 };
 
+/// Runs a host step on kernels after all, now that its inputs' shapes are known, or gives nothing.
+/// It belongs to one session. The results are good until that runs the step again.
+using LateRunner =
+    std::function<std::optional<std::vector<Tensor>>(const Node&, const std::vector<Tensor>&)>;
+
 /// A model compiled for one back end and one set of input shapes. Immutable and shared.
 struct Plan {
   std::shared_ptr<Backend> backend;
@@ -36,7 +41,9 @@ struct Plan {
   std::vector<Step> steps;
   Index arena_bytes = 0;
 
-  /// Told, once by each session, when the host's steps have taken much of a run. May be empty.
+  std::function<LateRunner()> create_late_runner;  ///< May be empty.
+
+  /// Told, once by each session, when the reference has taken much of a run. May be empty.
   std::function<void()> on_slow_host;
 
   FileWatch files;  ///< Those that hold its weights.

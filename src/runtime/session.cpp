@@ -8,7 +8,9 @@ namespace tercel {
 Session::Session(std::shared_ptr<const Plan> plan)
     : plan_(std::move(plan)),
       executor_(plan_->backend->create_executor(*plan_)),
-      outputs_(plan_->graph.outputs().size()) {}
+      outputs_(plan_->graph.outputs().size()) {
+  if (plan_->create_late_runner) late_runner_ = plan_->create_late_runner();
+}
 
 void Session::set_inputs(std::span<const TensorView> inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -19,21 +21,20 @@ void Session::set_inputs(std::span<const TensorView> inputs) {
 void Session::compute() {
   const std::vector<Step>& steps = plan_->steps;
   const Stopwatch watch;
-  double host_seconds = 0;
+  reference_seconds_ = 0;
   for (std::size_t first = 0; first < steps.size();) {
     std::size_t last = first;
     while (last < steps.size() && steps[last].kernel) ++last;
     if (last > first) executor_->run(first, last);
-    if (last < steps.size())
-      host_seconds += seconds_for([&] { run_on_host(*steps[last].nodes.front()); });
+    if (last < steps.size()) run_on_host(*steps[last].nodes.front());
     first = last + 1;
   }
   plan_->files.expect_unchanged();
 
   constexpr double noticeable_seconds = 2e-3;
   constexpr double noticeable_share = 0.2;
-  if (host_seconds < noticeable_seconds || !plan_->on_slow_host || has_reported_host_) return;
-  has_reported_host_ = host_seconds > noticeable_share * watch.seconds();
+  if (reference_seconds_ < noticeable_seconds || !plan_->on_slow_host || has_reported_host_) return;
+  has_reported_host_ = reference_seconds_ > noticeable_share * watch.seconds();
   if (has_reported_host_) plan_->on_slow_host();
 }
 
@@ -78,8 +79,13 @@ void Session::run_on_host(const Node& node) {
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs)
     inputs.push_back(input != nullptr ? read(*input) : Tensor());
+  std::optional<std::vector<Tensor>> late =
+      late_runner_ ? late_runner_(node, inputs) : std::nullopt;
+  const Stopwatch watch;
   const std::vector<Tensor> results =
-      in_context(node.describe(), [&] { return evaluate(*node.op, std::move(inputs)); });
+      late ? std::move(*late)
+           : in_context(node.describe(), [&] { return evaluate(*node.op, std::move(inputs)); });
+  reference_seconds_ += watch.seconds();
 
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     const Value* output = node.outputs[i];

@@ -41,6 +41,8 @@ class Session {
   std::unique_ptr<Executor> executor_;
   std::unordered_map<const Value*, Tensor> host_values_;
   std::vector<TensorView> outputs_;
+  LateRunner late_runner_;
+  double reference_seconds_ = 0;  ///< In this run.
   bool has_reported_host_ = false;
 };
 
