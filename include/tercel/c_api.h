@@ -5,7 +5,7 @@
 //
 // A function that fails returns NULL or false, and tercel_last_error says why. The functions that
 // free accept NULL, and objects may be freed in any order. Threads may share an engine; a context,
-// a classifier or a detector belongs to one thread at a time.
+// a predictor, a classifier or a detector belongs to one thread at a time.
 
 // These checks are for C++.
 // NOLINTBEGIN(modernize-use-using, performance-enum-size, readability-identifier-naming)
@@ -130,6 +130,53 @@ const tercel_result* tercel_classify(tercel_classifier* classifier, const tercel
                                      size_t* count);
 const tercel_result* tercel_detect(tercel_detector* detector, const tercel_image* image,
                                    size_t* count);
+
+/// A value for each pixel of a rectangle in a picture, row by row.
+typedef struct {
+  const void* values;  ///< NULL if there are none.
+  int32_t left, top, width, height;
+} tercel_patch;
+
+/// What a model of any task found: a table with `count` rows, as docs/tasks.md describes it. A
+/// column that the task does not give is NULL. Later releases may add members at the end.
+typedef struct tercel_prediction {
+  const char* task;  ///< "detect", "pose" and so on.
+  size_t count;
+  const tercel_result* results;  ///< A row without a box has the whole picture as its box.
+  const float* keypoints;        ///< [count, keypoint_count, 3]: x, y and a score.
+  size_t keypoint_count;
+  const float* corners;       ///< [count, 4, 2]
+  const tercel_patch* masks;  ///< Of uint8_t, which are 1 on the object.
+  const float* embeddings;    ///< [count, embedding_size]
+  size_t embedding_size;
+  const char* const* texts;
+  tercel_patch map;  ///< Of float: classes, opacities or depths.
+
+  /// [count, found_count]: the classes, objects or maps that following models found in each object.
+  const struct tercel_prediction* const* found;
+  size_t found_count;
+} tercel_prediction;
+
+typedef struct tercel_predictor tercel_predictor;
+
+/// `options` is NULL, or keys and values in turn with a NULL after them: "task", "threshold",
+/// "iou", "max-detections", "top", "classes", "tile" ("1") and "batch", as on the command line.
+tercel_predictor* tercel_predictor_create(const tercel_engine* engine, const char* const* options);
+void tercel_predictor_free(tercel_predictor* predictor);
+
+/// Adds a model that runs on each object of the last one that finds any.
+bool tercel_predictor_then(tercel_predictor* predictor, const tercel_engine* engine,
+                           const char* const* options);
+
+/// The prediction is good until the predictor's next.
+const tercel_prediction* tercel_predict(tercel_predictor* predictor, const tercel_image* image);
+
+/// As `tercel predict --json` prints it. The text is good for as long as the prediction.
+const char* tercel_prediction_json(const tercel_prediction* prediction);
+
+/// Writes a JPEG or a PNG file of `image` with the prediction drawn over it.
+bool tercel_prediction_save(const tercel_prediction* prediction, const tercel_image* image,
+                            const char* path);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

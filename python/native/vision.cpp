@@ -1,5 +1,4 @@
-#include "tercel/vision.h"
-
+#include "results.h"
 #include "shared_engine.h"
 
 namespace tercel::python {
@@ -9,78 +8,99 @@ using DecodedBox = std::tuple<int, float, std::array<float, 4>>;
 using ArrayDecoder =
     std::function<std::vector<DecodedBox>(nb::list outputs, int width, int height)>;
 
-nb::tuple as_tuple(const Classification& it) {
-  return nb::make_tuple(it.class_id, to_str(it.label), it.score);
+Decoder with_arrays(const ArrayDecoder& decoder) {
+  return [decoder](std::span<const TensorView> outputs, int width, int height) {
+    const nb::gil_scoped_acquire acquired;
+    nb::list arrays;
+    for (const TensorView& output : outputs) arrays.append(copy_to_array(output));
+    std::vector<Detection> candidates;
+    for (const auto& [class_id, score, box] : decoder(arrays, width, height)) {
+      candidates.push_back({class_id, score, {box[0], box[1], box[2], box[3]}});
+    }
+    return candidates;
+  };
 }
 
-nb::tuple as_tuple(const Detection& it) {
-  const auto [x1, y1, x2, y2] = it.box;
-  return nb::make_tuple(it.class_id, to_str(it.label), it.score, nb::make_tuple(x1, y1, x2, y2));
+Predictor make_predictor(const SharedEngine& engine, const nb::kwargs& given) {
+  PredictorOptions options{.fetch_labels = true};
+  const auto take = [&]<class T>(const char* name, T& option) {
+    if (given.contains(name) && !given[name].is_none() && !nb::try_cast(given[name], option)) {
+      throw nb::type_error(text("'{}' cannot be {}", name, nb::repr(given[name]).c_str()).c_str());
+    }
+  };
+  std::string task, needs;
+  ArrayDecoder decoder;
+  take("task", task);
+  take("needs", needs);
+  take("threshold", options.threshold);
+  take("iou", options.iou);
+  take("max_detections", options.max_detections);
+  take("top", options.top);
+  take("batch", options.batch);
+  take("classes", options.classes);
+  take("tile", options.tile);
+  take("decoder", decoder);
+  if (!task.empty()) options.task = task_named(task);
+  if (!needs.empty()) options.needs = task_named(needs);
+  if (decoder) options.decoder = with_arrays(decoder);
+  return without_gil([&] { return Predictor(engine.engine(), options); });
 }
 
-/// A list of tuples for each picture.
-template <class Run>
-nb::list run_on_pictures(const std::vector<Pixels>& pictures, const Run& run) {
-  std::vector<ImageView> views(pictures.size());
-  std::ranges::transform(pictures, views.begin(), view_of);
+nb::list columns_of_each(std::vector<Result> results) {
   nb::list all;
-  for (const auto& results : without_gil([&] { return run(views); })) {
-    nb::list tuples;
-    for (const auto& result : results) tuples.append(as_tuple(result));
-    all.append(tuples);
-  }
+  for (Result& result : results) all.append(columns_of(std::move(result)));
   return all;
 }
 
-Classifier make_classifier(const SharedEngine& engine, int top, int batch) {
-  return Classifier(engine.engine(), {.top = top, .batch = batch, .fetch_labels = true});
+nb::list predict_pictures(Predictor& predictor, const std::vector<Pixels>& pictures) {
+  std::vector<ImageView> views(pictures.size());
+  std::ranges::transform(pictures, views.begin(), view_of);
+  return columns_of_each(without_gil([&] { return predictor.predict(views); }));
 }
 
-Detector make_detector(const SharedEngine& engine, std::optional<float> threshold, float iou,
-                       int max_detections, int batch, const ArrayDecoder& decoder) {
-  DetectorOptions options{threshold, iou, max_detections, batch};
-  if (decoder) {
-    options.decoder = [decoder](std::span<const TensorView> outputs, int width, int height) {
-      const nb::gil_scoped_acquire acquired;
-      nb::list arrays;
-      for (const TensorView& output : outputs) arrays.append(copy_to_array(output));
-      std::vector<Detection> candidates;
-      for (const auto& [class_id, score, box] : decoder(arrays, width, height)) {
-        candidates.push_back({class_id, score, {box[0], box[1], box[2], box[3]}});
-      }
-      return candidates;
-    };
-  }
-  return Detector(engine.engine(), options);
+nb::list predict_boxes(Predictor& predictor, const Pixels& picture,
+                       const std::vector<std::array<float, 4>>& boxes) {
+  std::vector<Region> regions;
+  regions.reserve(boxes.size());
+  for (const auto [x1, y1, x2, y2] : boxes)
+    regions.push_back({.image = view_of(picture), .box = {x1, y1, x2, y2}, .is_object = true});
+  return columns_of_each(without_gil([&] { return predictor.predict(regions); }));
 }
 
-template <class Task>
-nb::class_<Task> bind_task(nb::module_& module, const char* name) {
-  nb::class_<Task> task(module, name);
-  task.def("description", [](const Task& self) { return to_str(self.description()); });
-  task.def("labels", [](const Task& self) {
-    nb::list labels;
-    for (const std::string& label : self.labels()) labels.append(to_str(label));
-    return labels;
-  });
-  return task;
+nb::object draw_result(const Pixels& pixels, const nb::dict& columns, bool labels, bool scores,
+                       float fill, const std::vector<std::array<std::uint8_t, 3>>& colors) {
+  const Result result = result_from(columns);
+  return image_to_array(without_gil([&] {
+    Image image(view_of(pixels));
+    draw(image, result, {true, labels, scores, fill, colors});
+    return image;
+  }));
 }
 
 }  // namespace
 
 void bind_vision(nb::module_& module) {
-  bind_task<Classifier>(module, "Classifier")
-      .def("run", [](Classifier& self, const std::vector<Pixels>& pictures) {
-        return run_on_pictures(pictures, [&](const auto& views) { return self.classify(views); });
-      });
-  bind_task<Detector>(module, "Detector")
-      .def("head", &Detector::head)
-      .def("run", [](Detector& self, const std::vector<Pixels>& pictures) {
-        return run_on_pictures(pictures, [&](const auto& views) { return self.detect(views); });
-      });
-  module.def("make_classifier", make_classifier, WithoutGil());
-  module.def("make_detector", make_detector, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg().none(), WithoutGil());
+  nb::class_<Predictor>(module, "Predictor")
+      .def("task", [](const Predictor& self) { return name_of(self.task()); })
+      .def("head", &Predictor::head)
+      .def("description", [](const Predictor& self) { return to_str(self.description()); })
+      .def("labels",
+           [](const Predictor& self) {
+             nb::list labels;
+             for (const std::string& label : self.labels()) labels.append(to_str(label));
+             return labels;
+           })
+      .def("then", [](Predictor& self, Predictor& next) { self.then(std::move(next)); })
+      .def("run", predict_pictures)
+      .def("run_on_boxes", predict_boxes);
+  module.def("make_predictor", make_predictor);
+  module.def("draw_result", draw_result);
+  module.def("save_result", [](const std::filesystem::path& path, const Pixels& pixels,
+                               const nb::dict& columns, bool overwrite) {
+    const Result result = result_from(columns);
+    without_gil([&] { save_drawn(Image(view_of(pixels)), result, path, overwrite); });
+  });
+  module.def("result_json", [](const nb::dict& columns) { return to_json(result_from(columns)); });
 }
 
 }  // namespace tercel::python

@@ -3,6 +3,7 @@
     scores = tercel.load("model.onnx")(pixels)
     print(tercel.Classifier("resnet-50")("photo.jpg"))
     tercel.Detector("yolov8n.onnx")("photo.jpg").save("boxes.jpg")
+    masks = tercel.Predictor("yolo11n-seg.onnx")("photo.jpg").masks
 
 `tercel.backend` is ONNX's backend interface, `tercel.jetson` stands in for jetson-inference, and
 `tercel.ray` spreads pictures over many machines. Notes go to the logger "tercel".
@@ -22,8 +23,9 @@ from ._errors import (
 from ._operators import TensorType, operator
 from ._options import Options
 from ._pictures import read_image, write_image
+from ._result import Result
 from ._results import Classification, Classifications, Detection, Detections
-from ._tasks import Classifier, Detector
+from ._tasks import Classifier, Detector, Predictor
 
 __version__ = _core.version
 
@@ -42,6 +44,8 @@ __all__ = [
     "NotFoundError",
     "Options",
     "OutOfMemoryError",
+    "Predictor",
+    "Result",
     "TensorInfo",
     "TensorType",
     "UnsupportedError",

@@ -11,7 +11,7 @@ from . import _core
 
 
 class Options(TypedDict, total=False):
-    """What `load`, `Classifier` and `Detector` take as keywords. They mean what the command line's
+    """What `load` and the predictors take as keywords. They mean what the command line's
     flags of these names do, so a message that asks for `--device cpu` asks for `device="cpu"`."""
 
     device: str
@@ -37,6 +37,8 @@ class Options(TypedDict, total=False):
     crop: float | None
     """The share of the shorter side that a crop keeps. Without `fit`, it means "center-crop"."""
     resample: Literal["linear", "nearest", "pil-bilinear", "pil-bicubic", "pil-lanczos"] | None
+    scores: Literal["softmax", "sigmoid", "raw"] | None
+    """What turns a classifier's outputs into scores, unless its graph does."""
     head: str | None
     """How to read a detector's outputs, such as "yolov8"."""
     anchors: Sequence[float] | None
@@ -55,7 +57,7 @@ def refuse_unknown(names: Iterable[str]) -> None:
 def metadata_of(options: Options) -> dict[str, str]:
     """The settings for pictures travel as metadata."""
     metadata = dict(options.get("metadata", {}))
-    for key in ("mean", "std", "channels", "fit", "crop", "resample", "head", "anchors"):
+    for key in ("mean", "std", "channels", "fit", "crop", "resample", "scores", "head", "anchors"):
         if (value := options.get(key)) is not None:
             metadata[f"tercel.{key}"] = ",".join(map(str, np.ravel(np.asarray(value))))
     if options.get("crop") is not None:

@@ -1,4 +1,4 @@
-add_library(tercel_c SHARED c_api.cpp)
+add_library(tercel_c SHARED c_api.cpp prediction.cpp)
 add_library(tercel::c ALIAS tercel_c)
 set_target_properties(tercel_c PROPERTIES OUTPUT_NAME tercel EXPORT_NAME c SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "engine/precision.h"
+#include "prediction.h"
 #include "tercel/hub.h"
-#include "tercel/vision.h"
 
 namespace tercel {
 namespace {
@@ -39,28 +39,57 @@ const T* listed(const std::vector<T>& items, std::size_t* count) {
   return items.empty() ? &nothing : items.data();
 }
 
-Options parse_options(const char* const* words) {
-  Options options;
+/// `words` are keys and values in turn.
+void read_options(
+    const char* const* words,
+    const std::function<void(const std::string& key, const std::string& value)>& read) {
   for (; words != nullptr && words[0] != nullptr; words += 2) {
-    const std::string key = words[0];
-    in_context(text("option '{}'", key), [&] {
+    in_context(text("option '{}'", words[0]), [&] {
       if (words[1] == nullptr) fail("it has no value");
-      const std::string value = words[1];
-      if (key == "device") {
-        options.device = value;
-      } else if (key == "precision") {
-        options.precision = parse_precision(value);
-      } else if (key == "threads") {
-        options.threads = parse_number<int>(value);
-      } else if (key == "strict") {
-        options.strict = parse_number<int>(value) != 0;
-      } else if (key.starts_with("tercel.")) {
-        options.metadata[key] = value;
-      } else {
-        fail("it is not device, precision, threads, strict, or a key that starts with 'tercel.'");
-      }
+      read(words[0], words[1]);
     });
   }
+}
+
+Options parse_options(const char* const* words) {
+  Options options;
+  read_options(words, [&](const std::string& key, const std::string& value) {
+    if (key == "device") {
+      options.device = value;
+    } else if (key == "precision") {
+      options.precision = parse_precision(value);
+    } else if (key == "threads") {
+      options.threads = parse_number<int>(value);
+    } else if (key == "strict") {
+      options.strict = parse_number<int>(value) != 0;
+    } else if (key.starts_with("tercel.")) {
+      options.metadata[key] = value;
+    } else {
+      fail("it is not device, precision, threads, strict, or a key that starts with 'tercel.'");
+    }
+  });
+  return options;
+}
+
+PredictorOptions parse_predictor_options(const char* const* words) {
+  PredictorOptions options;
+  read_options(words, [&](const std::string& key, const std::string& value) {
+    if (key == "task") {
+      options.task = task_named(value);
+    } else if (key == "threshold" || key == "iou") {
+      (key == "iou" ? options.iou : options.threshold) = parse_number<float>(value);
+    } else if (key == "max-detections") {
+      options.max_detections = parse_number<int>(value);
+    } else if (key == "top" || key == "batch") {
+      (key == "top" ? options.top : options.batch) = parse_number<int>(value);
+    } else if (key == "classes") {
+      for (const std::string_view name : split(value, ",")) options.classes.emplace_back(name);
+    } else if (key == "tile") {
+      options.tile = parse_number<int>(value) != 0;
+    } else {
+      fail("it is not task, threshold, iou, max-detections, top, classes, tile or batch");
+    }
+  });
   return options;
 }
 
@@ -91,22 +120,33 @@ struct LoadedImage : tercel_image {
   Image owned;
 };
 
-/// One picture's results, kept for the caller to read.
-class KeptResults {
- public:
-  const tercel_result* keep(std::vector<Detection> found, std::size_t* count) {
-    found_ = std::move(found);
-    results_.clear();
-    for (const auto& [class_id, score, box, label] : found_) {
-      results_.push_back({class_id, score, box.x1, box.y1, box.x2, box.y2, label.c_str()});
-    }
-    return listed(results_, required(count, "count"));
+/// A predictor, and its last result for the caller to read.
+struct KeepingPredictor {
+  Predictor predictor;
+  Result result;
+  std::optional<CPrediction> prediction;
+
+  const CPrediction& predict(const tercel_image* image) {
+    result = predictor.predict(view_of(image));
+    return prediction.emplace(result);
   }
 
- private:
-  std::vector<Detection> found_;
-  std::vector<tercel_result> results_;
+  /// Not null even if there are none: that would mean failure.
+  const tercel_result* rows(const tercel_image* image, std::size_t* count) {
+    static constexpr tercel_result nothing{};
+    const CPrediction& table = predict(image);
+    *required(count, "count") = table.count;
+    return table.count > 0 ? table.results : &nothing;
+  }
 };
+
+Predictor predictor_of(const Engine& engine, const char* const* options) {
+  return Predictor(engine, parse_predictor_options(options));
+}
+
+const CPrediction& whole_prediction(const tercel_prediction* prediction) {
+  return *static_cast<const CPrediction*>(required(prediction, "prediction"));
+}
 
 }  // namespace
 }  // namespace tercel
@@ -126,15 +166,9 @@ struct tercel_context {
   std::vector<tercel_tensor> outputs;
 };
 
-struct tercel_classifier {
-  Classifier classifier;
-  KeptResults results;
-};
-
-struct tercel_detector {
-  Detector detector;
-  KeptResults results;
-};
+struct tercel_predictor : KeepingPredictor {};
+struct tercel_classifier : KeepingPredictor {};
+struct tercel_detector : KeepingPredictor {};
 
 const char* tercel_version() { return TERCEL_VERSION; }
 const char* tercel_last_error() { return last_error.c_str(); }
@@ -203,42 +237,65 @@ const tercel_image* tercel_image_load(const char* path) {
 
 tercel_classifier* tercel_classifier_create(const tercel_engine* engine, int32_t top) {
   return guarded([&] {
-    return new tercel_classifier{Classifier(required(engine, "engine")->engine, {.top = top})};
+    return new tercel_classifier{
+        {Predictor(required(engine, "engine")->engine, {.needs = Task::classify, .top = top})}};
   });
 }
 
 tercel_detector* tercel_detector_create(const tercel_engine* engine, float threshold, float iou) {
   return guarded([&] {
-    DetectorOptions options;
+    PredictorOptions options{.needs = Task::detect};
     if (threshold >= 0) options.threshold = threshold;
     if (iou >= 0) options.iou = iou;
-    return new tercel_detector{Detector(required(engine, "engine")->engine, options)};
+    return new tercel_detector{{Predictor(required(engine, "engine")->engine, options)}};
   });
 }
 
 const tercel_result* tercel_classify(tercel_classifier* classifier, const tercel_image* image,
                                      size_t* count) {
-  return guarded([&] {
-    const ImageView view = view_of(image);
-    const Box whole{0, 0, static_cast<float>(view.width), static_cast<float>(view.height)};
-    std::vector<Detection> found;
-    for (Classification& it : required(classifier, "classifier")->classifier.classify(view)) {
-      found.push_back({it.class_id, it.score, whole, std::move(it.label)});
-    }
-    return classifier->results.keep(std::move(found), count);
-  });
+  return guarded([&] { return required(classifier, "classifier")->rows(image, count); });
 }
 
 const tercel_result* tercel_detect(tercel_detector* detector, const tercel_image* image,
                                    size_t* count) {
+  return guarded([&] { return required(detector, "detector")->rows(image, count); });
+}
+
+tercel_predictor* tercel_predictor_create(const tercel_engine* engine, const char* const* options) {
   return guarded([&] {
-    auto& [inner, results] = *required(detector, "detector");
-    return results.keep(inner.detect(view_of(image)), count);
+    return new tercel_predictor{{predictor_of(required(engine, "engine")->engine, options)}};
+  });
+}
+
+bool tercel_predictor_then(tercel_predictor* predictor, const tercel_engine* engine,
+                           const char* const* options) {
+  return guarded([&] {
+    required(predictor, "predictor")
+        ->predictor.then(predictor_of(required(engine, "engine")->engine, options));
+    return true;
+  });
+}
+
+const tercel_prediction* tercel_predict(tercel_predictor* predictor, const tercel_image* image) {
+  return guarded([&] { return &required(predictor, "predictor")->predict(image); });
+}
+
+const char* tercel_prediction_json(const tercel_prediction* prediction) {
+  return guarded([&] { return whole_prediction(prediction).json(); });
+}
+
+bool tercel_prediction_save(const tercel_prediction* prediction, const tercel_image* image,
+                            const char* path) {
+  return guarded([&] {
+    save_drawn(Image(view_of(image)), whole_prediction(prediction).result(),
+               required(path, "path"));
+    return true;
   });
 }
 
 void tercel_engine_free(tercel_engine* engine) { delete engine; }
 void tercel_context_free(tercel_context* context) { delete context; }
 void tercel_image_free(const tercel_image* image) { delete static_cast<const LoadedImage*>(image); }
+void tercel_predictor_free(tercel_predictor* predictor) { delete predictor; }
 void tercel_classifier_free(tercel_classifier* classifier) { delete classifier; }
 void tercel_detector_free(tercel_detector* detector) { delete detector; }

@@ -124,11 +124,15 @@ void Pipeline::run(std::span<const Region> regions,
   const Index batch = std::ssize(batch_.pictures);
   const InputSize size{recipe_.format.height, recipe_.format.width};
   std::vector<Frame> frames(batch);
+  std::vector<Image> cuts(batch);
   for (Index first = 0; first < std::ssize(regions); first += batch) {
     const Index count = std::min(batch, std::ssize(regions) - first);
     for (Index i = 0; i < count; ++i) {
-      check_layout(regions[first + i].image);
-      frames[i] = place(recipe_, regions[first + i], batch_.pictures[i]);
+      const Region& region = regions[first + i];
+      check_layout(region.image);
+      if (place.cut != nullptr) cuts[i] = place.cut(region);
+      frames[i] =
+          place.aim(recipe_, place.cut != nullptr ? whole_of(cuts[i]) : region, batch_.pictures[i]);
     }
     for (Index i = count; i < batch; ++i) batch_.pictures[i].image = {};  // All margin.
     compute();

@@ -17,11 +17,16 @@ Region whole_of(const ImageView& image);
 /// The whole pixels of a region's box that lie in its picture. There is at least one.
 PixelRegion pixels_of(const Region& region);
 
-/// How a family is shown a region.
-using Place = Frame (*)(const Recipe&, const Region&, Picture&);
-
 /// As if its box had been cut out first.
 Frame place_box(const Recipe& recipe, const Region& region, Picture& picture);
+
+/// How a family is shown a region.
+struct Place {
+  Frame (*aim)(const Recipe&, const Region&, Picture&) = place_box;
+
+  /// If set, makes a picture of the region, and `aim` gets all of that.
+  Image (*cut)(const Region&) = nullptr;
+};
 
 /// One picture's part of a run. Outputs are good until the next, and only those that are asked for
 /// leave the device.
@@ -57,7 +62,7 @@ class Pipeline {
 
   /// Hands `take` the results for each region, in order.
   void run(std::span<const Region> regions, const std::function<void(const PictureResults&)>& take,
-           Place place = place_box);
+           Place place = {});
 
  private:
   friend struct PictureResults;

@@ -16,10 +16,12 @@ class Predictor::State {
     const Head& head = runner.head();
     if (options.tile && !head.finds_objects()) {
       fail("{}: tiles are for models that find objects, and this is a {}", runner.path(),
-           noun_for(head.task));
+           noun_for(head));
     }
-    if (!options.classes.empty() && !head.finds_objects() && runner.labels().empty()) {
-      fail("{}: a {} has no classes to choose from", runner.path(), noun_for(head.task));
+    const bool has_classes =
+        head.task == Task::classify || head.task == Task::segment || head.finds_objects();
+    if (!options.classes.empty() && !has_classes) {
+      fail("{}: a {} has no classes to choose from", runner.path(), noun_for(head));
     }
   }
 
@@ -33,7 +35,7 @@ class Predictor::State {
   void then(std::unique_ptr<State> next) {
     if (!runner.head().finds_objects()) {
       fail("{}: a {} finds no objects for {} to run on; put a detector first", runner.path(),
-           noun_for(runner.head().task), next->runner.path());
+           noun_for(runner.head()), next->runner.path());
     }
     if (!followers_.empty() && followers_.back()->runner.head().finds_objects()) {
       return followers_.back()->then(std::move(next));

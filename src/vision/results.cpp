@@ -1,28 +1,17 @@
 #include "vision/results.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "base/error.h"
 #include "base/index.h"
 
 namespace tercel {
-namespace {
-
-/// Calls `visit` with a pointer to each of Result's members that is a column.
-void for_each_column(const auto& visit) {
-  std::apply([&](auto... columns) { (visit(columns), ...); },
-             std::tuple(&Result::boxes, &Result::scores, &Result::classes, &Result::labels,
-                        &Result::attributes, &Result::ids, &Result::keypoints, &Result::corners,
-                        &Result::masks, &Result::vectors, &Result::texts, &Result::found));
-}
-
-}  // namespace
 
 std::size_t Result::size() const {
   std::size_t rows = 0;
-  for_each_column([&](auto column) { rows = std::max(rows, (this->*column).size()); });
+  for_each_column(
+      [&](const char* /*name*/, auto column) { rows = std::max(rows, (this->*column).size()); });
   return rows;
 }
 
@@ -36,7 +25,7 @@ Region region_of(const ImageView& image, const Result& result, std::size_t row) 
 
 void check_columns(const Result& result) {
   const std::size_t rows = result.size();
-  for_each_column([&](auto column) {
+  for_each_column([&](const char* /*name*/, auto column) {
     const std::size_t entries = (result.*column).size();
     if (entries != 0 && entries != rows)
       fail("a result has columns of {} and of {} rows", entries, rows);
@@ -57,7 +46,7 @@ void check_columns(const Result& result) {
 }
 
 Result rows_of(Result result, std::span<const std::size_t> rows) {
-  for_each_column([&](auto column) {
+  for_each_column([&](const char* /*name*/, auto column) {
     auto all = std::exchange(result.*column, {});
     if (all.empty()) return;
     for (const std::size_t row : rows) (result.*column).push_back(std::move(all.at(row)));
@@ -68,7 +57,7 @@ Result rows_of(Result result, std::span<const std::size_t> rows) {
 void append_rows(Result& to, Result from) {
   const std::size_t first = to.size();
   const std::size_t added = from.size();
-  for_each_column([&](auto column) {
+  for_each_column([&](const char* /*name*/, auto column) {
     if ((to.*column).empty() && (from.*column).empty()) return;
     (to.*column).resize(first + added);
     std::ranges::move(from.*column, (to.*column).begin() + first);

@@ -8,6 +8,22 @@
 
 namespace tercel {
 
+/// Calls `visit` with the name of each of Result's columns, and a pointer to that member.
+void for_each_column(const auto& visit) {
+  visit("boxes", &Result::boxes);
+  visit("scores", &Result::scores);
+  visit("classes", &Result::classes);
+  visit("labels", &Result::labels);
+  visit("attributes", &Result::attributes);
+  visit("ids", &Result::ids);
+  visit("keypoints", &Result::keypoints);
+  visit("corners", &Result::corners);
+  visit("masks", &Result::masks);
+  visit("vectors", &Result::vectors);
+  visit("texts", &Result::texts);
+  visit("found", &Result::found);
+}
+
 /// Fails unless `result`, which a user may have made, is a whole table.
 void check_columns(const Result& result);
 

@@ -80,10 +80,10 @@ TaskRunner::TaskRunner(std::shared_ptr<LoadedModel> model, const PredictorOption
   const std::string size = follows_pictures
                                ? "sized to each picture"
                                : text("{}x{}", usual_size().height, usual_size().width);
-  const std::string what = head_->task == Task::classify
-                               ? text("classifier, {}, {} classes", size, labels_.size())
-                               : text("{} {}, {}", options.decoder ? "custom" : head_->name,
-                                      noun_for(head_->task), size);
+  const std::string what =
+      head_->task == Task::classify
+          ? text("classifier, {}, {} classes", size, labels_.size())
+          : text("{} {}, {}", options.decoder ? "custom" : head_->name, noun_for(*head_), size);
   description_ = text("{}, on {}{}", what, model_->device_name(), settings.assumptions());
 }
 

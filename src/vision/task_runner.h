@@ -40,7 +40,7 @@ class TaskRunner {
   PredictorOptions options_;
   Labels labels_;
   std::string description_;
-  RecentlyUsed<std::unique_ptr<Variant>> variants_{12};
+  RecentlyUsed<std::unique_ptr<Variant>> variants_{16};
 };
 
 }  // namespace tercel

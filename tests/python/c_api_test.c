@@ -57,6 +57,26 @@ static void test_pictures(const char* model) {
   tercel_detector_free(strict);
 }
 
+static void test_predictions(const char* model) {
+  static const uint8_t black[128][384] = {{0}};
+  const tercel_image image = {black[0], 128, 128, 384};
+  tercel_engine* engine =
+      tercel_engine_load(model, (const char*[]){"tercel.labels", "cat\ndog", NULL});
+  assert(failed_with(tercel_predictor_create(engine, (const char*[]){"classes", "cow", NULL}),
+                     "'cow'"));
+  tercel_predictor* cascade =
+      tercel_predictor_create(engine, (const char*[]){"classes", "dog", NULL});
+  assert(tercel_predictor_then(cascade, engine, NULL));
+  tercel_engine_free(engine);
+
+  const tercel_prediction* outer = tercel_predict(cascade, &image);
+  assert(strcmp(outer->task, "detect") == 0 && outer->count == 1 && outer->results[0].x1 == 16);
+  assert(outer->masks == NULL && outer->map.values == NULL && outer->found_count == 1);
+  assert(outer->found[0]->count == 1 && outer->found[0]->results[0].x1 == 22);
+  assert(strstr(tercel_prediction_json(outer), "\"box\":[22.0,22.0,40.0,40.0]") != NULL);
+  tercel_predictor_free(cascade);
+}
+
 static void test_mistakes(const char* model) {
   assert(failed_with(tercel_engine_load("missing.onnx", NULL), "missing.onnx"));
   assert(failed_with(tercel_engine_load(model, (const char*[]){"thread", "1", NULL}), "'thread'"));
@@ -70,5 +90,6 @@ int main(int argc, char** argv) {
   assert(argc == 4 && strchr(tercel_version(), '.') != NULL);
   test_tensors(argv[1], argv[3]);
   test_pictures(argv[2]);
+  test_predictions(argv[2]);
   test_mistakes(argv[1]);
 }

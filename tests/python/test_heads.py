@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 import pytest
-from pictures import Net, plain_picture
+from pictures import Net, plain_picture, rows_detector
 
 SIDE, CLASSES = 256, 7
 PHOTO = (512, 384)
@@ -248,7 +248,93 @@ def rt_detr_finished(net):
     }
 
 
+def best_rows(centred):
+    """[1, 300, 6] of a box, a score and a class."""
+    rows = np.zeros((1, 300, 6))
+    rows[0, :2] = [
+        [*(box if centred else corners(box)), p, class_id] for class_id, p, box in PLANTED
+    ]
+    return rows
+
+
+def rt_detr_best(net):
+    rows = best_rows(centred=True) / [SIDE, SIDE, SIDE, SIDE, 1, 1]
+    sampled = net("GridSample", net.planted(np.zeros((1, 1, 1, 1))), np.zeros((1, 300, 1, 2)))
+    scores = net("Add", net("Reshape", sampled, [-1, 300, 1]), rows[..., 4:5])
+    net.opset = 16
+    return {"output0": net("Concat", rows[..., :4], scores, rows[..., 5:], axis=2)}
+
+
+def rf_detr(net):
+    boxes, scores = queries(300)
+    return {"dets": net.planted(boxes), "labels": net.planted(logit(scores + 1e-9))}
+
+
+def binned_rows(strides, origin):
+    """Probabilities [1, n, C] and logits [1, n, 32] for each stride."""
+    scores = [np.zeros((1, (SIDE // s) ** 2, CLASSES)) for s in strides]
+    bins = [np.full((1, (SIDE // s) ** 2, 32), -20.0) for s in strides]
+    for level, (class_id, score, box) in enumerate(PLANTED):
+        cell = np.array(box[:2]) // strides[level]
+        row = int(cell[1] * SIDE // strides[level] + cell[0])
+        scores[level][0, row, class_id] = score
+        reach = abs(corners(box) / strides[level] - np.tile(cell + origin, 2))
+        for side, (whole, part) in enumerate(zip(*np.divmod(reach, 1), strict=True)):
+            bins[level][0, row, 8 * side + int(whole) + np.arange(2)] = np.log(
+                [1 - part, part + 1e-9]
+            )
+    return scores, bins
+
+
+def nanodet_plus(net):
+    scores, bins = (np.concatenate(it, 1) for it in binned_rows((8, 16, 32, 64), 0))
+    scores = net("Sigmoid", net.planted(logit(scores + 1e-9)))
+    return {"output": net("Concat", scores, net.planted(bins), axis=2)}
+
+
+def nanodet(net):
+    scores, bins = binned_rows((8, 16, 32), 0.5)
+    return numbered(net, [*bins[::-1], *scores])
+
+
+def paddle_rows(net):
+    net.add_input("scale_factor", [1, 2], np.float32)
+    rows = best_rows(centred=False)[0, :3][:, [5, 4, 0, 1, 2, 3]]
+    rows[2, :2] = -1, 1
+    divisors = net("Concat", np.ones((1, 2)), "scale_factor", "scale_factor", axis=1)
+    return {"rows": net("Div", net.planted(rows), divisors)}
+
+
+def yolo_nas(net):
+    return numbered(net, corner_rows(CELLS))
+
+
+def yolo_nas_flat(net):
+    rows = np.c_[np.zeros(3), best_rows(centred=False)[0, :3]]
+    rows[2] = [0, 9, 9, 99, 99, 1, -1]
+    return {"graph2_flat_predictions": net.planted(rows)}
+
+
+def damo_yolo(net):
+    return numbered(net, corner_rows(CELLS)[::-1])
+
+
+def torchvision(net):
+    rows = best_rows(centred=False)[0, :2]
+    labels = net("Cast", net.planted(rows[:, 5]), to=7)
+    return {"a": net.planted(rows[:, :4]), "b": (labels, np.int64), "c": net.planted(rows[:, 4])}
+
+
 FAMILIES = [
+    (rt_detr_best, "rt-detr-best", "stretch"),
+    (rf_detr, "rf-detr", "stretch"),
+    (nanodet_plus, "nanodet-plus", "stretch"),
+    (nanodet, "nanodet", "stretch"),
+    (paddle_rows, "paddle-rows", "stretch"),
+    (yolo_nas, "yolo-nas", "letterbox"),
+    (yolo_nas_flat, "yolo-nas-nms", "letterbox"),
+    (damo_yolo, "damo-yolo", "stretch"),
+    (torchvision, "torchvision", "stretch"),
     (yolov3, "yolov3", "stretch"),
     (yolov3_tiny, "yolov3", "stretch"),
     (yolov3_nhwc, "yolov3", "letterbox"),
@@ -331,6 +417,40 @@ def test_head_and_anchors_can_be_named(tercel, photo):
 def test_a_pose_model_is_not_read_as_a_detector(tercel, photo):
     model = model_of(yolov8, tercel.folder, {"task": "pose"})
     assert "'pose'" in tercel.error("detect", model, photo)
+
+
+def test_rf_detr_gets_imagenets_statistics(tercel, photo):
+    assert "--mean 123.675," in tercel("detect", model_of(rf_detr, tercel.folder), photo).stderr
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [
+        ([10, 10, 90, 90, 739, 1], "a score of 739"),
+        ([10, 10, 90, 90, 0.9, 0.5], "no whole number"),
+        ([0.5, 0.5, 0.2, 0.2, 0.9, 1], "in 0..1"),
+        ([10, 10, 90, 90, 0.9, 2], "class 2 of 2"),
+    ],
+)
+def test_results_that_the_head_cannot_give_are_refused(tercel, photo, row, complaint):
+    model = rows_detector(tercel.folder / "model.onnx", [row], {"names": "{0: 'a', 1: 'b'}"})
+    message = tercel.error("detect", model, photo)
+    assert complaint in message and "read as yolov10" in message and "--head" in message
+
+
+def test_too_few_anchors_do_not_make_up_classes(tercel, photo):
+    model = model_of(yolov3_tiny, tercel.folder)
+    message = tercel.error("detect", model, photo, "--anchors", "12,18,37,49")
+    assert f"31 classes, not {CLASSES}" in message
+
+
+def test_scores_that_a_quantiser_wiped_out_are_not_taken_for_an_empty_picture(tercel, photo):
+    def quantised(net):
+        grid = np.float32(2.5), np.uint8(0)
+        steps = net("QuantizeLinear", yolov8(net)["output0"], *grid)
+        return {"output0": net("DequantizeLinear", steps, *grid)}
+
+    assert "steps of 2.5" in tercel.error("detect", model_of(quantised, tercel.folder), photo)
 
 
 def test_the_wrong_command_names_the_right_one(tercel, photo):

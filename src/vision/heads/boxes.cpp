@@ -91,17 +91,16 @@ Boxes select_boxes(HeadBuilder& builder, const Candidates& candidates) {
           .origins = kept[SelectBoxes::origins_output]};
 }
 
-BoxRows::BoxRows(HeadBuilder& builder, const Boxes& boxes, Value* values)
-    : output_(builder.give(values)),
-      stride_(values->shape()[2]),
-      origins_(builder.give(boxes.origins)) {}
+Value* rows_of_kept(HeadBuilder& builder, const Boxes& boxes, Value* values) {
+  const Shape& kept = boxes.origins->shape();
+  return builder.gather(values, builder.reshape(boxes.origins, {kept[0], kept[1], 1}), 1);
+}
 
 std::span<const float> BoxRows::of(const PictureResults& results, const Candidate& box) const {
-  const auto row = origins_ ? static_cast<Index>(results.floats(*origins_)[box.row]) : box.row;
-  const std::span<const float> rows = results.floats(output_);
-  if ((row + 1) * stride_ > std::ssize(rows))
+  const std::span<const float> rows = results.floats(output);
+  if ((box.row + 1) * stride > std::ssize(rows))
     fail("one of its outputs has fewer rows than there are boxes");
-  return rows.subspan(row * stride_ + first_column_, stride_ - first_column_);
+  return rows.subspan(box.row * stride + first_column, stride - first_column);
 }
 
 AddDetails add_keypoints(const BoxRows& rows, Index width) {

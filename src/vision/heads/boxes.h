@@ -34,23 +34,21 @@ struct Boxes {
 /// Replaces the graph's outputs with the boxes that are kept.
 Boxes select_boxes(HeadBuilder& builder, const Candidates& candidates);
 
-/// A row of numbers for each box, such as its keypoints.
-class BoxRows {
- public:
-  /// From `values` [B, N, width], which have a row for each candidate.
-  BoxRows(HeadBuilder& builder, const Boxes& boxes, Value* values);
+/// Of `values` [B, N, width], the rows of the boxes that were selected.
+Value* rows_of_kept(HeadBuilder& builder, const Boxes& boxes, Value* values);
 
-  /// From the columns of one of the model's finished outputs, which has `stride` in all.
-  BoxRows(std::size_t output, Index stride, Index first_column = 0)
-      : output_(output), stride_(stride), first_column_(first_column) {}
+/// Where a run's outputs have a row of numbers for each box, such as its keypoints.
+struct BoxRows {
+  std::size_t output = 0;
+  Index stride = 0;
+  Index first_column = 0;
+
+  /// Gives `rows_of_kept` as an output.
+  static BoxRows give(HeadBuilder& builder, const Boxes& boxes, Value* values) {
+    return {builder.give(rows_of_kept(builder, boxes, values)), values->shape()[2]};
+  }
 
   std::span<const float> of(const PictureResults& results, const Candidate& box) const;
-
- private:
-  std::size_t output_;
-  Index stride_;
-  Index first_column_ = 0;
-  std::optional<std::size_t> origins_;
 };
 
 /// Adds an object's entry to a column of `result`, and may change its `box`, which is on the

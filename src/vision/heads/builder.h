@@ -16,6 +16,10 @@ class HeadBuilder : public Builder {
   Settings& settings;
   const PredictorOptions& options;  ///< With the head's own where the user gave none.
 
+  bool has_fixed_shape(std::size_t index) const {
+    return own_outputs_.at(index).value->type.has_value();
+  }
+
   /// One of the model's outputs. Fails if its shape depends on data.
   Value* own_output(std::size_t index) const;
 

@@ -63,7 +63,7 @@ Decoding decode_movenet_multi(HeadBuilder& builder) {
   };
   const auto add_points = [=](const PictureResults& results, const Candidate& candidate,
                               Box& /*box*/, Result& result) {
-    const std::span<const float> row = BoxRows(0, movenet_columns).of(results, candidate);
+    const std::span<const float> row = BoxRows{0, movenet_columns}.of(results, candidate);
     std::vector<Keypoint>& keypoints = result.keypoints.emplace_back();
     for (Index k = 0; k < 17; ++k) {
       const Point point = results.within_region(row[3 * k + 1] * width, row[3 * k] * height);

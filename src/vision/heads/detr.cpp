@@ -108,7 +108,7 @@ template <Candidates (*Decode)(HeadBuilder&)>
 Decoding decode_query_masks(HeadBuilder& builder) {
   const Boxes boxes = select_boxes(builder, Decode(builder));
   Value* planes = builder.own_output(query_masks(builder.outline).value());
-  const BoxRows rows(builder, boxes, builder.merge_axes(planes, 2, 4));
+  const BoxRows rows = BoxRows::give(builder, boxes, builder.merge_axes(planes, 2, 4));
   return report_boxes(builder, boxes,
                       add_picture_masks(rows, {planes->shape()[2], planes->shape()[3]}, 0));
 }

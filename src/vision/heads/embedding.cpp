@@ -143,6 +143,6 @@ extern const Head face_embedding_head{.name = "arcface",
                                       .match = match_face_embedding,
                                       .decode = decode_embedding,
                                       .conventions = {.mean = "127.5", .std = "127.5", .pad = "0"},
-                                      .place = place_face};
+                                      .place = {place_face}};
 
 }  // namespace tercel

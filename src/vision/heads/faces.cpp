@@ -12,10 +12,11 @@ constexpr Index landmark_values = 2 * 5;
 /// `landmarks` may be null.
 Decoding report_faces(HeadBuilder& builder, const Candidates& candidates, Value* landmarks) {
   const Boxes boxes = select_boxes(builder, candidates);
-  return report_boxes(
-      builder, boxes,
-      landmarks != nullptr ? add_keypoints({builder, boxes, landmarks}, 2) : AddDetails(),
-      {Labels{"face"}});
+  return report_boxes(builder, boxes,
+                      landmarks != nullptr
+                          ? add_keypoints(BoxRows::give(builder, boxes, landmarks), 2)
+                          : AddDetails(),
+                      {Labels{"face"}});
 }
 
 bool has_widths(const std::optional<StridedOutputs>& outputs, const Shape& widths) {

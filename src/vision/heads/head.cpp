@@ -180,8 +180,8 @@ const Head& choose_head(const Outline& outline, std::optional<Task> needs) {
   if (!needs || serves(head, *needs)) return head;
   const bool has_command = head.task == Task::classify || head.task == Task::detect;
   const bool may_be_mistaken = !best_heads(outline, needs).empty() && !stated_task(outline);
-  fail("this is a {} ({}), not a {}; use `tercel {}`{}", noun_for(head.task),
-       outline.describe_outputs(), noun_for(*needs), has_command ? name_of(head.task) : "predict",
+  fail("this is a {} ({}), not a {}; use `tercel {}`{}", noun_for(head), outline.describe_outputs(),
+       noun_for(*needs), has_command ? name_of(head.task) : "predict",
        may_be_mistaken ? text(", or insist with --task {}", name_of(*needs)) : "");
 }
 

@@ -52,6 +52,7 @@ inline bool is_pair(const Declaration& input) {
 struct Head {
   const char* name = "";
   Task task = Task::detect;
+  const char* noun = nullptr;  ///< What it is, if its task says too little.
   Match (*match)(const Outline&) = nullptr;
 
   /// May add to the graph, so that the device does most of the decoding.
@@ -64,7 +65,7 @@ struct Head {
   InputSize size{640, 640};
   std::optional<InputSize> (*size_for)(const Outline&, const Region&) = nullptr;
 
-  Place place = place_box;
+  Place place;
   std::span<const OtherInput> other_inputs;
 
   float threshold = 0.25F;
@@ -116,5 +117,8 @@ InputSize size_for(const Head& head, const Outline& outline, const Region& regio
 
 /// "detector", for descriptions and messages.
 const char* noun_for(Task task);
+inline const char* noun_for(const Head& head) {
+  return head.noun != nullptr ? head.noun : noun_for(head.task);
+}
 
 }  // namespace tercel

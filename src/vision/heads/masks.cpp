@@ -19,22 +19,35 @@ PixelRegion pixels_in(const Box& box) {
 
 }  // namespace
 
-AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* prototypes) {
+AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* in_graph,
+                           Value* prototypes) {
   const Index count = prototypes->shape()[1];
   const InputSize cells{prototypes->shape()[2], prototypes->shape()[3]};
-  return
-      [=, output = builder.give(prototypes), sum = std::vector<float>(cells.height * cells.width)](
-          const PictureResults& results, const Candidate& candidate, Box& box,
-          Result& result) mutable {
-        const Stretch stretch = Stretch::of(results.frame, results.size, cells, pixels_in(box));
-        mix_planes({results.floats(output).data(), cells.height, cells.width, count},
-                   weights.of(results, candidate), stretch, sum.data());
-        Mask mask = mask_above({sum.data(), cells.height, cells.width}, stretch, 0);
-        if (mask.empty() || std::memchr(mask.values.data(), 1, mask.values.size()) == nullptr)
-          return false;
-        result.masks.push_back(std::move(mask));
-        return true;
-      };
+  const Index area = cells.height * cells.width;
+
+  // The device mixes the maps of the best few boxes, which are half the size of the prototypes.
+  // Only for a crowd are those fetched too, and mixed here, within each further box.
+  const Index best = in_graph != nullptr ? std::min<Index>(in_graph->shape()[1], 16) : 0;
+  BoxRows mixed{.stride = area};
+  if (best > 0) {
+    Value* leading = builder.cast(builder.slice(in_graph, 1, 0, best), prototypes->dtype());
+    mixed.output = builder.give(builder.matmul(leading, builder.merge_axes(prototypes, 2, 4)));
+  }
+  return [=, output = builder.give(prototypes), sum = std::vector<float>(area)](
+             const PictureResults& results, const Candidate& candidate, Box& box,
+             Result& result) mutable {
+    const Stretch stretch = Stretch::of(results.frame, results.size, cells, pixels_in(box));
+    if (candidate.row >= best) {
+      mix_planes({results.floats(output).data(), cells.height, cells.width, count},
+                 weights.of(results, candidate), stretch, sum.data());
+    }
+    const float* logits = candidate.row < best ? mixed.of(results, candidate).data() : sum.data();
+    Mask mask = mask_above({logits, cells.height, cells.width}, stretch, 0);
+    if (mask.empty() || std::memchr(mask.values.data(), 1, mask.values.size()) == nullptr)
+      return false;
+    result.masks.push_back(std::move(mask));
+    return true;
+  };
 }
 
 AddDetails add_picture_masks(const BoxRows& maps, InputSize cells, float level) {

@@ -7,8 +7,9 @@
 namespace tercel {
 
 /// As weights for `prototypes`, [B, P, h, w]. A mask is where their sum is positive, within the
-/// box. An object whose mask is empty is dropped.
-AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* prototypes);
+/// box. An object whose mask is empty is dropped. `in_graph` is the weights, [B, M, P], or null.
+AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* in_graph,
+                           Value* prototypes);
 
 /// As a map of `cells` over the whole input.
 AddDetails add_picture_masks(const BoxRows& maps, InputSize cells, float level);

@@ -2,6 +2,7 @@
 // them. The numbers are RapidOCR's.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "vision/heads/dense.h"
 #include "vision/quads.h"
 #include "vision/results.h"
+#include "vision/straighten.h"
 
 namespace tercel {
 namespace {
@@ -138,22 +140,22 @@ struct TextLine {
   }
 };
 
-/// At the input's height, from its left, and squeezed only if it is too long.
-Frame place_text_line(const Recipe& recipe, const Region& region, Picture& picture) {
+/// Bicubic weights keep small print legible, where one bilinear warp costs the reader letters.
+Image cut_text_line(const Region& region) {
   const TextLine line(region);
-  const int columns = std::min(line.columns_at(recipe.format.height), recipe.format.width);
-  const auto [a, b, c, d] = line.corners;
-  // The corners are pixels' indices, which are half a pixel short of their spots.
-  const Warp onto = warp_onto(line.width, line.height,
-                              {{{a.x + 0.5F, a.y + 0.5F},
-                                {b.x + 0.5F, b.y + 0.5F},
-                                {c.x + 0.5F, c.y + 0.5F},
-                                {d.x + 0.5F, d.y + 0.5F}}});
-  const float right = line.width - 0.5F, bottom = line.height - 0.5F;
-  const Warp to_image =
-      warp_onto(static_cast<float>(columns), static_cast<float>(recipe.format.height),
-                {onto(-0.5F, -0.5F), onto(right, -0.5F), onto(right, bottom), onto(-0.5F, bottom)});
-  return recipe.place(region.image, to_image, Outside::edge, picture, columns);
+  const float scale = std::min({1.0F, 256 / line.height, 16384 / line.width});
+  const auto scaled = [&](float side) { return std::max(1, static_cast<int>(side * scale)); };
+  return straightened(region.image, line.corners, scaled(line.width), scaled(line.height));
+}
+
+/// At the input's height, from its left, and squeezed only if it is too long.
+Frame place_text_line(const Recipe& recipe, const Region& cut, Picture& picture) {
+  const auto width = static_cast<float>(cut.image.width);
+  const auto height = static_cast<float>(cut.image.height);
+  const auto rows = static_cast<float>(recipe.format.height);
+  const float columns = std::min<float>(std::ceil(rows * width / height), recipe.format.width);
+  const Warp to_image{{{width / columns, 0, 0}, {0, height / rows, 0}, {0, 0, 1}}};
+  return recipe.place(cut.image, to_image, Outside::edge, picture, static_cast<int>(columns));
 }
 
 // The classifier of directions.
@@ -198,13 +200,14 @@ Match match_text_reader(const Outline& outline) {
           .shapes = is_line};
 }
 
-/// Each width is compiled, so there are few: 320, 480, 640, 960 and so on.
+/// Each width is compiled, so there are only four to a doubling: 320, 384, 448, 512, 640 and so on.
 std::optional<InputSize> text_reader_size(const Outline& outline, const Region& region) {
   const Index height = outline.is_height_open ? line_height : outline.height;
   const Index needed = std::min(TextLine(region).columns_at(height), 3840);
-  Index width = 320;
-  while (3 * width / 2 < needed) width *= 2;
-  return InputSize{height, width < needed ? 3 * width / 2 : width};
+  return InputSize{
+      height,
+      std::max<Index>(
+          320, round_up(needed, std::max<Index>(std::bit_floor<std::size_t>(needed) / 4, 1)))};
 }
 
 /// By their numbers, from the blank at 0 to the space that may end them.
@@ -265,6 +268,7 @@ Decoding decode_text_reader(HeadBuilder& builder) {
 
 extern const Head text_finder_head{.name = "db",
                                    .task = Task::ocr,
+                                   .noun = "text finder",
                                    .match = match_text_finder,
                                    .decode = decode_text_finder,
                                    .conventions = text_conventions,
@@ -279,18 +283,19 @@ extern const Head text_direction_head{.name = "text-direction",
                                       .decode = decode_text_direction,
                                       .conventions = text_conventions,
                                       .size = {line_height, 192},
-                                      .place = place_text_line,
+                                      .place = {place_text_line, cut_text_line},
                                       .threshold = 0,
                                       .amend = turn_upright};
 
 extern const Head text_reader_head{.name = "ctc",
                                    .task = Task::ocr,
+                                   .noun = "text reader",
                                    .match = match_text_reader,
                                    .decode = decode_text_reader,
                                    .conventions = text_conventions,
                                    .size = {line_height, 320},
                                    .size_for = text_reader_size,
-                                   .place = place_text_line,
+                                   .place = {place_text_line, cut_text_line},
                                    .threshold = 0.5F,
                                    .is_top_down = true};
 

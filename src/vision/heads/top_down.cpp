@@ -12,6 +12,7 @@ namespace {
 
 constexpr Conventions top_down_conventions{
     .mean = imagenet_conventions.mean, .std = imagenet_conventions.std, .pad = "0"};
+constexpr const char* one_pose = "pose estimator for one person";
 constexpr InputSize person_size{256, 192};
 
 /// The box, grown by a quarter and to the input's proportions. With `Unbiased`, as in ViTPose, its
@@ -213,34 +214,38 @@ Decoding decode_movenet(HeadBuilder& builder) {
 
 extern const Head hrnet_head{.name = "heatmaps",
                              .task = Task::pose,
+                             .noun = one_pose,
                              .match = match_hrnet,
                              .decode = decode_hrnet,
                              .conventions = top_down_conventions,
                              .size = person_size,
-                             .place = place_person<false>,
+                             .place = {place_person<false>},
                              .is_top_down = true};
 
 extern const Head vitpose_head{.name = "vitpose",
                                .task = Task::pose,
+                               .noun = one_pose,
                                .match = match_vitpose,
                                .decode = decode_vitpose,
                                .conventions = top_down_conventions,
                                .size = person_size,
-                               .place = place_person<true>,
+                               .place = {place_person<true>},
                                .other_inputs = vitpose_inputs,
                                .is_top_down = true};
 
 extern const Head simcc_head{.name = "simcc",
                              .task = Task::pose,
+                             .noun = one_pose,
                              .match = match_simcc,
                              .decode = decode_simcc,
                              .conventions = top_down_conventions,
                              .size = person_size,
-                             .place = place_person<false>,
+                             .place = {place_person<false>},
                              .is_top_down = true};
 
 extern const Head movenet_head{.name = "movenet",
                                .task = Task::pose,
+                               .noun = one_pose,
                                .match = match_movenet,
                                .decode = decode_movenet,
                                .conventions = {.fit = "letterbox", .std = "1", .pad = "0"},

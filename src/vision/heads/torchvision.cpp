@@ -70,7 +70,7 @@ Decoding decode_keypoint_rcnn(HeadBuilder& builder) {
     if (shape.size() != 3 || shape[2] != 3)
       fail("expected keypoints for each box, got {}", to_string(shape));
     add_keypoints({3, 3 * shape[1]}, 3)(results, candidate, box, result);
-    const std::span<const float> logits = BoxRows(4, shape[1]).of(results, candidate);
+    const std::span<const float> logits = BoxRows{4, shape[1]}.of(results, candidate);
     for (Index i = 0; i < shape[1]; ++i)
       result.keypoints.back()[i].score = 1 / (1 + std::exp(-logits[i]));
     return true;

@@ -55,6 +55,7 @@ struct YoloRows {
 struct BoxesWithExtras {
   Boxes boxes;
   BoxRows extras;
+  Value* in_graph = nullptr;  ///< The same extras, unless their number depends on data.
 };
 
 /// Finished rows hold corners, except that a turned box's hold its centre and size.
@@ -65,7 +66,10 @@ BoxesWithExtras decode_with_extras(HeadBuilder& builder, const YoloRows& rows, I
     const auto read = [=](const PictureResults& results) {
       return read_box_rows(results.floats(rows.output), rows.width, is_turned);
     };
-    return {{.read = read}, {rows.output, rows.width, 6}};
+    Value* in_graph = builder.has_fixed_shape(rows.output)
+                          ? builder.columns(builder.own_output(rows.output), 6)
+                          : nullptr;
+    return {{.read = read}, {rows.output, rows.width, 6}, in_graph};
   }
   Value* table = builder.own_output(rows.output);
   if (rows.are_columns) table = builder.transpose(table, {0, 2, 1});
@@ -79,7 +83,8 @@ BoxesWithExtras decode_with_extras(HeadBuilder& builder, const YoloRows& rows, I
     candidates.least_kept = std::max(4096, 16 * *builder.options.max_detections);
   }
   const Boxes boxes = select_boxes(builder, candidates);
-  return {boxes, {builder, boxes, builder.columns(table, rows.width - extras)}};
+  Value* kept = rows_of_kept(builder, boxes, builder.columns(table, rows.width - extras));
+  return {boxes, {builder.give(kept), extras}, kept};
 }
 
 // Masks: weights for the prototypes in a second output, [B, 32, H/4, W/4].
@@ -100,11 +105,11 @@ Match match_yolo_seg(const Outline& outline) {
 
 Decoding decode_yolo_seg(HeadBuilder& builder) {
   const FeatureMap map = prototypes_of(builder.outline).value();
-  const auto [boxes, weights] =
+  const auto [boxes, weights, in_graph] =
       decode_with_extras(builder, YoloRows::of(builder.outline).value(), map.channels);
   Value* prototypes =
       builder.transpose(builder.output(map.output), {0, map.order[3], map.order[1], map.order[2]});
-  return report_boxes(builder, boxes, add_mixed_masks(builder, weights, prototypes));
+  return report_boxes(builder, boxes, add_mixed_masks(builder, weights, in_graph, prototypes));
 }
 
 // Poses: x, y and perhaps a score for each keypoint.
@@ -155,8 +160,8 @@ Match match_yolo_pose(const Outline& outline) {
 Decoding decode_yolo_pose(HeadBuilder& builder) {
   const YoloRows rows = YoloRows::of(builder.outline).value();
   const KeypointShape shape = keypoint_shape(builder.outline, rows);
-  const auto [boxes, keypoints] = decode_with_extras(builder, rows, shape.count * shape.width);
-  return report_boxes(builder, boxes, add_keypoints(keypoints, shape.width),
+  const BoxesWithExtras found = decode_with_extras(builder, rows, shape.count * shape.width);
+  return report_boxes(builder, found.boxes, add_keypoints(found.extras, shape.width),
                       labels_for_keypoints(shape.count));
 }
 
@@ -265,7 +270,7 @@ Decoding decode_box_masks(HeadBuilder& builder) {
   const float level = builder.settings.get_quietly("pixel_threshold", "0.5", parse_number<float>);
   return report_boxes(
       builder, {.read = read},
-      add_box_masks(is_one ? BoxRows(0, 6 + area, 6) : BoxRows(3, area), cells, level));
+      add_box_masks(is_one ? BoxRows{0, 6 + area, 6} : BoxRows{3, area}, cells, level));
 }
 
 }  // namespace

@@ -24,6 +24,8 @@ Candidates decode_corner_lists(HeadBuilder& builder) {
 }
 
 // Suppressed: counts, corners, scores and classes, or rows of picture, corners, score and class.
+bool gives_flat_rows(const Outline& outline) { return outline.outputs.size() == 1; }
+
 Match match_yolo_nas_nms(const Outline& outline) {
   const std::vector<OutputOutline>& outputs = outline.outputs;
   const bool is_flat = outputs.size() == 1 && outputs[0].rank() <= 2 &&
@@ -57,7 +59,8 @@ extern const Head yolo_nas_head{.name = "yolo-nas",
 extern const Head yolo_nas_nms_head{.name = "yolo-nas-nms",
                                     .match = match_yolo_nas_nms,
                                     .decode = finished<read_yolo_nas_nms>,
-                                    .conventions = ultralytics_conventions};
+                                    .conventions = ultralytics_conventions,
+                                    .mixes_pictures = gives_flat_rows};
 
 extern const Head damo_yolo_head{.name = "damo-yolo",
                                  .match = match_corner_lists<false>,

@@ -124,7 +124,7 @@ Decoding decode_yolov8_pose_raw(HeadBuilder& builder) {
   Value* points = builder.split_axis(cells.points(builder, in_cells), 2, {pose.keypoints, 2});
   Value* keypoints = builder.merge_axes(
       builder.concat({points, builder.sigmoid(builder.columns(raw, 2))}, -1), 2, 4);
-  return report_boxes(builder, boxes, add_keypoints({builder, boxes, keypoints}, 3),
+  return report_boxes(builder, boxes, add_keypoints(BoxRows::give(builder, boxes, keypoints), 3),
                       labels_for_keypoints(pose.keypoints));
 }
 

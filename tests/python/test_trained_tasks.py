@@ -1,0 +1,176 @@
+"""Other people's trained models of each task, against what their own libraries compute."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from conftest import DEVICE
+from pictures import iou, mask_of
+from PIL import Image
+
+import tercel as package
+
+
+@pytest.fixture(scope="module")
+def expected(data):
+    return json.loads((data / "tasks/expected.json").read_text())["models"]
+
+
+@pytest.fixture
+def predicted(tercel, data, expected):
+    """Pairs of what a command finds and what is expected, for each of a model's photos."""
+
+    def run(name, *flags, model=None):
+        results = expected[name]["results"]
+        photos = [data / photo for photo in results]
+        lines = tercel.json("predict", model or data / name, *photos, *flags)
+        assert {line["task"] for line in lines} == {expected[name]["task"]}
+        return list(zip(lines, results.values(), strict=True))
+
+    return run
+
+
+def diagonal_of(found):
+    return np.hypot(*np.subtract(found["box"][2:], found["box"][:2]))
+
+
+def agrees(found, wanted, data):
+    if found["class"] != wanted["class"] or iou(found["box"], wanted["box"]) < 0.9:
+        return False
+    diagonal = diagonal_of(wanted)
+    if "keypoints" in wanted:
+        ours, theirs = np.array(found["keypoints"]), np.array(wanted["keypoints"])
+        errors = np.hypot(*(ours - theirs)[theirs[:, 2] > 0.5, :2].T)
+        return np.mean(errors <= 0.02 * diagonal) >= 0.9
+    if "mask_png" in wanted:
+        ours, theirs = mask_of(found), np.array(Image.open(data / wanted["mask_png"])) > 0
+        return (ours & theirs).sum() >= 0.9 * (ours | theirs).sum()
+    gaps = np.array(found["corners"])[:, None] - np.array(wanted["corners"])
+    return np.linalg.norm(gaps, axis=2).min(0).max() <= 0.05 * diagonal
+
+
+def share_that_agrees(pairs, data):
+    """Of the objects that score over 0.5."""
+    return np.mean(
+        [
+            any(agrees(found, wanted, data) for found in line["detections"])
+            for line, objects in pairs
+            for wanted in objects
+            if wanted["score"] > 0.5
+        ]
+    )
+
+
+def without_metadata(model, folder):
+    stripped = onnx.load(model)
+    del stripped.metadata_props[:]
+    onnx.save(stripped, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+@pytest.mark.parametrize("strip", [False, True])
+@pytest.mark.parametrize("name", ["yolo26n-seg", "yolov8n-pose", "yolov8n-obb"])
+def test_ultralytics_models_need_no_flag(predicted, data, tmp_path, name, strip):
+    name = f"tasks/{name}-int8.onnx"
+    pairs = predicted(name, model=without_metadata(data / name, tmp_path) if strip else None)
+    # Dynamic quantisation magnifies the last bits of the pixels.
+    assert share_that_agrees(pairs, data) >= 0.9
+    for line, objects in pairs:
+        assert abs(len(line["detections"]) - len(objects)) <= 2 + len(objects) / 20
+
+
+def test_faces(predicted, data):
+    pairs = predicted("tasks/scrfd-500m-kps.onnx")
+    assert share_that_agrees(pairs, data) == 1
+    assert all(len(line["detections"]) == len(faces) for line, faces in pairs)
+
+
+def test_a_top_down_pose_in_given_boxes(data, expected):
+    name = "tasks/simplepose-heatmap.onnx"
+    predictor = package.Predictor(data / name, device=DEVICE, batch=2)
+    errors = []
+    for photo, people in expected[name]["results"].items():
+        results = predictor.on_boxes(data / photo, [person["box"] for person in people])
+        for result, wanted in zip(results, people, strict=True):
+            gaps = result.keypoints[0] - wanted["keypoints"]
+            np.testing.assert_allclose(gaps[:, 2], 0, atol=0.03)
+            errors += list(np.hypot(*gaps[:, :2].T) / diagonal_of(wanted))
+    # Where a map's top is flat, the last bits of the pixels choose among its cells.
+    assert np.median(errors) < 0.001 and np.mean(np.array(errors) <= 0.02) >= 0.95
+
+
+def means_of_grid(values):
+    return [
+        [cell.mean() for cell in np.array_split(row, 8, 1)] for row in np.array_split(values, 8)
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tasks/deeplabv3-voc.onnx",
+        "models/selfie-segmentation-nhwc.onnx",
+        "tasks/tcmonodepth-small.onnx",
+    ],
+)
+def test_maps(predicted, data, tmp_path, name):
+    for line, wanted in predicted(name, "--maps", tmp_path / "maps"):
+        values = np.load(line["map"])
+        assert values.shape[::-1] == Image.open(line["source"]).size
+        for class_id in {*wanted.get("shares", ()), *line.get("shares", ())}:
+            share = wanted["shares"].get(class_id, 0)
+            assert line["shares"].get(class_id, 0) == pytest.approx(share, abs=0.01)
+        if "grid_8x8" in wanted:
+            np.testing.assert_allclose(means_of_grid(values), wanted["grid_8x8"], atol=0.03)
+        else:
+            assert np.mean(values == np.array(Image.open(data / wanted["mask_png"]))) > 0.99
+
+
+def test_embeddings(predicted, data):
+    pairs = predicted("tasks/osnet-x0.25.onnx")
+    vectors = {Path(line["source"]): np.array(line["embedding"]) for line, _ in pairs}
+    for line, wanted in pairs:
+        assert np.linalg.norm(line["embedding"]) == pytest.approx(1, abs=1e-4)
+        for other, similarity in wanted["similarity"].items():
+            assert vectors[data / other] @ line["embedding"] == pytest.approx(similarity, abs=0.02)
+
+
+def test_an_embedding_is_not_classified(tercel, data):
+    message = tercel.error("classify", data / "tasks/osnet-x0.25.onnx", data / "images/dog.jpg")
+    assert "tercel predict" in message
+
+
+@pytest.fixture
+def text_models():
+    package = importlib.util.find_spec("rapidocr")
+    if package is None:
+        pytest.skip("the package rapidocr, which holds the models, is not installed")
+    return Path(package.submodule_search_locations[0]) / "models"
+
+
+def test_text_is_found_and_read(predicted, text_models):
+    pairs = predicted(
+        "rapidocr/models/PP-OCRv6_det_small.onnx",
+        *("--then", text_models / "PP-OCRv6_rec_small.onnx"),
+        model=text_models / "PP-OCRv6_det_small.onnx",
+    )
+    for line, wanted in pairs:
+        assert [it["text"] for it in line["detections"]] == [it["text"] for it in wanted]
+        for found, text in zip(line["detections"], wanted, strict=True):
+            assert iou(found["box"], text["box"]) >= 0.9
+
+
+def test_text_that_is_upside_down_is_turned(tercel, data, text_models):
+    Image.open(data / "tasks/images/text.jpg").crop((0, 0, 640, 260)).rotate(180).save(
+        tercel.folder / "turned.png"
+    )
+    [line] = tercel.json(
+        *("predict", text_models / "PP-OCRv6_det_small.onnx", "turned.png"),
+        *("--shape", "x=1x3x256x640"),
+        *("--then", text_models / "ch_ppocr_mobile_v2.0_cls_mobile.onnx"),
+        *("--then", text_models / "PP-OCRv6_rec_small.onnx"),
+    )
+    assert "Harbour Gate 7" in [it["text"] for it in line["detections"]]
