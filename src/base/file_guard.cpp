@@ -73,8 +73,8 @@ bool FileSeries::holds(const fs::path& file) const {
          real_path(file.parent_path() / "./") == real_path(first.parent_path() / "./");
 }
 
-FileGuard::FileGuard(bool overwrites)
-    : overwrites(overwrites), outer_(std::exchange(innermost_guard, this)) {}
+FileGuard::FileGuard(bool may_overwrite)
+    : overwrites(may_overwrite), outer_(std::exchange(innermost_guard, this)) {}
 
 FileGuard::~FileGuard() { innermost_guard = outer_; }
 

@@ -29,7 +29,7 @@ struct FileSeries {
 /// with all its parts, labels, configs and tensors, whichever code finds them.
 class FileGuard {
  public:
-  explicit FileGuard(bool overwrites = false);
+  explicit FileGuard(bool may_overwrite = false);
   FileGuard(const FileGuard&) = delete;
   FileGuard& operator=(const FileGuard&) = delete;
   ~FileGuard();

@@ -23,7 +23,8 @@ void fuse(Graph& graph) {
   rewrite(graph, {fuse_layer_after_bytes, add_bytes});
   rewrite(graph, {spell_out_quantize, spell_out_dequantize, spell_out_convert});
 
-  rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat});
+  rewrite(graph,
+          {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat, split_long_lines});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
 }
 

@@ -141,6 +141,13 @@ def large_windows(s):
         yield s.Resize(x, None, None, [2, 5, 10, 40], mode=mode, antialias=antialias)
 
 
+def long_lines(s):
+    x = s.Add(s.input(s.values(1, 6, 130, 140)), 3.0)
+    yield s.InstanceNormalization(x, s.values(6), s.values(6))
+    yield s.LayerNormalization(x, s.values(130, 140), s.values(130, 140), axis=2)
+    yield from (s.GlobalAveragePool(x), s.ReduceMax(x), s.ReduceMin(x, axes=[2, 3]))
+
+
 def computed_weights(s):
     x = s.input(s.values(2, 4, 7, 6))
     for groups, side in [(1, 1), (1, 3), (4, 2)]:
@@ -211,6 +218,7 @@ def samples(s):
         quantisation,
         volumes,
         large_windows,
+        long_lines,
         computed_weights,
         gathers_and_scatters,
         rankings,

@@ -70,6 +70,9 @@ inline constexpr int rank_held_keys = 4096;
 /// For a count of 1.
 Entry<RankArguments> best();
 
+/// A thread takes each element, and counts the better ones of its line. For short lines.
+Entry<RankArguments> count_better();
+
 /// A block of `rank_threads` takes each line.
 Entry<RankArguments> top_k();
 

@@ -66,6 +66,21 @@ __global__ void __launch_bounds__(rank_threads)
   if (member == 0 && number < arguments.walk.count) line.write(0, best);
 }
 
+__global__ void __launch_bounds__(indexed_threads)
+    place_by_counting(const __grid_constant__ RankArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(false);
+  if (thread / arguments.length >= arguments.walk.count) return;
+  const Line line(arguments, thread / arguments.length);
+  await_earlier_kernels();
+
+  const Key own = line.key(thread % arguments.length);
+  int place = 0;
+#pragma unroll 8
+  for (int i = 0; i < arguments.length; ++i) place += line.key(i) < own ? 1 : 0;
+  if (place < arguments.count) line.write(place, own);
+}
+
 /// The sum of `value` over the block's earlier threads.
 __device__ int sum_before(int value) {
   __shared__ int warp_totals[rank_threads / warp_size];
@@ -169,6 +184,7 @@ __global__ void __launch_bounds__(rank_threads)
 }  // namespace
 
 Entry<RankArguments> best() { return find_best; }
+Entry<RankArguments> count_better() { return place_by_counting; }
 Entry<RankArguments> top_k() { return select_and_sort; }
 
 }  // namespace tercel::cuda

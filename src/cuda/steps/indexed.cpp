@@ -102,6 +102,11 @@ Variants rank_variants(const Node& node) {
                         .count = narrow(op.count),
                         .largest = op.largest,
                         .sorted = narrow(std::bit_ceil(static_cast<unsigned>(op.count)))};
+  constexpr unsigned longest_counted = 128;
+  if (op.count > 1 && length <= longest_counted) {
+    const Geometry geometry = Geometry::covering(node.input(0)->size(), indexed_threads);
+    return {ranking(node, "top k by counting", count_better, geometry, planned)};
+  }
   if (op.count > 1) {
     Variant variant =
         ranking(node, "top k", top_k, {dim3(planned.walk.count), rank_threads}, planned);

@@ -12,7 +12,8 @@ namespace {
 /// A multiprocessor is bound by its tensor cores or by its loads, and a block by its latency. This
 /// only decides which variants the tuner times, so the constants are round figures for Ampere and
 /// Hopper: the first two from the hardware's rates, the others estimates of its latencies.
-double estimate_cycles(const MmaTile& tile, int split, int blocks, Index tiles, const Gpu& gpu) {
+double estimate_cycles(const MmaTile& tile, int split, int depth_blocks, Index tiles,
+                       const Gpu& gpu) {
   constexpr double products_per_cycle = 1024;  // Four tensor cores, each an m16n8k16 in 8 cycles.
   constexpr double bytes_per_cycle = 32;       // One sector from the L2 cache.
   constexpr double barrier = 100;              // And the first loads of fragments behind it.
@@ -29,7 +30,7 @@ double estimate_cycles(const MmaTile& tile, int split, int blocks, Index tiles, 
   // The tiles that a multiprocessor takes overlap, and an epilogue counts as one more block.
   const auto turns = static_cast<double>(ceil_div(tiles * split, gpu.multiprocessors));
   const double each_block = std::max(turns * std::max(arithmetic, loading), latency);
-  return start_and_end + blocks * each_block + turns * arithmetic +
+  return start_and_end + depth_blocks * each_block + turns * arithmetic +
          (split > 1 ? cluster_handover + each_share * split : 0);
 }
 
@@ -37,7 +38,7 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
                    int split) {
   const MmaTile& tile = mma_tiles[index];
   if (tile.on_bytes != packed->on_bytes()) return;
-  const int blocks = ceil_div(packed->layer.layout.blocks(), split);
+  const int depth_blocks = ceil_div(packed->layer.layout.blocks(), split);
   const int column_tiles = packed->column_tiles(tile.columns());
   const int pixel_tiles = ceil_div(packed->layer.pixels, tile.rows());
   const Index tiles = Index{column_tiles} * pixel_tiles;
@@ -53,7 +54,8 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
   const MmaConvArguments planned{
       .column_tiles = Divisor(column_tiles),
       .pixel_tiles = pixel_tiles,
-      .pipeline_bytes = std::max(std::min(tile.stages, blocks) * tile.stage_bytes(), adding_bytes)};
+      .pipeline_bytes =
+          std::max(std::min(tile.stages, depth_blocks) * tile.stage_bytes(), adding_bytes)};
   const int shared_bytes =
       planned.pipeline_bytes + 16 + handover_bytes(split, tile.storing_warps(), tile.sums());
   if (shared_bytes > gpu.block_shared_bytes) return;
@@ -62,7 +64,7 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
   const Index layers = ceil_div(tiles, longest_minor_axis);
   const Geometry geometry{dim3(split, ceil_div(tiles, layers), layers), tile.threads(),
                           shared_bytes, split};
-  candidates.push_back({estimate_cycles(tile, split, blocks, tiles, gpu),
+  candidates.push_back({estimate_cycles(tile, split, depth_blocks, tiles, gpu),
                         {text("mma {}{}x{}{}", tile.on_bytes ? "int8 " : "", tile.rows(),
                               tile.columns(), split > 1 ? text(", split {}", split) : ""),
                          [=, columns = tile.columns()](const Launcher& launcher) {

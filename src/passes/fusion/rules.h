@@ -46,6 +46,9 @@ bool spell_out_quantize(Graph& graph, Node& node);
 bool spell_out_convert(Graph& graph, Node& node);
 bool spell_out_dequantize(Graph& graph, Node& node);
 
+// long_lines.cpp
+bool split_long_lines(Graph& graph, Node& node);
+
 // chains.cpp
 bool slice_before_pointwise(Graph& graph, Node& node);
 bool chain_pointwise(Graph& graph, Node& node);
