@@ -1,3 +1,16 @@
+# Precompiled, the standard headers take a third off the sanitizers' unoptimised builds with clang.
+# g++ gains a tenth of that, and would need them anew for each level of optimisation.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND TERCEL_SANITIZE AND CMAKE_BUILD_TYPE STREQUAL None
+   AND NOT TERCEL_SANITIZE MATCHES fuzzer)
+  file(CONFIGURE OUTPUT headers.cpp CONTENT "")
+  add_library(tercel_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
+  target_compile_options(tercel_headers PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  target_precompile_headers(tercel_headers PRIVATE
+    <algorithm> <array> <charconv> <chrono> <cmath> <deque> <filesystem> <fstream> <functional> <list>
+    <map> <memory> <mutex> <numeric> <optional> <ranges> <set> <span> <string> <thread>
+    <unordered_map> <variant> <vector>)
+endif()
+
 # tercel_layer(NAME [USES layer...] [SOURCES file...] [APART file...])
 #
 # Makes the static library tercel_NAME from the calling folder: from SOURCES if given, else from
@@ -51,6 +64,9 @@ function(tercel_compile_in_groups target)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
   endforeach()
+  if(TARGET tercel_headers AND NOT target STREQUAL tercel_ops)  # That one is always optimised.
+    target_precompile_headers(${target} REUSE_FROM tercel_headers)
+  endif()
 endfunction()
 
 # tercel_report_amounts(TARGET)

@@ -7,6 +7,7 @@ build_dir=${TERCEL_BUILD_DIR:-build}
 
 # Lets checkouts in different folders share compiled objects.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CCACHE_SLOPPINESS=pch_defines,time_macros  # Or it would pass over precompiled headers.
 
 # need_packages NAME...: installs those of these Debian or Ubuntu packages that are missing.
 need_packages() {

@@ -166,6 +166,55 @@ struct AffineGrid final : Composite {
   }
 };
 
+/// What each tap of a deformable convolution reads: [N, C, spatial...] with offsets
+/// [N, groups * taps * rank, positions...] -> [N, C, taps, positions...].
+struct DeformedTaps final : Operator {
+  std::vector<WindowAxis> axes;
+  Index groups;
+
+  DeformedTaps(std::vector<WindowAxis> window, Index offset_groups)
+      : axes(std::move(window)), groups(offset_groups) {}
+
+  std::optional<TensorTypes> infer(const Operands& inputs) const override {
+    const Shape& x = inputs.shape(0);
+    if (x[1] % groups != 0) fail("{} channels do not make {} offset groups", x[1], groups);
+    expect_shape(
+        inputs, 1,
+        window_output_shape({x[0], element_count(Shape{groups, tap_count(axes), std::ssize(axes)})},
+                            axes));
+    return TensorTypes{{inputs.dtype(0), window_output_shape({x[0], x[1], tap_count(axes)}, axes)}};
+  }
+
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
+    const Lines in(inputs.shape(0), 1);
+    const Index area = Lines(inputs.shape(1), 1).inner;
+    const Index taps = tap_count(axes);
+    const Index channels = in.length / groups;
+    const Reals x = reals(inputs.value(0));
+    const Reals offsets = reals(inputs.value(1));
+    Reals y(outputs[0].size());
+    for (Index sample = 0; sample < in.outer * groups * taps * area; ++sample) {
+      const Index tap = sample / area % taps;
+      const double* offset = &offsets[sample / area * std::ssize(axes) * area + sample % area];
+      Stencil stencil;
+      Index inner_taps = taps;
+      Index inner_area = area;
+      for (const WindowAxis& axis : axes) {
+        inner_taps /= axis.kernel;
+        inner_area /= axis.output;
+        const Index at = sample / inner_area % axis.output * axis.stride - axis.pad_begin +
+                         tap / inner_taps % axis.kernel * axis.dilation;
+        stencil.extend(axis.input, linear_taps(at + offset[(&axis - axes.data()) * area]));
+      }
+      const Index first = sample / area / taps * channels;
+      for (Index c = first; c < first + channels; ++c) {
+        y[(c * taps + tap) * area + sample % area] = stencil.apply(x.data() + c * in.inner);
+      }
+    }
+    store(y, outputs[0]);
+  }
+};
+
 struct DeformConv final : Composite {
   Conv stated;
   Index offset_groups;
@@ -189,9 +238,27 @@ struct DeformConv final : Composite {
     return points;
   }
 
+  /// Over one axis or three, which Sample does not have.
+  Values expand_any_rank(Builder& b, const Inputs& in) const {
+    Value* weights = in.ranked(1, 3);
+    const std::vector<WindowAxis> axes = stated.window.resolve(in[0]->shape(), weights->shape());
+    Value* taps = b.add(DeformedTaps(axes, offset_groups), {in[0], in[2]});
+    if (in.has(4)) {
+      taps = b.split_axis(taps, 1, {offset_groups, taps->shape()[1] / offset_groups});
+      taps = b.merge_axes(
+          b.times(taps, b.split_axis(in[4], 1, {offset_groups, 1, tap_count(axes)})), 1, 3);
+    }
+    Conv mix;
+    mix.groups = stated.groups;
+    Shape shape(weights->rank(), 1);
+    shape[0] = weights->shape()[0];
+    shape[1] = size_between(weights->shape(), 1, weights->rank());
+    return {b.add(mix, {b.merge_axes(taps, 1, 3), b.reshape(weights, shape), in.optional(3)})};
+  }
+
   /// Samples what each tap reads, and mixes that with a 1x1 convolution.
   Values expand(Builder& b, const Inputs& in) const override {
-    if (in[0]->rank() != 4) fail(ErrorKind::unsupported, "only pictures, of rank 4, are supported");
+    if (in[0]->rank() != 4) return expand_any_rank(b, in);
     Value* weights = in.ranked(1, 4, 4);
     const Shape& x = in[0]->shape();
     const std::vector<WindowAxis> axes = stated.window.resolve(x, weights->shape());
@@ -237,7 +304,7 @@ struct DeformConv final : Composite {
 Definitions sampling_operators() {
   return {
       {"AffineGrid", bind<AffineGrid>, always},
-      {"DeformConv", bind<DeformConv>, always},
+      {"DeformConv", bind<DeformConv>, "in two dimensions"},
       {"GridSample", bind<GridSample>, "in two dimensions, nearest and linear"},
   };
 }
