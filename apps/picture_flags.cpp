@@ -49,7 +49,8 @@ void declare_picture_settings(CommandLine& line, Metadata& metadata) {
              metadata.try_emplace("tercel.fit", "center-crop");
            });
   declare_setting(line, metadata, "resample", "HOW",
-                  "linear, nearest, pil-bilinear, pil-bicubic or pil-lanczos", parse_resampling);
+                  "linear, nearest, opencv, pil-bilinear, pil-bicubic or pil-lanczos",
+                  parse_resampling);
   declare_setting(line, metadata, "scores", "HOW",
                   "For a classifier's outputs: softmax, sigmoid or raw", parse_scoring);
   declare_setting(

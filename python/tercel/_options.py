@@ -36,7 +36,9 @@ class Options(TypedDict, total=False):
     fit: Literal["stretch", "letterbox", "letterbox-top-left", "center-crop", "stretch-crop"] | None
     crop: float | None
     """The share of the shorter side that a crop keeps. Without `fit`, it means "center-crop"."""
-    resample: Literal["linear", "nearest", "pil-bilinear", "pil-bicubic", "pil-lanczos"] | None
+    resample: (
+        Literal["linear", "nearest", "opencv", "pil-bilinear", "pil-bicubic", "pil-lanczos"] | None
+    )
     scores: Literal["softmax", "sigmoid", "raw"] | None
     """What turns a classifier's outputs into scores, unless its graph does."""
     head: str | None

@@ -62,20 +62,15 @@ void pick_warped(const Picture& picture, Index y, Rows<std::uint32_t> picked, Ro
 void pick_rgb(const ImageView& image, Index row, std::span<const Tap> taps, std::uint32_t* left,
               std::uint32_t* right) {
   const std::uint8_t* line = image.pixels + row * image.row_bytes;
-  const Index last = image.width - 1;
-  // A whole word at the last pixel would reach past the picture.
-  std::uint32_t last_pixel = 0;
-  std::memcpy(&last_pixel, line + 3 * last, 3);
-  const auto pixel_at = [=](Index x) {
-    if (x == last) [[unlikely]]
-      return last_pixel;
-    std::uint32_t word = 0;
-    std::memcpy(&word, line + 3 * x, sizeof(word));
-    return word;
-  };
-  for (const Tap& tap : taps) {
-    *left++ = pixel_at(tap.first);
-    *right++ = pixel_at(tap.last);
+  // A whole word at the last pixel would reach past the picture. Only the last taps can be there.
+  std::size_t inner = taps.size();
+  for (; inner > 0 && taps[inner - 1].last + 1 == image.width; --inner) {
+    left[inner - 1] = word_at<false>(image, taps[inner - 1].first, row);
+    right[inner - 1] = word_at<false>(image, taps[inner - 1].last, row);
+  }
+  for (const Tap tap : taps.first(inner)) {
+    std::memcpy(left++, line + 3 * Index{tap.first}, sizeof(*left));
+    std::memcpy(right++, line + 3 * Index{tap.last}, sizeof(*right));
   }
 }
 
@@ -176,11 +171,10 @@ class PictureInput::Band {
     if (picture_.sampling == Sampling::filtered) {
       std::fill_n(shares_[0], covered_.length, 0.0F);
       narrow(rows_under(picture_, band));
-    } else if (picture_.sampling == Sampling::blended) {
-      const AxisFilter& columns = picture_.columns;
-      for (Index i = 0, x = covered_.start; i < covered_.length; ++i, ++x) {
-        shares_[0][i] = share_of_last(columns.taps[x], columns.weights_of(x));
-      }
+    } else if (is_blended(picture_.sampling)) {
+      const int* weights = picture_.columns.weights_of(covered_.start);
+      float* across = shares_[0];
+      for (Index x = 0; x < covered_.length; ++x) across[x] = share_of_last(weights + 2 * x);
     }
   }
 
@@ -210,7 +204,8 @@ class PictureInput::Band {
                    .across = shares_[0],
                    .count = covered_.length,
                    .channels = channels,
-                   .yuv = image_.is_yuv() ? &conversion_ : nullptr};
+                   .yuv = image_.is_yuv() ? &conversion_ : nullptr,
+                   .is_coarse = picture_.sampling == Sampling::blended_coarsely};
     if (is_warped(picture_.sampling)) {
       (image_.is_yuv() ? pick_warped<true> : pick_warped<false>)(picture_, y, picked_, shares_);
       row.downs = shares_[1];
@@ -221,7 +216,7 @@ class PictureInput::Band {
                            picture_.rows.weights_of(y), picked_[0], {tap.count(), covered_.length});
       row.right = row.left;
     } else {
-      row.down = share_of_last(tap, picture_.rows.weights_of(y));
+      row.down = share_of_last(picture_.rows.weights_of(y));
       pick(tap.first, picked_[0], picked_[1]);
       if (row.down != 0) pick(tap.last, picked_[2], picked_[3]);
     }

@@ -207,7 +207,7 @@ void PictureUpload::send(const PictureBatch& batch, const Launcher& launcher, fl
   Geometry geometry = Geometry::covering(format.width * format.height, picture_threads);
   geometry.grid.y = batch.pictures.size();
   const bool all_blended = std::ranges::all_of(batch.pictures, [](const Picture& picture) {
-    return picture.is_blank() || picture.sampling == Sampling::blended;
+    return picture.is_blank() || is_blended(picture.sampling);
   });
   const std::byte* staged = staged_.get();
   launcher.launch(resample_picture(all_blended), geometry,

@@ -37,6 +37,7 @@ FilterKernel kernel_of(Resampling resampling) {
 Tap nearest_run(Index i, Index scaled, Index size, int* weights) {
   const auto pixel = static_cast<int>((2 * i + 1) * size / (2 * scaled));
   weights[0] = whole_weight;
+  weights[1] = 0;
   return {pixel, pixel};
 }
 
@@ -49,6 +50,19 @@ Tap linear_run(Index i, Index scaled, Index size, int* weights) {
       static_cast<int>(static_cast<double>(rest) / static_cast<double>(parts) * whole_weight + 0.5);
   weights[0] = whole_weight - weights[1];
   return {static_cast<int>(first), static_cast<int>(first + (weights[1] > 0 ? 1 : 0))};
+}
+
+/// OpenCV finds the position as a float.
+Tap coarse_run(Index i, Index scaled, Index size, int* weights) {
+  const double step = 1 / (static_cast<double>(scaled) / static_cast<double>(size));
+  const auto position =
+      static_cast<float>(std::max((static_cast<double>(i) + 0.5) * step - 0.5, 0.0));
+  const auto first = static_cast<int>(std::min(static_cast<Index>(position), size - 1));
+  const float share = first + 1 < size ? position - static_cast<float>(first) : 0;
+  weights[1] = static_cast<int>(std::lrint(share * (1 << coarse_weight_bits)))
+               << (weight_bits - coarse_weight_bits);
+  weights[0] = whole_weight - weights[1];
+  return {first, first + (weights[1] > 0 ? 1 : 0)};
 }
 
 Tap kernel_run(const FilterKernel& kernel, Index i, Index scaled, Index size, int* weights) {
@@ -71,25 +85,28 @@ Tap kernel_run(const FilterKernel& kernel, Index i, Index scaled, Index size, in
   return run;
 }
 
+Tap run_of(Resampling resampling, Index i, Index scaled, Index size, int* weights) {
+  if (resampling == Resampling::linear) return linear_run(i, scaled, size, weights);
+  if (resampling == Resampling::nearest) return nearest_run(i, scaled, size, weights);
+  if (resampling == Resampling::opencv) return coarse_run(i, scaled, size, weights);
+  return kernel_run(kernel_of(resampling), i, scaled, size, weights);
+}
+
 }  // namespace
 
 void AxisFilter::aim(Resampling resampling, Placement source, Placement target, Index size) {
   const FilterKernel kernel = kernel_of(resampling);
   const Index widest = ceil_div(source.length * static_cast<Index>(kernel.reach), target.length);
   const Index reach = std::max(widest, static_cast<Index>(kernel.reach));
-  stride = static_cast<int>(antialiases(resampling) ? std::min(2 * reach + 1, source.length) : 2);
+  stride = static_cast<int>(
+      is_blended(sampling_for(resampling)) ? 2 : std::min(2 * reach + 1, source.length));
   const Index first = std::max<Index>(target.start, 0);
   const Index end = std::min(target.start + target.length, size);
   taps.assign(size, {});
   weights.resize(size * stride);
   for (Index position = first; position < end; ++position) {
-    const Index i = position - target.start;
-    int* const run_weights = weights.data() + position * stride;
-    const Tap run = antialiases(resampling)
-                        ? kernel_run(kernel, i, target.length, source.length, run_weights)
-                    : resampling == Resampling::linear
-                        ? linear_run(i, target.length, source.length, run_weights)
-                        : nearest_run(i, target.length, source.length, run_weights);
+    const Tap run = run_of(resampling, position - target.start, target.length, source.length,
+                           weights.data() + position * stride);
     const auto start = static_cast<int>(source.start);
     taps[position] = {start + run.first, start + run.last};
   }

@@ -18,12 +18,21 @@ struct Placement {
   Index length = 0;
 };
 
-/// The first two are OpenCV's `INTER_LINEAR` and `INTER_NEAREST_EXACT`. Pillow's widen their
-/// kernels as they shrink a picture, which antialiases it.
-enum class Resampling : std::uint8_t { linear, nearest, pil_bilinear, pil_bicubic, pil_lanczos };
+/// The first two are OpenCV's `INTER_LINEAR` and `INTER_NEAREST_EXACT` on floats, and the third is
+/// the first on bytes. Pillow's widen their kernels as they shrink a picture, which antialiases it.
+enum class Resampling : std::uint8_t {
+  linear,
+  nearest,
+  opencv,
+  pil_bilinear,
+  pil_bicubic,
+  pil_lanczos
+};
 
-constexpr bool antialiases(Resampling resampling) {
-  return resampling != Resampling::linear && resampling != Resampling::nearest;
+constexpr Sampling sampling_for(Resampling resampling) {
+  if (resampling == Resampling::linear || resampling == Resampling::nearest)
+    return Sampling::blended;
+  return resampling == Resampling::opencv ? Sampling::blended_coarsely : Sampling::filtered;
 }
 
 /// For each of a network's rows, or columns, a run of the frame's and their weights.

@@ -25,9 +25,22 @@ constexpr int weighted_byte(int sum) {
   return value < 0 ? 0 : value > 255 ? 255 : value;
 }
 
-/// The share of the last pixel in a run of one or two.
-constexpr float share_of_last(const Tap& tap, const int* weights) {
-  return tap.last > tap.first ? static_cast<float>(weights[1]) * (1.0F / whole_weight) : 0;
+/// The share of the last pixel in a run of one or two, which has two weights in either case.
+constexpr float share_of_last(const int* weights) {
+  return static_cast<float>(weights[1]) * (1.0F / whole_weight);
+}
+
+/// OpenCV blends bytes with weights of this many bits.
+inline constexpr int coarse_weight_bits = 11;
+
+/// Its blend of two pixels above two others, to the bit. The weights are those of the right and of
+/// the lower ones. T is an int, or a vector of them.
+template <class T>
+constexpr T coarse_blend(const T (&pixels)[4], T across, T down) {
+  constexpr int one = 1 << coarse_weight_bits;
+  const T upper = (pixels[0] * (one - across) + pixels[1] * across) >> 4;
+  const T lower = (pixels[2] * (one - across) + pixels[3] * across) >> 4;
+  return ((upper * (one - down) >> 16) + (lower * down >> 16) + 2) >> 2;
 }
 
 /// A place in a picture. Pixel i reaches from i to i + 1, so its centre is at i + 0.5.
@@ -74,6 +87,8 @@ struct Neighbours {
 enum class Sampling : int {
   /// Runs of one or two rows and columns, blended without rounding.
   blended,
+  /// The same by `coarse_blend`.
+  blended_coarsely,
   /// Runs of any length. Each row is filtered and rounded to bytes, and then each column.
   filtered,
   /// Bilinear under a warp, with the margin all around the frame.
@@ -81,6 +96,10 @@ enum class Sampling : int {
   /// The same with the frame's edge repeated all around it.
   warped_with_edges,
 };
+
+constexpr bool is_blended(Sampling sampling) {
+  return sampling == Sampling::blended || sampling == Sampling::blended_coarsely;
+}
 
 constexpr bool is_warped(Sampling sampling) {
   return sampling == Sampling::warped || sampling == Sampling::warped_with_edges;

@@ -20,7 +20,22 @@ double component_of(const ImageView& image, Index x, Index y, int which) {
 
 using Colour = std::array<double, 3>;
 
+double coarse_component(const Picture& picture, int x, int y, int which) {
+  const Tap& row = picture.rows.taps[y];
+  const Tap& column = picture.columns.taps[x];
+  const auto at = [&](int i, int j) {
+    return static_cast<int>(component_of(picture.image, i, j, which));
+  };
+  const auto weight = [](const AxisFilter& filter, int position) {
+    return filter.weights_of(position)[1] >> (weight_bits - coarse_weight_bits);
+  };
+  return coarse_blend({at(column.first, row.first), at(column.last, row.first),
+                       at(column.first, row.last), at(column.last, row.last)},
+                      weight(picture.columns, x), weight(picture.rows, y));
+}
+
 double filtered_component(const Picture& picture, int x, int y, int which) {
+  if (picture.sampling == Sampling::blended_coarsely) return coarse_component(picture, x, y, which);
   const auto weighted = [&](const AxisFilter& filter, int position, const auto& pixel_at) {
     const Tap& tap = filter.taps[position];
     double sum = 0;

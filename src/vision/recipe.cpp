@@ -17,6 +17,11 @@ Choice parse_choice(std::string_view name, std::initializer_list<const char*> na
   return static_cast<Choice>(found - names.begin());
 }
 
+/// Whether the filter is of the libraries that size a crop by `size_before_crop`.
+bool cuts_fractions(Resampling resampling) {
+  return resampling != Resampling::linear && resampling != Resampling::opencv;
+}
+
 /// The size to which torchvision, timm and Transformers scale a picture before they crop it. They
 /// cut fractions off: first those of the side that just fits, and then those of the other.
 std::array<Index, 2> size_before_crop(const Recipe& recipe, Index width, Index height) {
@@ -69,7 +74,7 @@ Fit parse_fit(std::string_view name) {
 
 Resampling parse_resampling(std::string_view name) {
   return parse_choice<Resampling>(
-      name, {"linear", "nearest", "pil-bilinear", "pil-bicubic", "pil-lanczos"});
+      name, {"linear", "nearest", "opencv", "pil-bilinear", "pil-bicubic", "pil-lanczos"});
 }
 
 double parse_crop(std::string_view share) {
@@ -124,7 +129,8 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
   // Only OpenCV keeps its pixels in that order, so it will have resized them too.
   if (lowercase(settings.given("channels")) == "bgr") conventions.resample = "linear";
   recipe.resampling = settings.get("resample", conventions.resample, parse_resampling);
-  recipe.crops_at_even = antialiases(recipe.resampling) && settings.given("crop_start") != "floor";
+  recipe.crops_at_even =
+      cuts_fractions(recipe.resampling) && settings.given("crop_start") != "floor";
   recipe.format.margin = settings.get_quietly("pad", conventions.pad, parse_number<float>);
 
   const bool is_bgr = !is_grey && settings.get("channels", conventions.channels, parse_is_bgr);
@@ -143,7 +149,7 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
 
 Frame Recipe::frame(Index picture_width, Index picture_height) const {
   std::array<Index, 2> size{format.width, format.height};
-  if (fit == Fit::stretch_crop || (fit == Fit::center_crop && antialiases(resampling))) {
+  if (fit == Fit::stretch_crop || (fit == Fit::center_crop && cuts_fractions(resampling))) {
     size = size_before_crop(*this, picture_width, picture_height);
   } else if (fit != Fit::stretch) {
     const double across = format.width / static_cast<double>(picture_width);
@@ -175,7 +181,7 @@ Frame Recipe::place(const ImageView& image, PixelRegion region, Picture& picture
   Frame where = frame(region.x.length, region.y.length);
   where.to_image = scaling_from(where, region);
   picture.image = image;
-  picture.sampling = antialiases(resampling) ? Sampling::filtered : Sampling::blended;
+  picture.sampling = sampling_for(resampling);
   picture.columns.aim(resampling, region.x, where.x, format.width);
   picture.rows.aim(resampling, region.y, where.y, format.height);
   return where;

@@ -13,7 +13,7 @@ TEST(AxisFilter, LinearUsesHalfPixelCentresAndClampsAtTheEdges) {
   std::vector<float> positions;
   for (const Tap& tap : filter.taps) {
     positions.push_back(static_cast<float>(tap.first) +
-                        share_of_last(tap, filter.weights_of(std::ssize(positions))));
+                        share_of_last(filter.weights_of(std::ssize(positions))));
   }
   EXPECT_EQ(positions, (std::vector<float>{-1, 3, 3.25F, 3.75F, 4, -1}));
   EXPECT_EQ(filter.taps[4].last, 4);
@@ -95,9 +95,9 @@ Picture random_picture(SeededGraph& b, const ImageView& image, const PictureForm
             .warped_columns = b.pick({format.width, static_cast<int>(b.pick(1, format.width))})};
   }
   using enum Resampling;
-  const Resampling resampling = kind == 1 ? b.pick({linear, linear, nearest})
+  const Resampling resampling = kind == 1 ? b.pick({linear, linear, nearest, opencv})
                                           : b.pick({pil_bilinear, pil_bicubic, pil_lanczos});
-  Picture picture{image, kind == 1 ? Sampling::blended : Sampling::filtered};
+  Picture picture{image, sampling_for(resampling)};
   aim_at_random(b, picture.rows, resampling, image.height, format.height);
   aim_at_random(b, picture.columns, resampling, image.width, format.width);
   return picture;

@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from pictures import Net
+from pictures import Net, colour_classifier, plain_picture
 from PIL import Image
 
 BILINEAR, BICUBIC = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
@@ -56,6 +56,13 @@ def test_opencvs_filters(tercel, tmp_path, name):
     for size in [(97, 41), (5, 7)]:
         wanted = cv2.resize(np.float32(noise(tercel, *size)), (SIDE, SIDE), interpolation=kind)
         expect_input(tercel, wanted, model, "--fit=stretch", f"--resample={name}", *PLAIN)
+
+
+def test_opencvs_arithmetic_on_bytes(tercel, tmp_path):
+    model = window(tmp_path)
+    for size in [(97, 41), (24, 24), (5, 19)]:
+        wanted = cv2.resize(np.array(noise(tercel, *size)), (SIDE, SIDE))
+        expect_input(tercel, wanted, model, "--fit=stretch", "--resample=opencv", *PLAIN)
 
 
 def test_families_crop_as_they_were_trained(tercel, tmp_path):
@@ -152,3 +159,21 @@ def test_only_a_models_config_counts(tercel, tmp_path):
     write(tmp_path / "config.json", {"id2label": {i: f"name {i}" for i in range(3 * SIDE**2)}})
     result = tercel("classify", model, "noise.png")
     assert "following config.json" in result.stderr and "name " in result.stdout
+
+
+def test_a_multi_label_config_asks_for_a_sigmoid(tercel, tmp_path):
+    model = colour_classifier(tmp_path / "model.onnx")
+    write(tmp_path / "config.json", {"problem_type": "multi_label_classification"})
+    [line] = tercel.json("classify", model, plain_picture(tmp_path / "a.png", (2, 1, 0)), *PLAIN)
+    wanted = 1 / (1 + np.exp([-2, -1, 0]))
+    assert [it["score"] for it in line["classes"]] == pytest.approx(wanted, abs=1e-3)
+
+
+def test_darknets_classifiers_see_the_middle(tercel, tmp_path):
+    (tmp_path / "net.cfg").write_text("[net]\nwidth=4\nheight=4\n[avgpool]\n[softmax]\n")
+    (tmp_path / "net.weights").write_bytes(np.int32([0, 2, 0, 0, 0]).tobytes())
+    pixels = np.full((4, 12, 3), (255, 0, 0), np.uint8)
+    pixels[:, 4:8] = (0, 255, 0)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    best = tercel.json("classify", "net.cfg", "a.png")[0]["classes"][0]
+    assert (best["class"], best["score"]) == (1, pytest.approx(np.e / (np.e + 2), abs=1e-3))

@@ -161,6 +161,7 @@ struct PictureRow {
   Index count = 0;
   Rows<float> channels;
   const YuvToRgb* yuv = nullptr;  ///< Null if the pixels are RGB.
+  bool is_coarse = false;         ///< It is blended by `coarse_blend`.
 
   /// Under a warp, each pixel has a `down` of its own, and a share that is not margin.
   const float* downs = nullptr;

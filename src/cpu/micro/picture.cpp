@@ -24,18 +24,32 @@ Vector mix(const Vector (&parts)[3], const float (&weights)[3], float offset) {
   return value;
 }
 
-template <bool Warped>
+Vector coarse_colour(const PictureRow& row, Index x, int colour, Vector across, Vector down) {
+  const auto at = [&](const std::uint32_t* line) { return byte_of(load_pixels(line + x), colour); };
+  const auto weight = [](Vector share) {
+    return __builtin_convertvector(share * float{1 << coarse_weight_bits}, Integers);
+  };
+  const Integers blend =
+      coarse_blend({at(row.left[0]), at(row.right[0]), at(row.left[1]), at(row.right[1])},
+                   weight(across), weight(down));
+  return __builtin_convertvector(blend, Vector);
+}
+
+template <Sampling How>
 [[gnu::flatten]] void blend_pixels(const PictureRow row, const PictureFormat format) {
+  constexpr bool has_warp = is_warped(How);
   for_vectors(row.count, [&](Index x, auto part) {
     const Vector across = load(row.across + x, part);
-    const Vector down = Warped ? load(row.downs + x, part) : splat(row.down);
+    const Vector down = has_warp ? load(row.downs + x, part) : splat(row.down);
     Vector colours[3];
     TERCEL_UNROLL
     for (int c = 0; c < 3; ++c) {
       const auto along = [&](int line) {
         return between(colour_of(row.left[line] + x, c), colour_of(row.right[line] + x, c), across);
       };
-      colours[c] = !Warped && row.down == 0 ? along(0) : between(along(0), along(1), down);
+      colours[c] = How == Sampling::blended_coarsely ? coarse_colour(row, x, c, across, down)
+                   : !has_warp && row.down == 0      ? along(0)
+                                                     : between(along(0), along(1), down);
     }
     if (row.yuv != nullptr) {
       const Vector yuv[3] = {colours[0], colours[1], colours[2]};
@@ -45,7 +59,7 @@ template <bool Warped>
         colours[c] = min(max(colour, splat(0)), splat(255));
       }
     }
-    if constexpr (Warped) {
+    if constexpr (has_warp) {
       const Vector inside = load(row.insides + x, part);
       for (Vector& colour : colours) colour = between(splat(format.margin), colour, inside);
     }
@@ -58,7 +72,9 @@ template <bool Warped>
 }  // namespace
 
 void picture_row(const PictureRow& row, const PictureFormat& format) {
-  row.downs != nullptr ? blend_pixels<true>(row, format) : blend_pixels<false>(row, format);
+  if (row.downs != nullptr) return blend_pixels<Sampling::warped>(row, format);
+  if (row.is_coarse) return blend_pixels<Sampling::blended_coarsely>(row, format);
+  blend_pixels<Sampling::blended>(row, format);
 }
 
 void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint32_t* to,

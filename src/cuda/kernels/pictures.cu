@@ -36,16 +36,24 @@ __device__ float between(float a, float b, float fraction) { return a + (b - a) 
 
 /// `across` and `down` are the shares of the last column and of the last row.
 __device__ Components<float> blend_four(const FrameReader& frame, Tap columns, Tap rows,
-                                        float across, float down) {
+                                        float across, float down, bool is_coarse = false) {
   const Components<int> corners[4] = {
       frame.at(columns.first, rows.first), frame.at(columns.last, rows.first),
       frame.at(columns.first, rows.last), frame.at(columns.last, rows.last)};
   Components<float> blend;
 #pragma unroll
   for (int c = 0; c < 3; ++c) {
-    const auto corner = [&](int which) { return static_cast<float>(corners[which].parts[c]); };
-    blend.parts[c] =
-        between(between(corner(0), corner(1), across), between(corner(2), corner(3), across), down);
+    const int bytes[4] = {corners[0].parts[c], corners[1].parts[c], corners[2].parts[c],
+                          corners[3].parts[c]};
+    const auto weight = [](float share) {
+      return static_cast<int>(share * (1 << coarse_weight_bits));
+    };
+    const auto along = [&](int left) {
+      return between(static_cast<float>(bytes[left]), static_cast<float>(bytes[left + 1]), across);
+    };
+    blend.parts[c] = is_coarse
+                         ? static_cast<float>(coarse_blend(bytes, weight(across), weight(down)))
+                         : between(along(0), along(2), down);
   }
   return blend;
 }
@@ -111,9 +119,9 @@ __device__ Sampled sample(const PictureArguments& arguments, const SentPicture& 
   if (!AllBlended && picture.sampling == Sampling::filtered) {
     return {filter_runs(frame, columns, rows, across, down), 1};
   }
-  return {
-      blend_four(frame, columns, rows, share_of_last(columns, across), share_of_last(rows, down)),
-      1};
+  return {blend_four(frame, columns, rows, share_of_last(across), share_of_last(down),
+                     picture.sampling == Sampling::blended_coarsely),
+          1};
 }
 
 template <bool AllBlended>
