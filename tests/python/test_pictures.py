@@ -331,7 +331,7 @@ def test_a_full_disk_leaves_the_old_picture(tercel, tmp_path):
     Image.fromarray(noise(64, 64)).save(tmp_path / "photo.png")
     old = plain_picture(tmp_path / "out/a.png").read_bytes()
     tercel.limits[resource.RLIMIT_FSIZE] = 4000
-    message = tercel.error("detect", model, "photo.png", "-o", "out/a.png")
+    message = tercel.error("detect", model, "photo.png", "-o", "out/a.png", "--overwrite")
     assert "free space" in message
     assert [file.read_bytes() for file in (tmp_path / "out").iterdir()] == [old]
 
