@@ -80,8 +80,8 @@ class RecipeSearch {
     const std::vector<std::string>& all = evaluation_.files();
     const std::size_t count = std::min(most_pictures, all.size());
     const auto number_of = [&](std::size_t i) { return i * all.size() / count; };
-    std::vector<std::string> files;
-    for (std::size_t i = 0; i < count; ++i) files.push_back(all[number_of(i)]);
+    std::vector<std::string> files(count);
+    for (std::size_t i = 0; i < count; ++i) files[i] = all[number_of(i)];
 
     Options quiet = flags_.options;
     quiet.metadata.insert(recipe.begin(), recipe.end());

@@ -11,6 +11,7 @@
 #include "terminal.h"
 #include "video/address.h"
 #include "video/sources/still_frames.h"
+#include "vision/eval/datasets.h"
 #include "vision/picture_files.h"
 
 namespace tercel::cli {
@@ -168,6 +169,7 @@ int quantize_command(CommandLine& line) {
   flags.declare_pictures(line);
   declare_head_settings(line, flags.options.metadata);
   line.parse();
+  flags.source = folder_described_by(flags.source);
   if (is_cache_file(flags.source) && (method || max_error || !flags.cache.empty())) {
     throw UsageError(
         "--method, --max-error and --save-cache need samples, not a calibration cache");

@@ -121,6 +121,7 @@ TensorTypes output_types_on_zeros(const Graph& specialised) {
     for (const Node& node : specialised.nodes()) {
       if (node.has_fixed_types()) continue;
       std::vector<Tensor> inputs;
+      inputs.reserve(node.inputs.size());
       for (const Value* input : node.inputs) inputs.push_back(tensor_of(input));
       const std::vector<Tensor> results = run_node(node, std::move(inputs));
       for (std::size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i) {

@@ -46,8 +46,7 @@ Tap linear_run(Index i, Index scaled, Index size, int* weights) {
   const Index position = std::clamp<Index>((2 * i + 1) * size - scaled, 0, (size - 1) * parts);
   const Index first = position / parts;
   const Index rest = position % parts;
-  weights[1] =
-      static_cast<int>(static_cast<double>(rest) / static_cast<double>(parts) * whole_weight + 0.5);
+  weights[1] = static_cast<int>((rest * whole_weight + scaled) / parts);
   weights[0] = whole_weight - weights[1];
   return {static_cast<int>(first), static_cast<int>(first + (weights[1] > 0 ? 1 : 0))};
 }

@@ -3,6 +3,8 @@
 // How a picture becomes a network's input, as plain data that the reference and every kernel share.
 // CUDA files include this, so it stays within C++17.
 
+#include <cstdint>
+
 namespace tercel {
 
 /// The run of a frame's rows, or columns, from which one of the network's is blended.
@@ -84,7 +86,7 @@ struct Neighbours {
 };
 
 /// How a picture's pixels are drawn from its frame.
-enum class Sampling : int {
+enum class Sampling : std::uint8_t {
   /// Runs of one or two rows and columns, blended without rounding.
   blended,
   /// The same by `coarse_blend`.

@@ -11,6 +11,7 @@ TEST(AxisFilter, LinearUsesHalfPixelCentresAndClampsAtTheEdges) {
   AxisFilter filter;
   filter.aim(Resampling::linear, {3, 2}, {1, 4}, 6);
   std::vector<float> positions;
+  positions.reserve(filter.taps.size());
   for (const Tap& tap : filter.taps) {
     positions.push_back(static_cast<float>(tap.first) +
                         share_of_last(filter.weights_of(std::ssize(positions))));

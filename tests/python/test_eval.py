@@ -2,8 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
-from pictures import colour_classifier, plain_picture, rows_detector
+from pictures import Net, colour_classifier, plain_picture, rows_detector
 
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 
@@ -159,3 +160,14 @@ def test_a_score_near_chance_names_the_recipe_that_works(tercel, tmp_path):
     advice = result.stderr.splitlines()[-1].removeprefix("tercel: try ").split(", which")[0]
     assert tercel.json("eval", model, "set", *advice.split())[0]["top1"] == 1
     assert "none does" in tercel("eval", model, "set", "--channels", "rgb").stderr
+
+
+@pytest.mark.parametrize("name", ["_annotations.coco.json", "data.yaml"])
+def test_quantize_takes_the_file_that_describes_a_data_set(tercel, tmp_path, name):
+    plain_picture(tmp_path / "set/valid/a.png")
+    write(tmp_path / "set" / name, {"val": "valid"})
+    net = Net([1, 3, 8, 8])
+    scores = net("Flatten", net("Conv", net.input, np.ones((4, 3, 8, 8))))
+    model = net.save(tmp_path / "model.onnx", scores=scores)
+    result = tercel("quantize", model, f"set/{name}", "-o", "int8.onnx", "--duration", 0)
+    assert "calibrating on 1 picture" in result.stderr

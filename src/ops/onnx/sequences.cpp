@@ -73,8 +73,8 @@ struct SequenceConstruct final : SequenceOperator {
   explicit SequenceConstruct(Attributes& a) : dtype(a.dtype("dtype").value_or(DType::f32)) {}
 
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
-    std::vector<Tensor> all;
-    for (std::size_t i = 0; i < inputs.size(); ++i) all.push_back(inputs.value(i));
+    std::vector<Tensor> all(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) all[i] = inputs.value(i);
     outputs = {sequence_of(std::move(all), dtype)};
   }
 
@@ -112,7 +112,7 @@ struct SequenceAt final : SequenceOperator {
 
 struct SequenceInsert final : SequenceOperator {
   template <class Item>
-  static std::vector<Item> with(std::vector<Item> all, Item item, const Tensor& position) {
+  static std::vector<Item> with(std::vector<Item> all, const Item& item, const Tensor& position) {
     all.insert(position ? all.begin() + position_among(position, all.size(), true) : all.end(),
                item);
     return all;

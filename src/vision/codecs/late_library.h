@@ -31,6 +31,7 @@ class LateLibrary {
 };
 
 /// Declares a member, of a class that derives from LateLibrary, for the function of that name.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name.
 #define TERCEL_LATE(function) decltype(::function)* function = find<decltype(::function)>(#function)
 
 }  // namespace tercel::codecs

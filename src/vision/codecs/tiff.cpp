@@ -20,6 +20,7 @@ struct Libtiff : LateLibrary {
     TIFFSetErrorHandler(nullptr);
   }
 
+  // NOLINTBEGIN(readability-identifier-naming): the names are libtiff's.
   TERCEL_LATE(TIFFSetWarningHandler);
   TERCEL_LATE(TIFFSetErrorHandler);
   TERCEL_LATE(TIFFClientOpen);
@@ -28,6 +29,7 @@ struct Libtiff : LateLibrary {
   TERCEL_LATE(TIFFSetField);
   TERCEL_LATE(TIFFRGBAImageOK);
   TERCEL_LATE(TIFFReadRGBAImageOriented);
+  // NOLINTEND(readability-identifier-naming)
 };
 
 /// Bytes, as the file that libtiff reads.

@@ -169,8 +169,7 @@ std::vector<fs::path> coco_files_in(const fs::path& folder) {
 }
 
 AnnotatedPictures read_coco(const fs::path& file, const Labels& labels) {
-  fs::path folder = fs::absolute(file).parent_path();
-  if (folder.filename() == "annotations") folder = folder.parent_path();
+  const fs::path folder = folder_described_by(file);
   return in_context(file.string(), [&] {
     return read_annotations(parse_json(MappedFile::open(file)->chars()), folder, labels);
   });

@@ -51,6 +51,16 @@ void refuse_class(const std::string& name, const Labels& labels) {
        labels.size());
 }
 
+std::filesystem::path folder_described_by(const std::filesystem::path& path) {
+  if (!is_listed(extension_of(path), ".json .yaml .yml") || !is_regular_file(path)) return path;
+  const std::filesystem::path folder = absolute(path).parent_path();
+  if (extension_of(path) == ".json") {
+    return folder.filename() == "annotations" ? folder.parent_path() : folder;
+  }
+  const std::filesystem::path validation = YoloDescription::read(path).validation;
+  return validation.empty() ? folder : validation;
+}
+
 std::filesystem::path validation_part(const std::filesystem::path& folder) {
   std::error_code ignored;
   if (!coco_files_in(folder).empty() && !is_directory(folder / "labels", ignored)) return folder;

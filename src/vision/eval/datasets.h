@@ -54,6 +54,9 @@ struct SegmentedPictures {
 
 SegmentedPictures read_segmented(const std::filesystem::path& folder);
 
+/// For a COCO file or a `data.yaml`, the folder below which its pictures lie. Else `path` itself.
+std::filesystem::path folder_described_by(const std::filesystem::path& path);
+
 /// The part of a data set that is meant for measuring, if it also has one for training. Else
 /// itself.
 std::filesystem::path validation_part(const std::filesystem::path& folder);

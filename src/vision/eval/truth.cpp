@@ -16,7 +16,9 @@ namespace {
 /// fine.
 std::vector<Index> crossings_of(std::span<const Vertex> outline, Index width, Index height) {
   constexpr Index fine = 5;
-  const auto snapped = [](double position) { return static_cast<Index>(position + 0.5); };
+  const auto snapped = [](double position) {
+    return static_cast<Index>(std::trunc(position + 0.5));
+  };
   std::vector<Index> crossings;
   for (std::size_t i = 0; i < outline.size(); ++i) {
     const Vertex next = outline[(i + 1) % outline.size()];
