@@ -29,6 +29,7 @@ namespace tercel::python {
 void bind_engine(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_pictures(nb::module_& module);
+void bind_jetson(nb::module_& module);
 void bind_video(nb::module_& module);
 void bind_vision(nb::module_& module);
 

@@ -44,5 +44,6 @@ NB_MODULE(_core, module) {
   bind_operators(module);
   bind_pictures(module);
   bind_video(module);
+  bind_jetson(module);
   bind_vision(module);
 }

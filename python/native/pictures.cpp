@@ -1,7 +1,9 @@
 #include "arrays.h"
+#include "base/strings.h"
 #include "detections.h"
 #include "vision/canvas.h"
 #include "vision/codecs/codecs.h"
+#include "vision/picture_files.h"
 
 namespace tercel::python {
 namespace {
@@ -43,6 +45,7 @@ nb::object render_text(const std::string& line, int letter_height) {
 }  // namespace
 
 void bind_pictures(nb::module_& module) {
+  module.def("picture_extensions", [] { return split(picture_extensions, ". "); });
   module.def("load_image", [](const std::filesystem::path& path) {
     return image_to_array(without_gil([&] { return Image::load(path); }));
   });

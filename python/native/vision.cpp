@@ -83,6 +83,7 @@ void bind_vision(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor")
       .def("task", [](const Predictor& self) { return name_of(self.task()); })
       .def("head", &Predictor::head)
+      .def("threshold", &Predictor::threshold)
       .def("description", [](const Predictor& self) { return to_str(self.description()); })
       .def("labels",
            [](const Predictor& self) {

@@ -1,14 +1,17 @@
-"""Classifies or detects on many machines, with Ray Data. It needs `pip install tercel[ray]`.
+"""Runs a vision model on many machines, with Ray Data. It needs `pip install tercel[ray]`.
 
 rows = tercel.ray.detect("yolov8n.onnx", "s3://bucket/photos/")
 rows.write_parquet("s3://bucket/boxes/")
 """
 
 import atexit
+import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import numpy as np
 
 try:
     import pyarrow
@@ -17,22 +20,28 @@ try:
 except ImportError as error:
     raise ImportError(f"{error}; tercel.ray needs: pip install 'tercel[ray]'") from error
 
+from . import _core, _tasks
 from ._arrays import Array
 from ._engine import Engine, Model, load
 from ._errors import BadInputError, Error
 from ._options import Options
 from ._pictures import Picture, Pixels, read_image
 from ._ray_node import LocalNode
+from ._result import Result
 from ._tasks import Classifier, Detector
 
-__all__ = ["Predictor", "classify", "detect", "init", "read_images"]
+__all__ = ["Predictor", "classify", "detect", "init", "predict", "read_images"]
 
 _Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_EXTENSIONS = ["bmp", "gif", "jpeg", "jpg", "pgm", "png", "pnm", "ppm", "tga"]
+_Task = type[Classifier] | type[Detector] | type[_tasks.Predictor]
+
 _PLACEMENT = ["device", "threads", "strict"]
 _CLASS = [("class_id", pyarrow.int32()), ("label", pyarrow.string()), ("score", pyarrow.float32())]
-_BOX = ("box", pyarrow.list_(pyarrow.float32()))
+_FLOATS = pyarrow.list_(pyarrow.float32())
+_INTEGERS = pyarrow.list_(pyarrow.int64())
+_CLASSES = pyarrow.list_(pyarrow.struct(_CLASS))
+_BOX = ("box", _FLOATS)
 
 # Those of `ray.init` that are about the script, and not about the node that it starts.
 _SCRIPT_ARGUMENTS = [
@@ -76,26 +85,91 @@ def read_images(paths: _Paths, **arguments: Any) -> ray.data.Dataset:
     """
     init()
     names = [paths] if isinstance(paths, str | os.PathLike) else paths
-    arguments = {"include_paths": True, "file_extensions": _EXTENSIONS, **arguments}
+    arguments = {"include_paths": True, "file_extensions": _core.picture_extensions(), **arguments}
     return ray.data.read_binary_files([os.fspath(name) for name in names], **arguments)
+
+
+def _objects_type(depth: int) -> Any:
+    """Of objects with all that any task gives, and with objects inside them to this depth."""
+    return pyarrow.list_(
+        pyarrow.struct(
+            [
+                *_CLASS,
+                _BOX,
+                ("keypoints", pyarrow.list_(_FLOATS)),
+                ("corners", pyarrow.list_(_FLOATS)),
+                ("mask", pyarrow.struct([("size", _INTEGERS), ("counts", _INTEGERS)])),
+                ("text", pyarrow.string()),
+                ("embedding", _FLOATS),
+                ("classes", _CLASSES),
+                *([("detections", _objects_type(depth - 1))] if depth else []),
+            ]
+        )
+    )
+
+
+def _column_types(task: Classifier | Detector | _tasks.Predictor, followers: int) -> dict[str, Any]:
+    """Stated, since they cannot be inferred from a batch in which nothing was found."""
+    if isinstance(task, Detector):
+        return {"detections": pyarrow.list_(pyarrow.struct([*_CLASS, _BOX]))}
+    name = "classify" if isinstance(task, Classifier) else task.task
+    of_whole_pictures = {
+        "classify": {"classes": _CLASSES},
+        "segment": {"classes": _CLASSES, "map": pyarrow.large_binary()},
+        "matte": {"classes": _CLASSES, "map": pyarrow.large_binary()},
+        "depth": {"map": pyarrow.large_binary()},
+        "embed": {"embedding": _FLOATS},
+    }
+    return of_whole_pictures.get(name, {"detections": _objects_type(followers)})
+
+
+def _with_class_ids(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    for item in items:
+        item["class_id"] = item.pop("class")
+        for inner in ("classes", "detections"):
+            _with_class_ids(item.get(inner, []))
+    return items
+
+
+def _cell(found: Any, column: str) -> Any:
+    if not isinstance(found, Result):
+        return [item._asdict() for item in found]
+    if column == "classes":
+        rows = zip(found.class_ids.tolist(), found.labels, found.scores.tolist(), strict=True)
+        return list(rows)
+    if column == "map":
+        file = io.BytesIO()
+        np.save(file, np.asarray(found.map))
+        return file.getvalue()
+    cell = found.to_dict()[column]
+    return _with_class_ids(cell) if column == "detections" else cell
+
+
+def _add_followers(task: Any, followers: Iterable[Any], placement: Mapping[str, Any]) -> None:
+    """One that is a predictor already keeps its own device."""
+    for follower in followers:
+        task.then(follower, **({} if isinstance(follower, _tasks.Predictor) else placement))
 
 
 class Predictor:
     """The class to give `Dataset.map_batches`. Each actor makes one `task(model, **options)`.
 
-    It replaces the column `bytes` or `image` by `classes` or `detections`, and adds `error`, which
-    is null unless the picture could not be read. `model` may be a reference from `ray.put`.
+    It replaces the column `bytes` or `image` by those of the results, and adds `error`, which is
+    null unless the picture could not be read. `model` may be a reference from `ray.put`, and so may
+    the models or predictors in `then`, which follow a `tercel.Predictor`.
     """
 
     def __init__(
-        self, task: type[Classifier] | type[Detector], model: Model | Any, **options: Any
+        self, task: _Task, model: Model | Any, /, *, then: Sequence[Any] = (), **options: Any
     ) -> None:
-        self._task = task(ray.get(model) if isinstance(model, ray.ObjectRef) else model, **options)
+        def fetched(item: Any) -> Any:
+            return ray.get(item) if isinstance(item, ray.ObjectRef) else item
+
+        self._task = task(fetched(model), **options)
+        placement = {key: options[key] for key in _PLACEMENT if key in options}
+        _add_followers(self._task, map(fetched, then), placement)
         self._decoders = ThreadPoolExecutor(options.get("threads") or None)
-        detects = issubclass(task, Detector)
-        self._column = "detections" if detects else "classes"
-        # Stated, since it cannot be inferred from a batch in which nothing was found.
-        self._type = pyarrow.list_(pyarrow.struct([*_CLASS, _BOX] if detects else _CLASS))
+        self._types = _column_types(self._task, len(then))
 
     def __call__(self, batch: Mapping[str, Array]) -> pyarrow.Table:
         source = "bytes" if "bytes" in batch else "image"
@@ -107,14 +181,16 @@ class Predictor:
         pictures = [item for item in decoded if not isinstance(item, str)]
         found: Iterator[Any] = iter(self._task(pictures))
         errors = [item if isinstance(item, str) else None for item in decoded]
-        results = [None if error else [item._asdict() for item in next(found)] for error in errors]
+        results = [None if error else next(found) for error in errors]
 
         columns = {
             name: pyarrow.array(column if column.ndim == 1 else column.tolist())
             for name, column in batch.items()
             if name != source
         }
-        columns[self._column] = pyarrow.array(results, self._type)
+        for name, kind in self._types.items():
+            cells = [None if result is None else _cell(result, name) for result in results]
+            columns[name] = pyarrow.array(cells, kind)
         columns["error"] = pyarrow.array(errors, pyarrow.string())
         return pyarrow.table(columns)
 
@@ -144,22 +220,28 @@ def _share_out(
     return actors, threads, {"num_cpus": reserved, "num_gpus": 1 if gpus else 0}
 
 
+def _on_cpu(model: Model | Engine, loading: Mapping[str, Any]) -> Engine:
+    return load(model.to_bytes() if isinstance(model, Engine) else model, device="cpu", **loading)
+
+
 def _predict(
-    task: type[Classifier] | type[Detector],
+    task: _Task,
     model: Model | Engine,
     pictures: ray.data.Dataset | _Paths,
     actors: int | None,
     options: dict[str, Any],
+    then: Sequence[Model | Engine | _tasks.Predictor] = (),
 ) -> ray.data.Dataset:
     # The model is opened here first: a mistake then shows at once, and actors need no file of it.
     placement = {key: options.pop(key) for key in _PLACEMENT if key in options}
     loading = {key: options.pop(key) for key in Options.__annotations__ if key in options}
-    if isinstance(model, Engine):
-        engine = load(model.to_bytes(), device="cpu", **loading)
-    else:
-        engine = load(model, device="cpu", **loading)
+    engine = _on_cpu(model, loading)
     contents = engine.to_bytes()
-    labels = task(engine, **{**options, "batch": 1}).labels
+    trial = task(engine, **{**options, "batch": 1})
+    followers = [
+        it if isinstance(it, _tasks.Predictor) else _on_cpu(it, {}).to_bytes() for it in then
+    ]
+    _add_followers(trial, followers, {"device": "cpu"})
 
     init()
     nodes = sum(node["Alive"] for node in ray.nodes())
@@ -169,7 +251,12 @@ def _predict(
     return dataset.map_batches(
         Predictor,
         fn_constructor_args=[task, ray.put(contents)],
-        fn_constructor_kwargs={**options, "threads": threads, "labels": labels},
+        fn_constructor_kwargs={
+            **options,
+            "threads": threads,
+            "labels": trial.labels or None,
+            "then": list(map(ray.put, followers)),
+        },
         batch_size=max(16, 4 * options["batch"]),
         compute=ray.data.ActorPoolStrategy(size=actors),
         **needs,
@@ -200,3 +287,21 @@ def detect(
     or without any for each CPU but one a node. `options` are those of `tercel.Detector`.
     """
     return _predict(Detector, model, pictures, actors, options)
+
+
+def predict(
+    model: Model | Engine,
+    pictures: ray.data.Dataset | _Paths,
+    *,
+    then: Model | Engine | _tasks.Predictor | list[Model | Engine | _tasks.Predictor] | None = None,
+    actors: int | None = None,
+    **options: Any,
+) -> ray.data.Dataset:
+    """As `detect`, for a model of any task, with the options of `tercel.Predictor`.
+
+    `then` is a model, or a list of them, to run on each object. To give one options, pass a
+    `tercel.Predictor` of it. The columns depend on the task: `detections`, `classes`, `embedding`,
+    or `map` as the contents of an .npy file.
+    """
+    followers = [] if then is None else then if isinstance(then, list) else [then]
+    return _predict(_tasks.Predictor, model, pictures, actors, options, followers)

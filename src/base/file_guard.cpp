@@ -69,8 +69,12 @@ FileSeries FileSeries::of(const fs::path& file) {
 }
 
 bool FileSeries::holds(const fs::path& file) const {
-  return has_name(file.filename()) &&
-         real_path(file.parent_path() / "./") == real_path(first.parent_path() / "./");
+  if (!has_name(file.filename())) return false;
+  const fs::path folder = file.parent_path() / "./", own = first.parent_path() / "./";
+  std::error_code neither_exists;
+  return fs::equivalent(folder, own, neither_exists) ||
+         (neither_exists && !fs::exists(folder, neither_exists) &&
+          real_path(folder) == real_path(own));
 }
 
 FileGuard::FileGuard(bool may_overwrite)

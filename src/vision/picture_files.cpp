@@ -75,10 +75,7 @@ Listing list_folder(const fs::path& folder, bool (*is_wanted)(const fs::path&)) 
 }  // namespace
 
 bool has_picture_extension(const fs::path& path) {
-  // The last cannot be read. Listing it gets it reported instead of passed over.
-  return is_listed(extension_of(path),
-                   ".jpg .jpeg .jpe .jfif .jif .pjpeg .mpo .png .apng .webp .tif .tiff .heic .heif "
-                   ".hif .avif .bmp .dib .gif .tga .pnm .ppm .pgm .jxl");
+  return is_listed(extension_of(path), picture_extensions);
 }
 
 bool is_writable_format(const fs::path& path) {

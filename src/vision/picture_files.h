@@ -9,6 +9,11 @@
 
 namespace tercel {
 
+/// The last cannot be read. Listing it gets it reported instead of passed over.
+inline constexpr std::string_view picture_extensions =
+    ".jpg .jpeg .jpe .jfif .jif .pjpeg .mpo .png .apng .webp .tif .tiff .heic .heif .hif .avif "
+    ".bmp .dib .gif .tga .pnm .ppm .pgm .jxl";
+
 bool has_picture_extension(const std::filesystem::path& path);
 
 /// Whether pictures can be written under such a name.

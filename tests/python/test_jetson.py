@@ -8,10 +8,10 @@ import pytest
 from conftest import ROOT
 from pictures import Net, colour_classifier, plain_picture, rows_detector
 from PIL import Image
-from videos import needs_gstreamer
+from videos import GREEN, RED, dense_model, frame_with, needs_gstreamer, pose_model
 
 import tercel
-from tercel.jetson import utils
+from tercel.jetson import inference, utils
 from tercel.jetson.inference import detectNet, imageNet
 
 
@@ -174,3 +174,63 @@ def test_the_example_goes_from_a_video_to_a_video(boxes, tmp_path):
     frames = list(iter(lambda: drawn.Capture(timeout=-1), None))
     assert (len(frames), drawn.GetFrameRate()) == (12, 10)
     assert np.ptp(frames[-1][110, 110]) > 50
+
+
+def squares(format="rgb8"):
+    frame = utils.cudaFromNumpy(frame_with((RED, [20, 20, 50, 50]), (GREEN, [100, 30, 160, 90])))
+    image = utils.cudaAllocMapped(width=frame.width, height=frame.height, format=format)
+    utils.cudaConvertColor(frame, image)
+    return image
+
+
+def test_segnet_paints_and_numbers_its_classes(tmp_path):
+    (tmp_path / "colors.txt").write_text("0 0 255\n255 255 255 255\n")
+    model = dense_model(tmp_path / "model.onnx", "segment")
+    net = inference.segNet(argv=[f"--model={model}", f"--colors={tmp_path}/colors.txt"])
+    net.SetOverlayAlpha(51)
+    assert (net.GetNumClasses(), net.GetGridSize()) == (3, (200, 120))
+    assert [net.GetClassColor(i) for i in (0, 2)] == [(0, 0, 255, 51), (128, 128, 0, 51)]
+    net.Process(squares(), ignore_class="void")
+    overlay = utils.cudaAllocMapped(like=squares())
+    net.Overlay(overlay, filter_mode="linear")
+    assert (overlay[35, 35], overlay[60, 130]) == ((184, 16, 67), (255, 255, 255))
+    mask, numbers = (utils.cudaImage(100, 60, format) for format in ("rgb8", "gray8"))
+    net.Mask(mask)
+    net.Mask(numbers)
+    assert (mask[17, 17], numbers[30, 65], numbers[0, 0]) == ((0, 0, 255), (1,), (2,))
+    net.Process(squares(), ignore_class="1")
+    net.Mask(numbers)
+    assert numbers[30, 65] == (2,)
+    with pytest.raises(tercel.Error, match="`model`"):
+        inference.segNet("fcn-resnet18-voc")
+
+
+def test_depthnet_fills_its_field(tmp_path):
+    net = inference.depthNet(str(dense_model(tmp_path / "model.onnx", "depth")))
+    field, view = utils.cudaToNumpy(net.GetDepthField()), utils.cudaImage(100, 60)
+    net.Process(squares(), view, "inferno")
+    assert field.shape == (120, 200, 1) and field[35, 35, 0] == pytest.approx(40.2, abs=0.1)
+    assert view[17, 17] == (252, 255, 164) != view[0, 0]
+
+
+def test_backgroundnet_cuts_out(tmp_path):
+    image = squares("rgba8")
+    inference.backgroundNet(str(dense_model(tmp_path / "model.onnx", "matte"))).Process(image)
+    utils.saveImage(tmp_path / "cut.png", image)
+    saved = Image.open(tmp_path / "cut.png")
+    assert (saved.getpixel((35, 35)), saved.getpixel((130, 60))) == ((*RED, 255), (0, 0, 0, 0))
+
+
+def test_posenet_lists_only_what_it_found(tmp_path):
+    net = inference.poseNet(str(pose_model(tmp_path / "model.onnx")))
+    image = plain(0)
+    [pose] = net.Process(image, overlay="none")
+    assert np.asarray(image).max() == 0 and pose.ROI == (8, 8, 56, 56)
+    assert (net.FindKeypointID("left_elbow"), pose.FindKeypoint("left_elbow")) == (7, -1)
+    elbow = pose.Keypoints[pose.FindKeypoint("right_elbow")]
+    assert (elbow.ID, elbow.x, len(pose.Keypoints), len(pose.Links)) == (8, 32, 16, 17)
+    assert pose.Links[pose.FindLink("right_elbow", 6)] == (6, 7) and pose.FindLink(5, 7) == -1
+    net.Process(image)
+    assert max(image[32, 32]) > 0
+    net.SetThreshold(0.95)
+    assert net.Process(image) == [] and net.GetThreshold() == pytest.approx(0.95)

@@ -1,6 +1,7 @@
 """Ray Data and Ray Serve, on a cluster of two nodes on loopback."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from pictures import colour_classifier, plain_picture, rows_detector
+from videos import dense_model, pose_model
 
 import tercel
 from tercel._ray_node import SETTINGS
@@ -129,6 +131,36 @@ def test_rays_own_reader_feeds_a_classifier(cluster, tmp_path):
     rows = tercel.ray.classify(model, pictures, actors=1, top=1, labels=COLOURS).take_all()
     found = {Path(row["path"]).stem: [it["label"] for it in row["classes"]] for row in rows}
     assert found == {colour: [colour] for colour in COLOURS}
+
+
+def test_any_task_and_its_followers_go_to_the_actors(cluster, tmp_path):
+    photo = plain_picture(tmp_path / "photos/red.tiff", "red")
+    pose, colours = pose_model(tmp_path / "pose.onnx"), colour_classifier(tmp_path / "colours.onnx")
+    [row] = tercel.ray.predict(pose, photo.parent, then=colours, actors=1).take_all()
+    [person] = row["detections"]
+    assert list(person["keypoints"][1]) == pytest.approx([11, 11, 0.9]) and person["mask"] is None
+    assert person["classes"][0]["class_id"] == 0
+
+
+def test_each_task_has_its_columns(tmp_path):
+    """An actor's work, without Ray."""
+    photo = plain_picture(tmp_path / "red.png", "red", size=(20, 12))
+    batch = {"bytes": np.array([photo.read_bytes(), b"no picture"], object)}
+
+    def row_for(model, **options):
+        good, bad = tercel.ray.Predictor(tercel.Predictor, model, **options)(batch).to_pylist()
+        assert bad.pop("error") and set(bad.values()) == {None} and good.pop("error") is None
+        return good
+
+    row = row_for(dense_model(tmp_path / "classes.onnx", "segment"))
+    assert row["classes"] == [{"class_id": 0, "label": "0", "score": 1}]
+    assert np.array_equal(np.load(io.BytesIO(row["map"])), np.zeros((12, 20)))
+    assert row_for(dense_model(tmp_path / "depth.onnx", "depth")).keys() == {"map"}
+    colours = colour_classifier(tmp_path / "colours.onnx")
+    assert row_for(colours, task="embed", mean=0, std=1) == {"embedding": [1, 0, 0]}
+    boxes = rows_detector(tmp_path / "boxes.onnx", [[0, 0, 64, 64, 0.75, 16]])
+    [outer] = row_for(boxes, then=[boxes, tercel.Predictor(colours, top=1)])["detections"]
+    assert [len(inner["classes"]) for inner in outer["detections"]] == [1]
 
 
 def test_no_row_is_lost_or_doubled_when_an_actor_is_killed(cluster, data, tmp_path, monkeypatch):

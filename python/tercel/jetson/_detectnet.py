@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -82,18 +81,6 @@ class Detection:
 _Detection = Detection
 
 
-def _read_colors(path: str) -> list[list[int]]:
-    rows = [
-        line.replace(",", " ").split() for line in Path(path).read_text("utf-8-sig").splitlines()
-    ]
-    for row in filter(None, rows):
-        if len(row) < 3 or not all(word.isdecimal() and int(word) < 256 for word in row):
-            raise BadInputError(
-                f"{path}: expected R G B from 0 to 255, found '{' '.join(row):.40}'"
-            )
-    return [list(map(int, row[:3])) for row in rows if row]
-
-
 class detectNet(Network):
     """Finds objects, with any head that tercel knows."""
 
@@ -118,7 +105,7 @@ class detectNet(Network):
         blobs = [output_cvg or flags.get("output-cvg"), output_bbox or flags.get("output-bbox")]
         super().__init__(network, flags, model, labels, input_blob, blobs, options)
         colors = colors or flags.get("colors", "class-colors")
-        self._colors = _read_colors(colors) if colors else []
+        self._colors = [color for color, _ in _core.class_colors(colors, None)]
         self._alpha = float(flags.get("alpha") or 120)
         self._select(
             float(flags.get("threshold", "confidence") or 0) or threshold,
@@ -188,8 +175,7 @@ class detectNet(Network):
             self._alpha / 255 if "box" in parts else 0.0,
             self._colors,
         )
-        target = output or image
-        target._array[..., :3] = cudaImage._from_rgb(drawn, target.format)._array[..., :3]
+        (output or image)._fill(drawn)
 
     def GetConfidenceThreshold(self) -> float:
         return self._threshold

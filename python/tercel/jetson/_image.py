@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays import Array
 from .._errors import BadInputError
 from .._pictures import Pixels, read_image, write_image
@@ -133,6 +134,11 @@ class cudaImage:
     def _rgb(self) -> Pixels:
         return self._converted("rgb8")
 
+    def _fill(self, pixels: Array) -> None:
+        """Takes the colours of RGB pixels of its size, and keeps its alpha."""
+        given = cudaImage._from_rgb(cast(pixels, np.dtype(np.uint8)), self.format)
+        self._array[..., :3] = given._array[..., :3]
+
     def _in_own_format(self, color: Sequence[float]) -> Array:
         """The channels for red, green and blue, without an alpha."""
         pixel = cudaImage._around(np.array([[color[:3]]], np.float32), "rgb32f")
@@ -166,8 +172,14 @@ def saveImage(
     *,
     overwrite: bool = False,
 ) -> None:
-    """As `tercel.write_image`, without transparency. A JPEG's quality is always 92."""
-    write_image(filename, as_image(image)._rgb(), overwrite=overwrite)
+    """As `tercel.write_image`, but a PNG keeps the image's alpha. A JPEG's quality is always 92."""
+    image = as_image(image)
+    is_clear = image.channels == 4 and image._array[..., 3].min() < 255
+    if is_clear and os.fspath(filename).lower().endswith(".png"):
+        alpha = (image._array[..., 3] / 255).astype(np.float32)
+        _core.save_cut_out(filename, image._rgb(), alpha, overwrite)
+    else:
+        write_image(filename, image._rgb(), overwrite=overwrite)
 
 
 def saveImageRGBA(

@@ -1,4 +1,4 @@
-"""What imageNet and detectNet share."""
+"""What all the networks share."""
 
 import logging
 import re
@@ -21,9 +21,15 @@ _STAND_INS = {
     r"resnet-(101|152)|vgg-(16|19)|inception-v4": "resnet-50",
     r"ssd-(mobilenet-v[12]|inception-v2)": "detr-resnet-50",
 }
+_WITHOUT_STAND_INS = r"|fcn-[\w-]+|\w+-(body|hand)|u2net"
 
 
 def _find(name: str) -> str:
+    if re.fullmatch(_WITHOUT_STAND_INS, name, re.IGNORECASE) and not Path(name).exists():
+        raise BadInputError(
+            "jetson-inference's own networks do not come with tercel; give the path of one's ONNX "
+            "file, or of any other for this task, as `model`"
+        )
     for pattern, stand_in in _STAND_INS.items():
         if re.fullmatch(pattern, name, re.IGNORECASE):
             logging.getLogger("tercel").warning("%s is not available; using %s", name, stand_in)
@@ -60,12 +66,17 @@ class Network:
             Log.SetLevel(level)
         self._name = _find(str(model or flags.get("network", "model") or network))
         labels = labels or flags.get("labels", "class-labels")
-        loading = cast(Options, {"labels": labels, **options})
-        self._engine = Engine(self._name, loading, prefer_fp16=True)
+        self._options: dict[str, Any] = {"labels": labels, **options}
+        self._load({})
         self._seconds = 0.0
         _require_blob(input_blob or flags.get("input-blob"), self._engine.inputs, "input")
         for blob in output_blobs:
             _require_blob(blob, self._engine.outputs, "output")
+
+    def _load(self, settings: Mapping[str, str]) -> None:
+        metadata = {**self._options.get("metadata", {}), **settings}
+        loading = cast(Options, {**self._options, "metadata": metadata})
+        self._engine = Engine(self._name, loading, prefer_fp16=True)
 
     def GetNetworkName(self) -> str:
         return self._name

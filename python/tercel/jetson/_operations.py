@@ -25,12 +25,19 @@ def _resampled(values: Array, axis: int, size: int, filter: str) -> Array:
     return np.asarray(values.take(below, axis) * (1 - share) + above * share)
 
 
-def cudaResize(input: cudaImage, output: cudaImage, filter: str = "point") -> None:
-    """Stretches an image to fill another. `filter` is "point" or "linear"."""
+def resized(values: Array, width: int, height: int, filter: str) -> Array:
+    """Of rows, columns and channels. `filter` is "point" or "linear"."""
     if filter not in ("point", "linear"):
         raise BadInputError(f"the filter '{filter}' is not 'point' or 'linear'")
-    rows = _resampled(input._converted(output.format), 0, output.height, filter)
-    output._array[...] = cast(_resampled(rows, 1, output.width, filter), output._array.dtype)
+    if values.shape[:2] == (height, width):
+        return values
+    return _resampled(_resampled(values, 0, height, filter), 1, width, filter)
+
+
+def cudaResize(input: cudaImage, output: cudaImage, filter: str = "point") -> None:
+    """Stretches an image to fill another. `filter` is "point" or "linear"."""
+    pixels = resized(input._converted(output.format), output.width, output.height, filter)
+    output._array[...] = cast(pixels, output._array.dtype)
 
 
 def cudaCrop(input: cudaImage, output: cudaImage, roi: Sequence[float]) -> None:
