@@ -342,6 +342,8 @@ def test_yaml_takes_sources_from_a_table_and_keys_that_are_not_indented(tercel, 
     [job] = tercel.json("stream", "--config", "app.yml", "--dry-run")
     assert job["sources"] == [f"file://{folder}/{it}" for it in ("scene", "scene", "a,b.mp4")]
     assert job["models"][0]["thresholds"] == {"all": 0.7}
+    table.write_text("Enable;Type;URI;Num Sources\n1;3;a,b;2\n")
+    assert tercel.json("stream", "--config", "app.yml", "--dry-run")[0]["sources"] == ["a,b"] * 2
     table.write_text("enable,type,uri\n1,2,a,b\n")
     assert "a.csv: line 2" in tercel.error("stream", "--config", "app.yml", "--dry-run")
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,19 +20,21 @@ from ._operations import resized
 
 
 class _MapNetwork(Network):
+    _task: ClassVar[str]
+
     def __init__(
         self,
-        task: str,
-        network: str,
-        flags: Flags,
-        model: str | None,
-        labels: str | None,
-        blobs: tuple[str | None, str | None],
-        options: Mapping[str, Any],
+        network: str = "",
+        argv: Sequence[str] | None = None,
+        model: str | None = None,
+        input_blob: str | None = None,
+        output_blob: str | None = None,
+        **options: Any,
     ) -> None:
-        outputs = [blobs[1] or flags.get("output-blob")]
-        super().__init__(network, flags, model, labels, blobs[0], outputs, options)
-        self._predictor = Predictor(self._engine, task=task)
+        flags, labels = Flags(argv), options.pop("labels", None)
+        outputs = [output_blob or flags.get("output-blob")]
+        super().__init__(network, flags, model, labels, input_blob, outputs, options)
+        self._predictor = Predictor(self._engine, task=self._task)
         self._labels = self._predictor.labels
         self._result: Result | None = None
 
@@ -44,7 +47,7 @@ class _MapNetwork(Network):
         return resized(self._result.map[..., np.newaxis], width, height, filter)[..., 0]
 
     def _grid(self) -> tuple[int, int]:
-        """The width and height that the model declares: its output's, else its input's, else 256."""
+        """The declared width and height of the output, else of the input, else 256."""
         given, output = self._engine.inputs[0].shape, self._engine.outputs[0].shape
         for shape in (output, given):
             sides = shape[1:3] if given[-1] == 3 else shape[-2:]
@@ -55,6 +58,8 @@ class _MapNetwork(Network):
 
 class segNet(_MapNetwork):
     """Gives each pixel a class."""
+
+    _task = "segment"
 
     def __init__(
         self,
@@ -70,9 +75,7 @@ class segNet(_MapNetwork):
         flags = Flags(argv)
         self._ignored = flags.get("ignore-class") or "void"
         options["metadata"] = {**options.get("metadata", {}), "tercel.ignore_class": self._ignored}
-        super().__init__(
-            "segment", network, flags, model, labels, (input_blob, output_blob), options
-        )
+        super().__init__(network, argv, model, input_blob, output_blob, labels=labels, **options)
         self._colors = _core.class_colors(
             colors or flags.get("colors", "class-colors"), self._labels
         )
@@ -93,7 +96,7 @@ class segNet(_MapNetwork):
         """Runs the network. Another `ignore_class` than the last loads it again."""
         if ignore_class is not None and ignore_class != self._ignored:
             self._load({"tercel.ignore_class": ignore_class})
-            self._predictor, self._ignored = Predictor(self._engine, task="segment"), ignore_class
+            self._predictor, self._ignored = Predictor(self._engine, task=self._task), ignore_class
         self._image = as_image(image)
         self._predict(self._image)
 
@@ -155,18 +158,11 @@ class segNet(_MapNetwork):
 class depthNet(_MapNetwork):
     """Estimates each pixel's depth."""
 
-    def __init__(
-        self,
-        network: str = "",
-        argv: Sequence[str] | None = None,
-        model: str | None = None,
-        input_blob: str | None = None,
-        output_blob: str | None = None,
-        **options: Any,
-    ) -> None:
-        blobs = (input_blob, output_blob)
-        super().__init__("depth", network, Flags(argv), model, None, blobs, options)
-        self._field = cudaImage(*self._grid(), "gray32f")
+    _task = "depth"
+
+    @cached_property
+    def _field(self) -> cudaImage:
+        return cudaImage(*self._grid(), "gray32f")
 
     @staticmethod
     def Usage() -> str:
@@ -205,17 +201,7 @@ class depthNet(_MapNetwork):
 class backgroundNet(_MapNetwork):
     """Tells the foreground from the background."""
 
-    def __init__(
-        self,
-        network: str = "",
-        argv: Sequence[str] | None = None,
-        model: str | None = None,
-        input_blob: str | None = None,
-        output_blob: str | None = None,
-        **options: Any,
-    ) -> None:
-        blobs = (input_blob, output_blob)
-        super().__init__("matte", network, Flags(argv), model, None, blobs, options)
+    _task = "matte"
 
     @staticmethod
     def Usage() -> str:

@@ -25,13 +25,13 @@ std::span<const yaml_node_pair_t> pairs_of(const yaml_node_t& node) {
 }
 
 /// A line of a CSV file. Quotes may enclose a field.
-std::vector<std::string> csv_fields(std::string_view line) {
+std::vector<std::string> csv_fields(std::string_view line, char separator) {
   std::vector<std::string> fields(1);
   bool is_quoted = false;
   for (const char c : line) {
     if (c == '"') {
       is_quoted = !is_quoted;
-    } else if (c == ',' && !is_quoted) {
+    } else if (c == separator && !is_quoted) {
       fields.emplace_back();
     } else {
       fields.back() += c;
@@ -185,12 +185,21 @@ void ConfigFile::add_table(const std::filesystem::path& table, std::string_view 
   int number = known.empty() ? 0 : known.back().first + 1;
   const std::vector<std::string> lines = read_lines(table);
   std::vector<std::string> keys;
+  char separator = ',';  // Some spreadsheets write semicolons or tabs.
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (split(lines[i], ",").empty() || lines[i].starts_with('#')) continue;
-    std::vector<std::string> fields = csv_fields(lines[i]);
+    // A spreadsheet's #N/A is no comment.
+    const bool is_comment =
+        lines[i].starts_with('#') && std::isupper(static_cast<unsigned char>(lines[i][1])) == 0;
+    if (split(lines[i], ",;").empty() || is_comment) continue;
+    if (const std::size_t first = lines[i].find_first_of(",;\t");
+        keys.empty() && first != std::string::npos) {
+      separator = lines[i][first];
+    }
+    std::vector<std::string> fields = csv_fields(lines[i], separator);
     while (fields.size() > keys.size() && fields.back().empty()) fields.pop_back();
     if (keys.empty()) {
-      keys = std::move(fields);
+      for (const std::string& field : fields)
+        keys.push_back(join(split(lowercase(field), " _"), "-"));
       if (std::ranges::count(keys, "enable") > 0) continue;
       fail("line {}: expected the keys with commas between them, as in enable,type,uri", i + 1);
     }
@@ -200,6 +209,7 @@ void ConfigFile::add_table(const std::filesystem::path& table, std::string_view 
     }
     ConfigGroup& group = (*this)[text("{}{}", prefix, number++)];
     for (std::size_t k = 0; k < fields.size(); ++k) group.set({keys[k], fields[k], table, i + 1});
+    if (group.find("enable") == nullptr) fail("line {}: enable is empty; give 0 or 1", i + 1);
   }
 }
 
