@@ -36,6 +36,7 @@ double number_in(const Json& object, const std::string& key, double usual) {
 
 std::string word_in(const Json& object, std::string_view key, const std::string& usual = "") {
   const Json& word = member(object, key);
+  if (word.is_number()) return text("{}", as_number(word));
   return word.is_null() ? usual : word.is_string() ? as_string(word) : to_line(word);
 }
 

@@ -102,7 +102,7 @@ RAW = {"mean": [0] * 3, "std": [1 / 255] * 3}
         (processor("ConvNext", size=SIDE), (19, 13), 3, 0, BICUBIC),
         (processor("ConvNext", size={"shortest_edge": 384}), (12, 12), 0, 0, BICUBIC),
         (processor("CLIP", size=SIDE, crop_size=SIDE), (18, 12), 3, 0, BICUBIC),
-        (processor("DeiT", size=15, crop_size=SQUARE, resample=2), (15, 15), 1, 1, BILINEAR),
+        (processor("DeiT", size=15, crop_size=SQUARE, resample=2.0), (15, 15), 1, 1, BILINEAR),
         (processor("Beit", size=SQUARE, crop_size=8), (12, 12), 0, 0, BICUBIC),
         (processor("PoolFormer", size=SIDE, crop_size=SIDE, crop_pct=0.8), (22, 15), 5, 1, BICUBIC),
     ],
