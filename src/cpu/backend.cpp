@@ -37,6 +37,7 @@ Compile compiler_of(const Node& node) {
   if (node.as<Gather>()) return compile_gather;
   if (node.as<Scatter>()) return compile_scatter;
   if (node.as<Rank>()) return compile_rank;
+  if (node.as<FitGrid>()) return compile_fit_grid;
   if (node.as<Sample>()) return compile_sample;
   if (node.as<SelectBoxes>()) return compile_select_boxes;
   if (node.input(0)->dtype() == DType::u8) return byte_layer_compiler(node);

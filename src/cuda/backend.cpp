@@ -55,6 +55,7 @@ Planner planner_of(const Node& node) {
   if (node.as<Scatter>()) return scatter_variants;
   if (node.as<Rank>()) return for_any_gpu(rank_variants);
   if (node.as<Sample>()) return for_any_gpu(sample_variants);
+  if (node.as<FitGrid>() && input.shape()[0] <= longest_minor_axis) return fit_grid_variants;
   if (node.as<AlongAxis>()) return along_axis_variants;
   if (node.as<Resample>()) return resample_variants;
   if (node.as<Pool>() && input.rank() == 4) return pool_variants;

@@ -14,7 +14,7 @@ namespace tercel::cuda {
 struct Variant {
   std::string name;
   std::function<void(const Launcher&)> launch;
-  Index scratch_bytes = 0;
+  Index scratch_bytes = 0;   ///< The step's own, and zeros before its first launch.
   bool checks_data = false;  ///< It may report a Fault.
 };
 

@@ -48,6 +48,7 @@ Workspace::Workspace(const Gpu& gpu, const Plan& plan)
     const bool is_constant = buffer.kind == Buffer::Kind::constant;
     offsets.push_back(is_constant ? reserve(buffer.bytes) : buffer.arena_offset);
   }
+  const Index scratch_start = total;
   std::vector<Index> scratch_offsets;
   int lanes = 1;
   for (const Step& step : plan.steps) {
@@ -61,6 +62,8 @@ Workspace::Workspace(const Gpu& gpu, const Plan& plan)
 
   memory_ = allocate_device(total);
   while (std::ssize(lanes_) < lanes) lanes_.push_back(create_stream());
+  check(cudaMemsetAsync(memory_.get() + scratch_start, 0, total - scratch_start, stream()),
+        "clearing memory");
   for (const Index offset : scratch_offsets) scratch_.push_back(memory_.get() + offset);
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     buffers_[i] = memory_.get() + offsets[i];

@@ -15,7 +15,7 @@ namespace tercel {
 /// broadcast together, so this is ONNX's GatherElements and its Gather at once. `axis` is one of
 /// the output's, and both inputs have it.
 struct Gather final : OnAxis<Gather, BatchRule::Source::broadcast_inputs> {
-  using OnAxis::OnAxis;
+  explicit Gather(Index along) : OnAxis(along) {}
 
   /// `data` over the output's shape, at index 0 along the axis, and the axis's own size and stride.
   struct Source {

@@ -20,7 +20,7 @@ std::string to_string(const Epilogue& epilogue);  ///< Each of its parts after a
 /// it is a copy, which is how layouts and stored types change.
 struct Pointwise final : Elementwise<Pointwise> {
   /// Fusion stops at these, so that kernels can take a chain as a fixed-size argument.
-  static constexpr std::size_t max_inputs = 4;
+  static constexpr std::size_t max_inputs = 6;
   static constexpr std::size_t max_steps = 8;
 
   std::vector<PointwiseStep> steps;

@@ -85,6 +85,10 @@ class Elementwise : public Primitive {
   std::shared_ptr<const Primitive> behind_new_axis() const final {
     return std::make_shared<Self>(static_cast<const Self&>(*this));
   }
+
+ private:
+  friend Self;
+  Elementwise() = default;
 };
 
 /// A primitive that works along one axis, and treats the positions on the others alike and apart.
@@ -93,14 +97,16 @@ class OnAxis : public Primitive {
  public:
   Index axis;  ///< Not negative.
 
-  explicit OnAxis(Index along = 0) : axis(along) {}
-
   BatchRule batch_rule(const Node& /*node*/) const final { return {Rows, axis == 0}; }
   std::shared_ptr<const Primitive> behind_new_axis() const final {
     auto moved = std::make_shared<Self>(static_cast<const Self&>(*this));
     ++moved->axis;
     return moved;
   }
+
+ private:
+  friend Self;
+  explicit OnAxis(Index along = 0) : axis(along) {}
 };
 
 /// Whether kernels do arithmetic on floats of this type.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/pointwise.h"
 #include "ops/pool.h"
 #include "ops/reference.h"
 #include "ops/resample.h"
@@ -73,6 +74,32 @@ void QuantizedConv::evaluate(const Operands& inputs, std::vector<Tensor>& output
   }
   const Tensor result = tercel::evaluate(conv, std::move(floats)).front();
   outputs[0] = grids.output.has_bytes() ? quantized(result, grids.output) : result;
+}
+
+std::array<float, 2> grid_spanning(float low, float high) {
+  const float scale = high == low ? 1 : (high - low) / 255;
+  return {scale, std::min(std::nearbyint(-low / scale), 255.0F)};
+}
+
+std::optional<TensorTypes> FitGrid::infer(const Operands& inputs) const {
+  expect_float(inputs, 0);
+  expect_rank_from(inputs, 0, 1);
+  return TensorTypes{{DType::f32, {inputs.shape(0)[0], 2}}};
+}
+
+void FitGrid::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  const Reals x = reals(inputs.value(0));
+  const Index length = Lines(inputs.shape(0), 0).inner;
+  for (Index row = 0; row < inputs.shape(0)[0]; ++row) {
+    double low = 0;
+    double high = 0;
+    for (const double value : std::span(x).subspan(row * length, length)) {
+      low = apply(BinaryKind::min, low, value);
+      high = apply(BinaryKind::max, high, value);
+    }
+    std::ranges::copy(grid_spanning(static_cast<float>(low), static_cast<float>(high)),
+                      &outputs[0].mutable_values<float>()[2 * row]);
+  }
 }
 
 bool only_selects(const Operator& op) {

@@ -2,6 +2,8 @@
 
 // The primitives of 8-bit models.
 
+#include <array>
+
 #include "ops/conv.h"
 #include "ops/exact.h"
 #include "ops/grid.h"
@@ -36,6 +38,19 @@ struct Dequantize final : Elementwise<Dequantize> {
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };
+
+/// [N, ...] -> [N, 2] in f32: the scale and the zero point with which 256 bytes span the values of
+/// each row, and zero. Dynamically quantised models find one ahead of every layer.
+struct FitGrid final : Primitive {
+  std::string describe() const override { return "FitGrid"; }
+  Need output_need(const Node& /*node*/) const override { return {.floats = Floats::f32}; }
+  BatchRule batch_rule(const Node& /*node*/) const override { return {}; }
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
+/// What FitGrid gives for values from `low` to `high`, which have zero between them.
+std::array<float, 2> grid_spanning(float low, float high);
 
 /// A two-dimensional Conv whose input and residual are bytes, and whose output is bytes or f32.
 /// Weights and bias are constants. The weights are i8, and each group has an even number of inputs

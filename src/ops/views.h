@@ -95,7 +95,7 @@ struct BroadcastView final : ViewOperator {
 
 /// Joins its inputs along `axis`. The compiler has their producers write straight into the output.
 struct Concat final : OnAxis<Concat, BatchRule::Source::every_input> {
-  using OnAxis::OnAxis;
+  explicit Concat(Index along) : OnAxis(along) {}
 
   std::string describe() const override { return text("Concat along {}", axis); }
   bool has_kernels_for(const Node& node) const override {

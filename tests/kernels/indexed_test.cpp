@@ -9,6 +9,7 @@
 #include "ops/exact.h"
 #include "ops/integer_functions.h"
 #include "ops/pointwise.h"
+#include "ops/quantized.h"
 #include "runtime/session.h"
 #include "support/reference_check.h"
 
@@ -172,6 +173,18 @@ TEST_P(IndexedKernels, AccumulateFoldsAndScans) {
     const Index reach = function == multiply ? 1 : 50;
     Value* x = whole_input(b, shape, b.pick({DType::f32, DType::i32, DType::i64}), -reach, reach);
     b.output(b.add(Accumulate(function, b.pick(0, std::ssize(shape) - 1), seed % 2 == 0), {x}));
+    check(b);
+  }
+}
+
+TEST_P(IndexedKernels, FitGridSpansEachRowAndZero) {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
+    SeededGraph b(seed);
+    const Shape shape = seed % 6 == 0 ? Shape{2, 37, 61, 45} : small_shape(b);
+    const Index low = b.pick<Index>({-900, 0, 5});
+    Value* grids = b.add(
+        FitGrid(), {whole_input(b, shape, DType::f32, low, low + b.pick<Index>({0, 700, 2000}))});
+    for (const Index part : {0, 1}) b.output(b.slice(grids, 1, part, 1));
     check(b);
   }
 }

@@ -39,4 +39,6 @@ class ByteDestination {
   Requantization planned_;  ///< Without its addresses.
 };
 
+std::unique_ptr<CpuKernel> compile_fit_grid(const Target& target, const Node& node);
+
 }  // namespace tercel::cpu

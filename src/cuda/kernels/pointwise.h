@@ -8,7 +8,7 @@
 namespace tercel::cuda {
 
 inline constexpr int pointwise_threads = 128;
-inline constexpr int pointwise_max_inputs = 4;
+inline constexpr int pointwise_max_inputs = 6;
 inline constexpr int pointwise_max_steps = 8;
 
 struct PointwiseArguments {

@@ -31,6 +31,9 @@ Variants scatter_variants(const Node& node, const Target& target);
 Variants rank_variants(const Node& node);
 Variants sample_variants(const Node& node);
 
+// fit_grid.cpp
+Variants fit_grid_variants(const Node& node, const Target& target);
+
 // select_boxes.cpp
 Variants select_boxes_variants(const Node& node);
 

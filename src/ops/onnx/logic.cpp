@@ -117,16 +117,11 @@ Shape common_shape(const Operands& inputs, std::size_t count) {
   return shape;
 }
 
-/// Vision models have no use for these, so they have no kernels.
-template <class Self>
-struct OnBits : Elementwise<Self> {
-  std::string describe() const final { return "Bits"; }
-  bool has_kernels_for(const Node& /*node*/) const final { return false; }
-};
+// Vision models have no use for the next two, so they have no kernels.
 
 enum class BitFunction : std::uint8_t { both, either, differ, invert, left, right };
 
-struct Bitwise final : OnBits<Bitwise> {
+struct Bitwise final : Elementwise<Bitwise> {
   BitFunction function;
 
   Bitwise(Attributes& a, BitFunction kind) : function(kind) {
@@ -134,6 +129,9 @@ struct Bitwise final : OnBits<Bitwise> {
       function = BitFunction::right;
     }
   }
+
+  std::string describe() const override { return "Bitwise"; }
+  bool has_kernels_for(const Node& /*node*/) const override { return false; }
 
   std::size_t last_input() const { return function == BitFunction::invert ? 0 : 1; }
 
@@ -166,10 +164,13 @@ struct Bitwise final : OnBits<Bitwise> {
   }
 };
 
-struct BitCast final : OnBits<BitCast> {
+struct BitCast final : Elementwise<BitCast> {
   DType target;
 
   explicit BitCast(Attributes& a) : target(dtype_numbered(a.integer("to"))) {}
+
+  std::string describe() const override { return "BitCast"; }
+  bool has_kernels_for(const Node& /*node*/) const override { return false; }
 
   std::optional<TensorTypes> infer(const Operands& inputs) const override {
     if (size_of(target) != size_of(inputs.dtype(0))) fail("the two types differ in size");

@@ -201,24 +201,14 @@ struct DequantizeLinear final : Composite {
 
 struct DynamicQuantizeLinear final : Composite {
   Values expand(Builder& b, const Inputs& in) const override {
-    const auto extreme = [&](const char* reduction, BinaryKind kind) {
-      // An axis at a time, which suits whatever order the elements are stored in.
-      Value* y = in[0];
-      for (Index axis = y->rank() - 1; axis >= 0; --axis)
-        y = call(b, reduction, {y}, {{"axes", axis}});
-      return b.binary(kind, b.reshape(y, {}), b.filled(0, y->dtype()));
-    };
-    const auto divide = [&](Value* x, Value* y) {
-      return b.exact_binary(BinaryKind::divide, x, y);
-    };
-    Value* low = extreme("ReduceMin", BinaryKind::min);
-    Value* span = b.minus(extreme("ReduceMax", BinaryKind::max), low);
-    Value* scale = divide(span, b.filled(255, span->dtype()));
-    // A tensor of zeros gets a scale of one.
-    Value* is_spread = b.unary(b.affine(span, 0x1p126F), {UnaryKind::clip, 0, 1});
-    scale = b.plus(scale, b.affine(is_spread, -1, 1));
-    Value* zero_point = to_integers(b, divide(b.affine(low, -1), scale), nullptr, DType::u8);
-    return {to_integers(b, divide(in[0], scale), zero_point, DType::u8), scale, zero_point};
+    Shape one_row = in[0]->shape();
+    one_row.insert(one_row.begin(), 1);
+    Value* grid = b.add(FitGrid(), {b.reshape(in[0], one_row)});
+    Value* scale = b.reshape(b.slice(grid, 1, 0, 1), {});
+    Value* zero_point = b.add(Convert(DType::u8, true), {b.reshape(b.slice(grid, 1, 1, 1), {})});
+    Value* steps = b.exact_binary(BinaryKind::divide, b.cast(in[0], DType::f32), scale);
+    return {to_integers(b, steps, zero_point, DType::u8), b.cast(scale, in[0]->dtype()),
+            zero_point};
   }
 };
 
