@@ -21,6 +21,9 @@ class Keypoint:
     y: float
 
 
+_Keypoint = Keypoint
+
+
 @dataclass
 class ObjectPose:
     """The keypoints that were found, and the links between them as positions in that list."""
@@ -64,7 +67,7 @@ class ObjectPose:
         return next((i for i, link in enumerate(self.Links) if set(link) == ends), -1)
 
 
-_Keypoint, _ObjectPose = Keypoint, ObjectPose
+_ObjectPose = ObjectPose
 
 
 class poseNet(Network):

@@ -70,7 +70,8 @@ void Secondaries::Model::add_findings(const Scene& scene, std::map<std::size_t, 
       if (finding) {
         memory.finding = finding;
         memory.box = objects.boxes[row];
-      } else if ((finding = memory.finding)) {
+      } else if (memory.finding) {
+        finding = memory.finding;
         move_all(*finding, {memory.box, objects.boxes[row]}, objects.width, objects.height);
       }
     }

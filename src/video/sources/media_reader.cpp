@@ -17,7 +17,8 @@ namespace {
 
 /// GStreamer's own conversion is off by up to 7 levels.
 Image rgb_of_444(const ImageView& planes) {
-  const auto matrix = yuv_to_rgb(planes.chroma);
+  auto matrix = yuv_to_rgb(planes.chroma);
+  for (float& offset : matrix.offsets) offset += 0.5F;  // So that cutting fractions off rounds.
   Image image(planes.width, planes.height);
   for (int row = 0; row < planes.height; ++row) {
     const std::uint8_t* y = planes.pixels + row * planes.row_bytes;
@@ -29,7 +30,7 @@ Image rgb_of_444(const ImageView& planes) {
       for (int c = 0; c < 3; ++c) {
         const auto& weights = matrix.weights[c];
         const float level = weights[0] * luma + weights[1] * blue + weights[2] * red;
-        *rgb++ = std::clamp(static_cast<int>(level + matrix.offsets[c] + 0.5F), 0, 255);
+        *rgb++ = std::clamp(static_cast<int>(level + matrix.offsets[c]), 0, 255);
       }
     }
   }
