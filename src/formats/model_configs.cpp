@@ -264,6 +264,8 @@ void read_preprocessor(ConfigSettings& settings, const Json& config, const Json&
   read_or_refuse(settings, file, "resample", [&] {
     settings["resample"] =
         resampling_named(word_in(recipe, "resample", processor_for(name, recipe).filter));
+    // RF-DETR's processor turns antialiasing off.
+    if (name == "rfdetr" && settings["resample"] == "pil-bilinear") settings["resample"] = "linear";
   });
 }
 

@@ -104,8 +104,13 @@ void draw_objects(Canvas& canvas, const Result& result, const DrawOptions& optio
                               canvas.tag_height(), canvas.width(), taken));
     tags.push_back({std::move(words), taken.back(), color_of_row(result, row, options)});
   }
+  if (result.found.empty()) return;
+  // A following model counts its classes from 0 too, so it starts further round the colours.
+  DrawOptions inner = options;
+  inner.colors.resize(100);
+  for (int i = 0; i < std::ssize(inner.colors); ++i) inner.colors[i] = color_of(i + 1, options);
   for (const std::vector<Result>& findings : result.found) {
-    for (const Result& finding : findings) draw_objects(canvas, finding, options, tags);
+    for (const Result& finding : findings) draw_objects(canvas, finding, inner, tags);
   }
 }
 

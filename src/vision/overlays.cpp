@@ -161,8 +161,8 @@ void draw_keypoints(Canvas& canvas, std::span<const Keypoint> keypoints, const B
                     Color color) {
   constexpr float least_score = 0.25F;
   const float size = std::hypot(box.x2 - box.x1, box.y2 - box.y1);
-  const float thickness =
-      std::clamp(size / 70, 1.5F, 1.4F * static_cast<float>(canvas.line_width()));
+  const float thickness = std::clamp(size / (keypoints.size() < 10 ? 40 : 70), 1.5F,
+                                     1.4F * static_cast<float>(canvas.line_width()));
   const auto at = [](const Keypoint& it) { return Point{it.x, it.y}; };
   const std::vector<Bone> bones = skeleton_of(std::ssize(keypoints));
   for (const Bone& bone : bones) {
@@ -171,7 +171,7 @@ void draw_keypoints(Canvas& canvas, std::span<const Keypoint> keypoints, const B
     if (std::min(from.score, to.score) >= least_score)
       canvas.line(at(from), at(to), thickness, bone.color);
   }
-  const float dot = thickness * (keypoints.size() > 30 ? 0.7F : bones.empty() ? 2 : 1.4F);
+  const float dot = thickness * (keypoints.size() > 30 ? 0.7F : bones.empty() ? 1.8F : 1.4F);
   for (const Keypoint& keypoint : keypoints) {
     if (keypoint.score < least_score) continue;
     canvas.line(at(keypoint), at(keypoint), dot * 1.45F, bones.empty() ? color : Color{30, 30, 30});

@@ -1,8 +1,10 @@
 #include "vision/planes.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace tercel {
 namespace {
@@ -31,10 +33,9 @@ struct Run {
 
 std::vector<Run> runs_of(std::span<const Blend> blends) {
   std::vector<Run> runs;
-  for (int i = 0; i < std::ssize(blends); ++i) {
-    if (runs.empty() || runs.back().first != blends[i].first)
-      runs.push_back({i, i, blends[i].first, blends[i].second});
-    ++runs.back().end;
+  for (int start = 0, end = 0; start < std::ssize(blends); start = end) {
+    while (end < std::ssize(blends) && blends[end].first == blends[start].first) ++end;
+    runs.push_back({start, end, blends[start].first, blends[start].second});
   }
   return runs;
 }
@@ -80,6 +81,80 @@ Stretch narrowed(const Planes& plane, const Stretch& stretch, float level) {
   result.rows = narrow(stretch.rows, above_by_row, result.top);
   return result;
 }
+
+/// One row of a mask, as it moves down a band: the pixels between two rows of cells. It changes
+/// only where the outline passes, and there it is computed in blocks of a vector's width.
+class MaskRow {
+ public:
+  MaskRow(std::span<const Blend> columns, float level)
+      : runs_(runs_of(columns)),
+        level_(level),
+        cells_above_(runs_.size()),
+        shares_(columns.size() + block),
+        upper_(shares_.size()),
+        slope_(shares_.size()),
+        pixels_(shares_.size()) {
+    std::ranges::transform(columns, shares_.begin(), &Blend::share);
+  }
+
+  void start_band(const float* over, const float* under) {
+    edges_.clear();
+    int* before = cells_above_.data();
+    for (const Run& run : runs_) {
+      const std::array cells{over[run.first], over[run.second], under[run.first],
+                             under[run.second]};
+      int above = 0;
+      for (const float cell : cells) above += cell > level_ ? 1 : 0;
+      // What spills past a run is overwritten by the next.
+      for (int x = run.start; x < run.end; x += block)
+        blend(cells, level_, &shares_[x], &upper_[x], &slope_[x]);
+      const bool is_as_before = std::exchange(*before++, above) == above;
+      if (above == 0 || above == 4) {
+        if (!is_as_before) std::fill(&pixels_[run.start], &pixels_[run.end], above / 4);
+        continue;
+      }
+      for (int x = std::max(run.start, edges_.empty() ? 0 : edges_.back() + block); x < run.end;
+           x += block)
+        edges_.push_back(x);
+    }
+  }
+
+  /// `share` of the way down the band.
+  const std::uint8_t* at(float share) {
+    for (const int x : edges_) compare(&upper_[x], &slope_[x], share, &pixels_[x]);
+    return pixels_.data();
+  }
+
+ private:
+  static constexpr int block = 16;
+
+  // GCC vectorises these two only if it has not unrolled them first.
+
+  static void blend(std::array<float, 4> cells, float level, const float* __restrict shares,
+                    float* __restrict upper, float* __restrict slope) {
+    const auto [a, b, c, d] = cells;
+#pragma GCC unroll 4
+    for (int x = 0; x < block; ++x) {
+      upper[x] = (a - level) + shares[x] * (b - a);
+      slope[x] = (c - a) + shares[x] * (d - c - b + a);
+    }
+  }
+
+  static void compare(const float* __restrict upper, const float* __restrict slope, float share,
+                      std::uint8_t* __restrict pixels) {
+#pragma GCC unroll 1
+    for (int x = 0; x < block; ++x) pixels[x] = upper[x] + share * slope[x] > 0 ? 1 : 0;
+  }
+
+  std::vector<Run> runs_;
+  float level_;
+  std::vector<int> cells_above_;  ///< Of the four around each run, in the last band.
+  std::vector<float> shares_;
+  std::vector<float> upper_;  ///< How far each pixel is above the level, at the top of the band.
+  std::vector<float> slope_;
+  std::vector<std::uint8_t> pixels_;
+  std::vector<int> edges_;  ///< The starts of the blocks that the outline passes through.
+};
 
 /// For each cell, the number of its highest plane, as `highest_planes` has it.
 std::vector<int> highest_by_cell(const Planes& planes, float least, int ignored) {
@@ -185,39 +260,15 @@ Patch<float> nearest_cells(const Planes& plane, const Stretch& stretch) {
 Mask mask_above(const Planes& plane, const Stretch& whole, float level) {
   const Stretch stretch = narrowed(plane, whole, level);
   if (stretch.empty()) return {};
-  Mask mask = patch_under<std::uint8_t>(stretch);
-  const Index width = mask.width;
-  const std::vector<Run> runs = runs_of(stretch.columns);
-  std::vector<float> upper_values(width);
-  std::vector<float> slopes(width);
-  float* __restrict const upper = upper_values.data();
-  float* __restrict const slope = slopes.data();
-  std::vector<std::pair<int, int>> edges;  // Of a band: the columns that differ between its rows.
-
+  Mask mask{stretch.left, stretch.top, static_cast<int>(stretch.columns.size()),
+            static_cast<int>(stretch.rows.size())};
+  mask.values.reserve(stretch.columns.size() * stretch.rows.size());
+  MaskRow row(stretch.columns, level);
   for (const Run& band : runs_of(stretch.rows)) {
-    const float* over = plane.row(band.first);
-    const float* under = plane.row(band.second);
-    std::uint8_t* const first_row = &mask.values[band.start * width];
-    edges.clear();
-    for (const Run& run : runs) {
-      const auto [low, high] =
-          std::minmax({over[run.first], over[run.second], under[run.first], under[run.second]});
-      if (low > level) std::fill(first_row + run.start, first_row + run.end, 1);
-      if (low > level || !(high > level)) continue;
-      for (int x = run.start; x < run.end; ++x) {
-        upper[x] = blended(over, stretch.columns[x]);
-        slope[x] = blended(under, stretch.columns[x]) - upper[x];
-      }
-      if (edges.empty() || edges.back().second != run.start) edges.emplace_back(run.start, 0);
-      edges.back().second = run.end;
-    }
-    for (Index y = band.start; y < band.end; ++y) {
-      std::uint8_t* const row = &mask.values[y * width];
-      if (y > band.start) std::copy_n(first_row, width, row);
-      const float share = stretch.rows[y].share;
-      for (const auto [start, end] : edges) {
-        for (int x = start; x < end; ++x) row[x] = upper[x] + share * slope[x] > level ? 1 : 0;
-      }
+    row.start_band(plane.row(band.first), plane.row(band.second));
+    for (int y = band.start; y < band.end; ++y) {
+      const std::uint8_t* pixels = row.at(stretch.rows[y].share);
+      mask.values.insert(mask.values.end(), pixels, pixels + mask.width);
     }
   }
   return mask;

@@ -305,6 +305,11 @@ def paddle_rows(net):
     return {"rows": net("Div", net.planted(rows), divisors)}
 
 
+def paddle_boxes(net):
+    boxes, scores = corner_rows(CELLS)
+    return numbered(net, [boxes, scores.transpose(0, 2, 1)])
+
+
 def yolo_nas(net):
     return numbered(net, corner_rows(CELLS))
 
@@ -330,6 +335,7 @@ FAMILIES = [
     (rf_detr, "rf-detr", "stretch"),
     (nanodet_plus, "nanodet-plus", "stretch"),
     (nanodet, "nanodet", "stretch"),
+    (paddle_boxes, "paddle-boxes", "stretch"),
     (paddle_rows, "paddle-rows", "stretch"),
     (yolo_nas, "yolo-nas", "letterbox"),
     (yolo_nas_flat, "yolo-nas-nms", "letterbox"),

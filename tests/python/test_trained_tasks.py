@@ -44,7 +44,7 @@ def agrees(found, wanted, data):
     if "keypoints" in wanted:
         ours, theirs = np.array(found["keypoints"]), np.array(wanted["keypoints"])
         errors = np.hypot(*(ours - theirs)[theirs[:, 2] > 0.5, :2].T)
-        return np.mean(errors <= 0.02 * diagonal) >= 0.9
+        return bool(np.all(errors <= 0.02 * diagonal))
     if "mask_png" in wanted:
         ours, theirs = mask_of(found), np.array(Image.open(data / wanted["mask_png"])) > 0
         return (ours & theirs).sum() >= 0.9 * (ours | theirs).sum()

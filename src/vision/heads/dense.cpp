@@ -100,8 +100,16 @@ Match match_segmenter(const Outline& outline) {
       .shapes = is_fine && !is_portrait && !is_picture && !is_features};
 }
 
-Labels segment_labels(Index classes, Settings& settings) {
+Labels segment_labels(Index classes, const Outline& outline, Settings& settings) {
   Labels labels = given_labels(settings);
+  // Parsers of faces have as many classes, and square inputs.
+  if (labels.empty() && classes == 19 && outline.width > outline.height && !outline.is_width_open) {
+    labels = {"road", "sidewalk",      "building",     "wall",       "fence",
+              "pole", "traffic light", "traffic sign", "vegetation", "terrain",
+              "sky",  "person",        "rider",        "car",        "truck",
+              "bus",  "train",         "motorcycle",   "bicycle"};
+    settings.assume_labels("Cityscapes");
+  }
   if (labels.empty() && classes == 21) {
     labels = built_in_labels(20, settings);
     labels.insert(labels.begin(), "background");
@@ -149,7 +157,7 @@ Decoding decode_segmenter(HeadBuilder& builder) {
     position = builder.give(scores);
   }
   const Index classes = has_chosen ? 0 : map.channels;
-  Labels labels = segment_labels(classes, builder.settings);
+  Labels labels = segment_labels(classes, builder.outline, builder.settings);
   const ClassFilter wanted(builder.options.classes, labels, classes);
   const bool has_least = !builder.settings.given("pixel_threshold").empty();
   const float least = has_least
@@ -174,8 +182,7 @@ Conventions segmenter_conventions(const Outline& outline) {
   if (is_from_ultralytics(outline)) return ultralytics_conventions;
   const bool is_deeplab = outline.height % 32 == 1 && !outline.model->producer.starts_with(
                                                           "pytorch");  // TensorFlow's: 257 or 513.
-  if (is_deeplab || outline.model->producer.starts_with("Paddle") || outline.picture_name() == "x")
-    return stretched_signed;
+  if (is_deeplab || is_from_paddle(outline)) return stretched_signed;
   if (outline.channels_last) return {};
   Conventions conventions = stretched_imagenet;
   if (outline.output_named("out") || outline.picture_name() == "pixel_values")
@@ -226,8 +233,9 @@ Decoding decode_matte(HeadBuilder& builder) {
 }
 
 Conventions matte_conventions(const Outline& outline) {
-  if (outline.channels_last) return {};
-  if (outline.has("InstanceNormalization")) return stretched_signed;  // MODNet.
+  // MODNet is known by its instance norms, and MediaPipe's models are small.
+  if (is_from_paddle(outline) || outline.has("InstanceNormalization")) return stretched_signed;
+  if (outline.channels_last || std::max(outline.height, outline.width) <= 256) return {};
   const bool is_isnet =
       outline.height == 1024 && outline.outputs[0].last == "Sigmoid" && !outline.has("Softmax");
   return is_isnet ? Conventions{.mean = "127.5"} : stretched_imagenet;

@@ -7,6 +7,10 @@
 
 namespace tercel {
 
+inline bool is_from_paddle(const Outline& outline) {
+  return outline.model->producer.starts_with("Paddle") || outline.picture_name() == "x";
+}
+
 struct DenseMap {
   std::size_t output = 0;
   Index channels = 1;

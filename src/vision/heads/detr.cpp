@@ -42,6 +42,22 @@ Candidates decode_detr(HeadBuilder& builder) {
           .overlap = false};
 }
 
+/// Transformers' exports, whose input has this name, see pictures that Pillow has resized.
+Conventions as_exported(const Outline& outline, Conventions conventions) {
+  if (outline.picture_name() == "pixel_values") conventions.resample = "pil-bilinear";
+  return conventions;
+}
+
+Conventions detr_conventions(const Outline& outline) {
+  return as_exported(outline, stretched_imagenet);
+}
+
+/// Deformable and Conditional DETR decode as RT-DETR does, but have DETR's mask and statistics.
+Conventions rt_detr_conventions(const Outline& outline) {
+  return as_exported(outline,
+                     outline.model->inputs.size() > 1 ? stretched_imagenet : Conventions{});
+}
+
 /// No pixel is padding.
 Tensor full_pixel_mask(const Declaration& input, InputSize size) {
   Shape shape{1, size.height, size.width};
@@ -205,13 +221,14 @@ Conventions rt_detr_finished_conventions(const Outline& outline) {
 extern const Head detr_head{.name = "detr",
                             .match = match_by_masks<match_detr, false>,
                             .decode = selected<decode_detr>,
-                            .conventions = stretched_imagenet,
+                            .adapt = detr_conventions,
                             .other_inputs = detr_inputs,
                             .threshold = 0.5F};
 
 extern const Head rt_detr_head{.name = "rt-detr",
                                .match = match_rt_detr,
                                .decode = selected<decode_query_logits>,
+                               .adapt = rt_detr_conventions,
                                .threshold = 0.5F};
 
 extern const Head rf_detr_head{.name = "rf-detr",
@@ -224,7 +241,7 @@ extern const Head detr_seg_head{.name = "detr-seg",
                                 .task = Task::instance_segment,
                                 .match = match_by_masks<match_detr, true>,
                                 .decode = decode_query_masks<decode_detr>,
-                                .conventions = stretched_imagenet,
+                                .adapt = detr_conventions,
                                 .threshold = 0.5F};
 
 extern const Head rf_detr_seg_head{.name = "rf-detr-seg",

@@ -11,7 +11,7 @@ extern const Head detr_head, rt_detr_head, rf_detr_head, detr_seg_head, rf_detr_
     rt_detr_rows_head, rt_detr_best_head, rt_detr_finished_head;
 extern const Head embedding_head, face_embedding_head;
 extern const Head scrfd_head, yunet_head, retinaface_head;
-extern const Head nanodet_plus_head, nanodet_head, paddle_rows_head;
+extern const Head nanodet_plus_head, nanodet_head, paddle_boxes_head, paddle_rows_head;
 extern const Head nms_plugin_head;
 extern const Head ssd_head;
 extern const Head text_finder_head, text_direction_head, text_reader_head;
@@ -50,6 +50,7 @@ std::span<const Head* const> all_heads() {
                                     &retinaface_head,
                                     &nanodet_plus_head,
                                     &nanodet_head,
+                                    &paddle_boxes_head,
                                     &paddle_rows_head,
                                     &nms_plugin_head,
                                     &ssd_head,

@@ -64,8 +64,23 @@ Candidates decode_nanodet(HeadBuilder& builder) {
 /// PicoDet is Paddle's, and has a fourth stride.
 Conventions nanodet_or_picodet(const Outline& outline) {
   const bool is_picodet = outline.model->producer.starts_with("Paddle") ||
-                          outline.picture_name() == "image" || outline.outputs.size() == 8;
+                          outline.picture_name() == "image" ||
+                          (outline.outputs.size() == 8 && outline.model->producer != "pytorch");
   return is_picodet ? stretched_imagenet : nanodet_conventions;
+}
+
+// PaddleDetection without suppression: corners, [B, N, 4], and probabilities, [B, C, N].
+Match match_paddle_boxes(const Outline& outline) {
+  const std::vector<OutputOutline>& outputs = outline.outputs;
+  if (outputs.size() != 2 || outputs[0].rank() != 3 || outputs[1].rank() != 3) return {};
+  return {.fits = outputs[0].shape[2] == 4 && outputs[0].shape[1] == outputs[1].shape[2],
+          .shapes = !grids_holding(outline, outputs[0].shape[1], 1).empty()};
+}
+
+Candidates decode_paddle_boxes(HeadBuilder& builder) {
+  return {.boxes = builder.own_output(0),
+          .scores = builder.transpose(builder.own_output(1), {0, 2, 1}),
+          .centred = false};
 }
 
 // PaddleDetection with its post-processing: rows of class, score and corners, and their count.
@@ -122,6 +137,12 @@ extern const Head nanodet_head{.name = "nanodet",
                                .adapt = nanodet_or_picodet,
                                .size = {416, 416},
                                .threshold = 0.35F};
+
+extern const Head paddle_boxes_head{.name = "paddle-boxes",
+                                    .match = match_paddle_boxes,
+                                    .decode = selected<decode_paddle_boxes>,
+                                    .conventions = stretched_imagenet,
+                                    .threshold = 0.35F};
 
 extern const Head paddle_rows_head{.name = "paddle-rows",
                                    .match = match_paddle_rows,

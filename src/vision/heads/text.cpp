@@ -33,9 +33,7 @@ Match match_text_finder(const Outline& outline) {
   // It grows its map back by two transposed convolutions, where mattes are resized.
   const bool is_family = outline.outputs[0].follows("Sigmoid") &&
                          outline.operators.count("ConvTranspose") == 2 && !outline.channels_last;
-  const bool is_from_paddle =
-      outline.picture_name() == "x" || outline.model->producer.starts_with("Paddle");
-  return {.fits = true, .names = is_family && is_from_paddle, .graph = is_family};
+  return {.fits = true, .names = is_family && is_from_paddle(outline), .graph = is_family};
 }
 
 std::optional<InputSize> text_finder_size(const Outline& /*outline*/, const Region& region) {
@@ -163,8 +161,8 @@ Match match_text_direction(const Outline& outline) {
   const bool is_wide = outline.is_width_open || outline.width >= 2 * outline.height;
   const bool fits =
       outline.outputs.size() == 1 && outline.outputs[0].shape == Shape{1, 2} && is_wide;
-  const bool is_from_paddle = outline.picture_name() == "x" && outline.outputs[0].last == "Softmax";
-  return {.fits = fits && is_from_paddle, .names = true, .graph = true, .shapes = true};
+  const bool is_family = is_from_paddle(outline) && outline.outputs[0].last == "Softmax";
+  return {.fits = fits && is_family, .names = true, .graph = true, .shapes = true};
 }
 
 Decoding decode_text_direction(HeadBuilder& builder) {

@@ -12,6 +12,9 @@
 namespace tercel {
 namespace {
 
+/// To the byte, since a quantised model moves its keypoints for less.
+constexpr Conventions resized_by_opencv{.fit = "letterbox", .resample = "opencv"};
+
 /// The output with a row for each candidate.
 struct YoloRows {
   std::size_t output = 0;
@@ -279,19 +282,19 @@ extern const Head yolo_seg_head{.name = "yolo-seg",
                                 .task = Task::instance_segment,
                                 .match = match_yolo_seg,
                                 .decode = decode_yolo_seg,
-                                .conventions = ultralytics_conventions};
+                                .conventions = resized_by_opencv};
 
 extern const Head yolo_pose_head{.name = "yolo-pose",
                                  .task = Task::pose,
                                  .match = match_yolo_pose,
                                  .decode = decode_yolo_pose,
-                                 .conventions = ultralytics_conventions};
+                                 .conventions = resized_by_opencv};
 
 extern const Head yolo_obb_head{.name = "yolo-obb",
                                 .task = Task::obb,
                                 .match = match_yolo_obb,
                                 .decode = decode_yolo_obb,
-                                .conventions = ultralytics_conventions,
+                                .conventions = resized_by_opencv,
                                 .size = {1024, 1024},
                                 .max_detections = 300};
 
@@ -299,6 +302,6 @@ extern const Head box_masks_head{.name = "box-masks",
                                  .task = Task::instance_segment,
                                  .match = match_box_masks,
                                  .decode = decode_box_masks,
-                                 .conventions = ultralytics_conventions};
+                                 .conventions = resized_by_opencv};
 
 }  // namespace tercel
