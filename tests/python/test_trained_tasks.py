@@ -88,6 +88,12 @@ def test_faces(predicted, data):
     assert all(len(line["detections"]) == len(faces) for line, faces in pairs)
 
 
+def test_a_quantised_model_keeps_its_task_and_its_keypoints(tercel, predicted, data):
+    name = "tasks/scrfd-500m-kps.onnx"
+    tercel("quantize", data / name, data / "images/bus.jpg", "-o", "int8.onnx", "--duration", 0)
+    assert share_that_agrees(predicted(name, model="int8.onnx"), data) == 1
+
+
 def test_a_top_down_pose_in_given_boxes(data, expected):
     name = "tasks/simplepose-heatmap.onnx"
     predictor = package.Predictor(data / name, device=DEVICE, batch=2)

@@ -1,6 +1,8 @@
 #pragma once
 
-// Outputs that have a value, or several, for each part of the picture.
+// Outputs that have a value, or several, for each part of the picture. Shapes cannot tell classes,
+// opacity and depth apart, so the graph's last function speaks for them, and the user has the last
+// word.
 
 #include "vision/heads/head.h"
 #include "vision/planes.h"
@@ -36,5 +38,25 @@ struct DenseMap {
     return Stretch::of(results.frame, results.size, cells, pixels_of(results.region));
   }
 };
+
+/// The output that is named as the result, else the first. Others are side results of training.
+std::optional<DenseMap> main_map(const Outline& outline);
+
+/// Whether the model gives nothing but maps like `map`, at any size.
+bool has_only_maps_like(const Outline& outline, const DenseMap& map);
+
+bool is_from_ultralytics(const Outline& outline);
+
+bool is_from_jetson(const Outline& outline);
+
+/// With the picture's proportions, and sides that are multiples of `step`.
+InputSize with_short_side(const Region& region, Index length, Index step);
+
+/// Fills in the rows: each class that occurs, by falling share.
+void add_shares(const std::vector<Index>& counts, Result& result);
+
+void require_finite(const Planes& planes);
+
+bool holds_classes(const OutputOutline& output);
 
 }  // namespace tercel

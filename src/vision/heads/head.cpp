@@ -98,7 +98,7 @@ const Head& find_head(const Outline& outline, std::optional<Task> needs) {
   if (const std::string name = outline.says("tercel.head"); !name.empty()) {
     const Head& head = head_named(name);
     if (head.match(outline).fits) return head;
-    fail("the head {} cannot read outputs {}; leave --head out, or see docs/detectors.md", name,
+    fail("the head {} cannot read outputs {}; leave --head out, or see docs/tasks.md", name,
          outline.describe_outputs());
   }
   if (const std::string name = outline.says("tercel.likely_head"); !name.empty()) {
@@ -106,11 +106,14 @@ const Head& find_head(const Outline& outline, std::optional<Task> needs) {
   }
   const std::optional<Task> task = stated_task(outline);
   Heads best = best_heads(outline, task);
-  if (best.empty() || (!task && !has_evidence(best[0]->match(outline)))) {
-    refuse_unknown(outline, task, best);
-  }
-  const auto is_needed = [&](const Head* head) { return needs && serves(*head, *needs); };
+  const bool is_known = !best.empty() && (task || has_evidence(best[0]->match(outline)));
+  // Where nothing is known, the advice is about plain boxes or classes, if those are what is
+  // needed.
+  const auto is_needed = [&](const Head* head) {
+    return needs && (is_known ? serves(*head, *needs) : head->task == *needs);
+  };
   if (std::ranges::any_of(best, is_needed)) std::erase_if(best, std::not_fn(is_needed));
+  if (!is_known) refuse_unknown(outline, task, best);
   if (best.size() == 1) return *best[0];
   fail("its outputs, {}, can be read in more than one way; say {}", outline.describe_outputs(),
        ways_to_choose(best));

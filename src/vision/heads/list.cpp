@@ -2,19 +2,22 @@
 
 namespace tercel {
 
-// A line for each file.
+// A declaration for each file.
+extern const Head segmenter_head;
 extern const Head classifier_head;
 extern const Head rtmo_head, movenet_multi_head;
-extern const Head segmenter_head, matte_head, depth_head;
+extern const Head depth_head;
 extern const Head detectnet_head;
 extern const Head detr_head, rt_detr_head, rf_detr_head, detr_seg_head, rf_detr_seg_head,
     rt_detr_rows_head, rt_detr_best_head, rt_detr_finished_head;
 extern const Head embedding_head, face_embedding_head;
 extern const Head scrfd_head, yunet_head, retinaface_head;
+extern const Head matte_head;
 extern const Head nanodet_plus_head, nanodet_head, paddle_boxes_head, paddle_rows_head;
 extern const Head nms_plugin_head;
 extern const Head ssd_head;
-extern const Head text_finder_head, text_direction_head, text_reader_head;
+extern const Head text_finder_head;
+extern const Head text_direction_head, text_reader_head;
 extern const Head hrnet_head, vitpose_head, simcc_head, movenet_head;
 extern const Head torchvision_head, mask_rcnn_head, keypoint_rcnn_head;
 extern const Head trt_pose_head;
@@ -28,11 +31,10 @@ extern const Head yolov8_head, yolov8_raw_head, yolov8_pose_raw_head;
 extern const Head yolox_head;
 
 std::span<const Head* const> all_heads() {
-  static constexpr std::array heads{&classifier_head,
+  static constexpr std::array heads{&segmenter_head,
+                                    &classifier_head,
                                     &rtmo_head,
                                     &movenet_multi_head,
-                                    &segmenter_head,
-                                    &matte_head,
                                     &depth_head,
                                     &detectnet_head,
                                     &detr_head,
@@ -48,6 +50,7 @@ std::span<const Head* const> all_heads() {
                                     &scrfd_head,
                                     &yunet_head,
                                     &retinaface_head,
+                                    &matte_head,
                                     &nanodet_plus_head,
                                     &nanodet_head,
                                     &paddle_boxes_head,
