@@ -55,7 +55,8 @@ FORMATS = {
     "bgra gbrp10le",
     "prores mov": "yuv422p10le",
     "png mov": "rgb24 rgba gray pal8",
-    "rawvideo avi": "yuyv422 gray",
+    "rawvideo avi": "yuyv422 gray bgr24 bgra",
+    "wrapped_avframe y4m": "yuv420p yuvj420p",
 }
 
 
@@ -131,6 +132,12 @@ def test_anamorphic_video_is_written_as_it_is_shown(tercel):
     frames, _ = read_video(tercel.folder / "out.mp4")
     assert frames[0].shape == (32, 96, 3)
     assert frames[0][8::16, 16::32] == pytest.approx(COLOURS.astype(int), abs=12)
+
+
+def test_frames_that_cannot_be_converted_are_an_error_and_no_wait(tercel):
+    model = rows_detector(tercel.folder / "m.onnx", [])
+    source = "gst:videotestsrc ! capssetter caps=video/x-raw,format=unheard-of"
+    assert "format" in tercel.error("stream", "--model", model, source)
 
 
 def test_an_animated_gif_is_a_video(tmp_path):

@@ -89,6 +89,17 @@ Outcome outcome_of(const GError* error) {
   return lacks_plugin ? Outcome::lacking : Outcome::failed;
 }
 
+/// GStreamer only warns of that, and then waits for ever.
+bool leaves_frames_unlinked(GstMessage* warning) {
+  GError* taken = nullptr;
+  char* details = nullptr;
+  gst_message_parse_warning(warning, &taken, &details);
+  const Owned<GError> error(taken);
+  const bool is_ours = details != nullptr && std::strstr(details, "tercel_converter") != nullptr;
+  g_free(details);
+  return is_ours && g_error_matches(error.get(), GST_PARSE_ERROR, GST_PARSE_ERROR_DELAYED_LINK);
+}
+
 class GstreamerPipeline final : public MediaPipeline {
  public:
   ~GstreamerPipeline() override {
@@ -199,7 +210,7 @@ class GstreamerPipeline final : public MediaPipeline {
                      const GstreamerPipeline* self) {
     limit_threads(element, self->threads_);
     mark_muxer(element, self->mark_);
-    repair_gif_reader(element);
+    repair_reader(element);
   }
 
   Owned<GstElement> element(const char* name) const {
@@ -209,9 +220,16 @@ class GstreamerPipeline final : public MediaPipeline {
   /// The end or the first error, once there has been one. All other messages are discarded.
   Outcome news(GstClockTime patience) {
     if (last_news_ != Outcome::waiting) return last_news_;
-    const auto wanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
-    const Owned<GstMessage> message(gst_bus_timed_pop_filtered(bus_.get(), patience, wanted));
-    if (!message) return Outcome::waiting;
+    const auto wanted =
+        static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_WARNING | GST_MESSAGE_EOS);
+    Owned<GstMessage> message;
+    do {
+      message.reset(gst_bus_timed_pop_filtered(bus_.get(), patience, wanted));
+      if (!message) return Outcome::waiting;
+    } while (message->type == GST_MESSAGE_WARNING && !leaves_frames_unlinked(message.get()));
+    if (message->type == GST_MESSAGE_WARNING) {
+      return last_news_ = fail("its frames are in a format that cannot be converted to pixels");
+    }
     if (message->type == GST_MESSAGE_EOS) return last_news_ = Outcome::ended;
 
     GError* error = nullptr;

@@ -1,11 +1,15 @@
 #include "video/plugins/repairs.h"
 
+#include <array>
 #include <string>
 
 #include "video/plugins/frames.h"
 
 namespace tercel::video {
 namespace {
+
+constexpr const char* pixel_shape = "pixel-aspect-ratio";
+constexpr const char* full_range = "1:4:0:0";  ///< With BT.601's matrix.
 
 void add_probe(GstElement* element, const char* side, int type, GstPadProbeCallback callback,
                void* data, GDestroyNotify release = nullptr) {
@@ -14,12 +18,19 @@ void add_probe(GstElement* element, const char* side, int type, GstPadProbeCallb
   gst_object_unref(pad);
 }
 
+/// Takes `caps`, and sends them on in place of the probe's event.
+void replace_caps(GstPadProbeInfo* info, GstCaps* caps) {
+  gst_event_unref(GST_PAD_PROBE_INFO_EVENT(info));
+  info->data = gst_event_new_caps(caps);
+  gst_caps_unref(caps);
+}
+
 void choose_format(GstElement* filter, const GstVideoInfo& given) {
   std::string fields = "video/x-raw,format=";
   if (GST_VIDEO_INFO_IS_GRAY(&given)) {
     // Its levels are copied as they are, so they must keep their range.
     char* colours = gst_video_colorimetry_to_string(&given.colorimetry);
-    fields += std::string("I420,colorimetry=") + (colours != nullptr ? colours : "1:4:0:0");
+    fields += std::string("I420,colorimetry=") + (colours != nullptr ? colours : full_range);
     g_free(colours);
   } else if (!GST_VIDEO_INFO_IS_YUV(&given)) {
     fields += "RGB";
@@ -40,12 +51,56 @@ GstPadProbeReturn on_format(GstPad* /*pad*/, GstPadProbeInfo* info, void* filter
   GstCaps* given = nullptr;
   gst_event_parse_caps(event, &given);
   GstCaps* caps = with_whole_colorimetry(given);
+  // AVI's reader gives a negative shape to the pixels of frames that are stored top down.
+  GstStructure* fields = gst_caps_get_structure(caps, 0);
+  if (int width = 0, height = 0;
+      gst_structure_get_fraction(fields, pixel_shape, &width, &height) && width <= 0) {
+    gst_structure_set(fields, pixel_shape, GST_TYPE_FRACTION, width < 0 ? -width : 1,
+                      width < 0 ? height : 1, nullptr);
+  }
   if (GstVideoInfo format; gst_video_info_from_caps(&format, caps)) {
     choose_format(GST_ELEMENT(filter), format);
   }
-  info->data = gst_event_new_caps(caps);
-  gst_caps_unref(caps);
-  gst_event_unref(event);
+  replace_caps(info, caps);
+  return GST_PAD_PROBE_OK;
+}
+
+/// Lets a stream link whose pixels have an impossible shape, so that `on_format` can mend it.
+GstPadProbeReturn allow_any_pixel_shape(GstPad* /*pad*/, GstPadProbeInfo* info, void* /*data*/) {
+  GstQuery* query = GST_PAD_PROBE_INFO_QUERY(info);
+  if (query->type != GST_QUERY_CAPS) return GST_PAD_PROBE_OK;
+  GstCaps* filter = nullptr;
+  GstCaps* answer = nullptr;
+  gst_query_parse_caps(query, &filter);
+  gst_query_parse_caps_result(query, &answer);
+  if (filter != nullptr || answer == nullptr) return GST_PAD_PROBE_OK;
+  GstCaps* wider = gst_caps_copy(answer);
+  for (guint i = 0; i < gst_caps_get_size(wider); ++i) {
+    gst_structure_remove_field(gst_caps_get_structure(wider, i), pixel_shape);
+  }
+  gst_query_set_caps_result(query, wider);
+  gst_caps_unref(wider);
+  return GST_PAD_PROBE_OK;
+}
+
+/// The reader of Y4M passes over the range that ffmpeg states in the first line.
+GstPadProbeReturn note_y4m_range(GstPad* /*pad*/, GstPadProbeInfo* info, void* is_full) {
+  std::array<char, 256> start{};
+  const std::string_view bytes(start.data(), gst_buffer_extract(GST_PAD_PROBE_INFO_BUFFER(info), 0,
+                                                                start.data(), start.size()));
+  *static_cast<bool*>(is_full) =
+      bytes.substr(0, bytes.find('\n')).find(" XCOLORRANGE=FULL") != bytes.npos;
+  return GST_PAD_PROBE_REMOVE;
+}
+
+GstPadProbeReturn restore_range(GstPad* /*pad*/, GstPadProbeInfo* info, void* is_full) {
+  GstEvent* event = GST_PAD_PROBE_INFO_EVENT(info);
+  if (event->type != GST_EVENT_CAPS || !*static_cast<bool*>(is_full)) return GST_PAD_PROBE_OK;
+  GstCaps* given = nullptr;
+  gst_event_parse_caps(event, &given);
+  GstCaps* caps = gst_caps_copy(given);
+  gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING, full_range, nullptr);
+  replace_caps(info, caps);
   return GST_PAD_PROBE_OK;
 }
 
@@ -81,9 +136,11 @@ GstPadProbeReturn restore_time(GstPad* /*pad*/, GstPadProbeInfo* info, void* tim
 
 void repair_formats(GstElement* converter, GstElement* filter) {
   add_probe(converter, "sink", GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_format, filter);
+  add_probe(converter, "sink", int{GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM} | GST_PAD_PROBE_TYPE_PULL,
+            allow_any_pixel_shape, nullptr);
 }
 
-void repair_gif_reader(GstElement* element) {
+void repair_reader(GstElement* element) {
   const std::string_view type = G_OBJECT_TYPE_NAME(element);
   if (type == "avdemux_gif") {
     add_probe(element, "sink", int{GST_PAD_PROBE_TYPE_PULL} | GST_PAD_PROBE_TYPE_BLOCK, on_gif_read,
@@ -93,6 +150,10 @@ void repair_gif_reader(GstElement* element) {
     void* time = g_new0(GstClockTime, 1);
     add_probe(element, "sink", GST_PAD_PROBE_TYPE_BUFFER, note_time, time, g_free);
     add_probe(element, "src", GST_PAD_PROBE_TYPE_BUFFER, restore_time, time);
+  } else if (type == "GstY4mDec") {
+    void* is_full = g_new0(bool, 1);
+    add_probe(element, "sink", GST_PAD_PROBE_TYPE_BUFFER, note_y4m_range, is_full);
+    add_probe(element, "src", GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, restore_range, is_full, g_free);
   }
 }
 
