@@ -10,6 +10,7 @@
 #include "formats/onnx/message.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/tensor_reader.h"
+#include "graph/body_types.h"
 
 namespace tercel {
 namespace {
@@ -52,6 +53,18 @@ Declaration read_declaration(const Message& info, bool is_input) {
     if (is_input) element_count(least);  // Refuses a shape that is past the limit.
   });
   return declared;
+}
+
+/// Of a graph's inputs, and then of its outputs. 0 where none is declared.
+std::vector<Index> element_types(const Message& graph) {
+  std::vector<Index> numbers;
+  for (const int side : {onnx::graph::input, onnx::graph::output}) {
+    for (const Message& info : graph.messages(side)) {
+      const Message type = info.message(onnx::value_info::type);
+      numbers.push_back(type.message(onnx::type::tensor_type).integer(onnx::type::elem_type));
+    }
+  }
+  return numbers;
 }
 
 /// What names mean in one graph, or in one call of a function.
@@ -239,6 +252,10 @@ class ModelReader {
         read_graph(attribute.message(onnx::attribute::graph), inner);
         subgraphs.emplace_back(graph, captured.size());
         node.source.attributes[name] = graph;
+        if (node.source.op_type == "SequenceMap") {
+          node.source.attributes[onnx::body_types] =
+              element_types(attribute.message(onnx::attribute::graph));
+        }
       } else {
         node.source.attributes[name] = in_context(text("attribute '{}'", name), [&] {
           return onnx::read_attribute(attribute, tensors_);

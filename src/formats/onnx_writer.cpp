@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "formats/onnx/encoder.h"
 #include "formats/onnx/schema.h"
+#include "graph/body_types.h"
 #include "graph/graph_builder.h"
 
 namespace tercel {
@@ -17,6 +19,13 @@ namespace {
 Index ir_version_for(Index opset) {
   constexpr std::array opsets_with_new_types{19, 21, 23, 24, 25};
   return 8 + std::ranges::count_if(opsets_with_new_types, [&](Index it) { return it <= opset; });
+}
+
+std::span<const Index> body_types_of(const NodeSource& source) {
+  const auto found = source.attributes.find(onnx::body_types);
+  if (source.op_type != "SequenceMap" || found == source.attributes.end()) return {};
+  const auto* types = std::get_if<std::vector<Index>>(&found->second);
+  return types != nullptr ? *types : std::span<const Index>();
 }
 
 class ModelWriter {
@@ -75,10 +84,15 @@ class ModelWriter {
     write_nodes(model.graph, output_names, names);
   }
 
-  void write_subgraph(const Graph& graph, const std::vector<std::string>& captured, bool is_loop) {
+  void write_subgraph(const Graph& graph, const std::vector<std::string>& captured,
+                      const NodeSource& owner) {
     Names names;
+    const bool is_loop = owner.op_type == "Loop";
+    std::span<const Index> types = body_types_of(owner);
     const auto declare = [&](int number, const std::string& name) {
-      out_.message(number, [&] { out_.string(onnx::value_info::name, name); });
+      const Index type = types.empty() ? 0 : types.front();
+      if (!types.empty()) types = types.subspan(1);
+      write_declaration(number, {name, static_cast<DType>(type), std::nullopt, type != 0});
     };
     const std::size_t own = graph.inputs().size() - captured.size();
     for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
@@ -140,10 +154,10 @@ class ModelWriter {
       out_.string(onnx::node::op_type, source.op_type);
       out_.string(onnx::node::domain, source.domain);
       for (const auto& attribute : source.attributes) {
+        if (attribute.first == onnx::body_types && !body_types_of(source).empty()) continue;
         out_.message(onnx::node::attribute, [&] {
           out_.string(onnx::attribute::name, attribute.first);
-          const int used =
-              write_attribute(attribute.second, {captured, inputs.end()}, source.op_type == "Loop");
+          const int used = write_attribute(attribute.second, {captured, inputs.end()}, source);
           out_.integer(onnx::attribute::type, used - 1);
         });
       }
@@ -152,7 +166,7 @@ class ModelWriter {
 
   /// Returns the number of the field that holds the value.
   int write_attribute(const Attribute& value, const std::vector<std::string>& captured,
-                      bool is_of_loop) {
+                      const NodeSource& owner) {
     namespace field = onnx::attribute;
     if (const auto* real = std::get_if<float>(&value)) {
       out_.real(field::real, *real);
@@ -171,7 +185,7 @@ class ModelWriter {
       return field::tensor;
     }
     if (const auto* graph = std::get_if<std::shared_ptr<const Graph>>(&value)) {
-      out_.message(field::graph, [&] { write_subgraph(**graph, captured, is_of_loop); });
+      out_.message(field::graph, [&] { write_subgraph(**graph, captured, owner); });
       return field::graph;
     }
     if (const auto* reals = std::get_if<std::vector<float>>(&value)) {

@@ -54,7 +54,6 @@ def test_a_sequence_of_fixed_length_leaves_only_kernels(tercel):
     path = assert_runs_like_onnx_runtime(tercel, s, outputs)
     [report] = tercel.json("bench", path, "--duration", 0.001)
     assert report["host_steps"] == 0
-    path = s.save(path, *outputs[:-1])
     tercel("convert", path, "-o", "converted.onnx")
     converted = onnx_runtime(tercel.folder / "converted.onnx", s.feeds)
     assert_same(converted, onnx_runtime(path, s.feeds))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "graph/body_types.h"
 #include "ops/interpreter.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
@@ -242,7 +243,9 @@ struct SequenceMap final : SequenceOperator {
   std::shared_ptr<const Graph> body;
   std::size_t captures;
 
-  explicit SequenceMap(Attributes& a) : body(a.graph("body")), captures(a.source().captures) {}
+  explicit SequenceMap(Attributes& a) : body(a.graph("body")), captures(a.source().captures) {
+    a.integers(body_types);  // They matter only to other runtimes.
+  }
 
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override {
     const std::size_t length = inputs.value(0).items().size();
