@@ -5,7 +5,7 @@
 #include <ostream>
 
 #include "base/atomic_file.h"
-#include "base/mapped_file.h"
+#include "base/decode_file.h"
 #include "engine/measure.h"
 
 namespace tercel::cli::trtexec {
@@ -76,14 +76,16 @@ std::vector<Tensor> load_inputs(const Engine& engine, const TensorTypes& types,
     const std::size_t i = engine.input_index(entry.first);
     const TensorType stored{stored_type(flags.input_formats, i, types.size(), types[i].dtype),
                             types[i].shape};
-    inputs[i] = in_context(entry.second, [&] {
-      const auto file = MappedFile::open(entry.second);
-      if (std::ssize(file->bytes()) != stored.byte_size()) {
+    const auto decode = [&](const MappedFile& file) {
+      if (std::ssize(file.bytes()) != stored.byte_size()) {
         fail("it has {} bytes, but input '{}' takes {} ({}); write it with NumPy's tofile",
-             file->bytes().size(), entry.first, stored.byte_size(), to_string(stored));
+             file.bytes().size(), entry.first, stored.byte_size(), to_string(stored));
       }
-      return Tensor(stored, file->bytes().data(), file).cast(types[i].dtype);
-    });
+      Tensor copy(stored);
+      std::ranges::copy(file.bytes(), copy.mutable_bytes().begin());
+      return copy.cast(types[i].dtype);
+    };
+    inputs[i] = in_context(entry.second, [&] { return decode_file(entry.second, decode); });
   }
   return inputs;
 }

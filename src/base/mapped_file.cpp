@@ -69,7 +69,7 @@ class MappedFile::Source {
     }
     fail(
         "{} was written to, or its disk failed, while it was in use; load it again, and replace "
-        "models by renaming, as `mv` does",
+        "files by renaming, as `mv` does",
         path_);
   }
 

@@ -76,6 +76,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
     if (rest.starts_with('\r')) rest.remove_prefix(1);
     if (rest.starts_with('\n')) rest.remove_prefix(1);
   }
+  file->expect_unchanged();
   return lines;
 }
 

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <ostream>
 
+#include "base/decode_file.h"
 #include "base/error.h"
-#include "base/mapped_file.h"
 #include "formats/impostor.h"
 
 namespace tercel {
@@ -50,11 +50,8 @@ Shape parse_sizes(std::string_view sizes) {
   return shape;
 }
 
-}  // namespace
-
-Tensor read_npy(const std::filesystem::path& path) {
-  const auto file = MappedFile::open(path);
-  const std::string_view contents = file->chars();
+Tensor decode_npy(const MappedFile& file) {
+  const std::string_view contents = file.chars();
   if (contents.size() < 12 || !contents.starts_with(magic)) {
     if (!contents.starts_with("PK")) refuse_impostor(contents);
     fail("it is not a NumPy .npy file; save one array with numpy.save");
@@ -87,6 +84,10 @@ Tensor read_npy(const std::filesystem::path& path) {
   }
   return tensor.cast(type.dtype);
 }
+
+}  // namespace
+
+Tensor read_npy(const std::filesystem::path& path) { return decode_file(path, decode_npy); }
 
 void write_npy(const TensorView& tensor, std::ostream& out) {
   std::string header =

@@ -5,9 +5,10 @@
 #include <ostream>
 
 #include "base/atomic_file.h"
+#include "base/decode_file.h"
 #include "base/file_guard.h"
-#include "base/mapped_file.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "base/strings.h"
 #include "runtime/pictures.h"
 #include "vision/codecs/codecs.h"
@@ -95,7 +96,9 @@ Image::Image(const ImageView& view) : Image(view.width, view.height) {
 }
 
 Image Image::load(const std::filesystem::path& path) {
-  return in_context(path.string(), [&] { return decode(MappedFile::open(path)->bytes()); });
+  return in_context(hide_secrets(path.string()), [&] {
+    return decode_file(path, [](const MappedFile& file) { return decode(file.bytes()); });
+  });
 }
 
 Image Image::decode(std::span<const std::byte> file) {

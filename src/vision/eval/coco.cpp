@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/decode_file.h"
 #include "base/json.h"
-#include "base/mapped_file.h"
 #include "base/strings.h"
 #include "vision/eval/datasets.h"
 #include "vision/picture_files.h"
@@ -171,7 +171,8 @@ std::vector<fs::path> coco_files_in(const fs::path& folder) {
 AnnotatedPictures read_coco(const fs::path& file, const Labels& labels) {
   const fs::path folder = folder_described_by(file);
   return in_context(file.string(), [&] {
-    return read_annotations(parse_json(MappedFile::open(file)->chars()), folder, labels);
+    const auto parse = [](const MappedFile& contents) { return parse_json(contents.chars()); };
+    return read_annotations(decode_file(file, parse), folder, labels);
   });
 }
 

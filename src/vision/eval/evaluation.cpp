@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/mapped_file.h"
+#include "base/decode_file.h"
 #include "base/strings.h"
 #include "vision/codecs/codecs.h"
 #include "vision/eval/datasets.h"
@@ -142,11 +142,13 @@ class MapEvaluation final : public Evaluation {
 
   void add(const Result& result, std::size_t file) override {
     in_context(set_.maps[file], [&] {
-      const auto contents = MappedFile::open(set_.maps[file]);
-      const std::span<const std::byte> bytes = contents->bytes();
-      count(result, codecs::decode_png_numbers(
-                        {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()},
-                        result.width, result.height));
+      const auto decode = [&](const MappedFile& contents) {
+        const std::span<const std::byte> bytes = contents.bytes();
+        return codecs::decode_png_numbers(
+            {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}, result.width,
+            result.height);
+      };
+      count(result, decode_file(set_.maps[file], decode));
     });
   }
 
