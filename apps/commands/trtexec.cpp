@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/secrets.h"
 #include "base/stopwatch.h"
 #include "commands.h"
 #include "dla/plan.h"
@@ -145,7 +146,7 @@ void build_and_run(const Flags& flags, FileGuard& guard) {
 }  // namespace trtexec
 
 int trtexec_command(CommandLine& line) {
-  const std::string words = join(line.arguments(), " ");
+  const std::string words = hide_secrets(join(line.arguments(), " "));
   const auto announce = [&](const char* state) {
     print(text("&&&& {} TensorRT.trtexec [tercel " TERCEL_VERSION "] # trtexec {}", state, words));
   };

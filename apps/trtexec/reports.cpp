@@ -8,6 +8,7 @@
 
 #include "base/atomic_file.h"
 #include "base/json.h"
+#include "base/secrets.h"
 #include "terminal.h"
 
 namespace tercel::cli::trtexec {
@@ -96,7 +97,7 @@ void log(char severity, std::string_view lines) {
   std::strftime(stamp.data(), stamp.size(), "%m/%d/%Y-%H:%M:%S", localtime_r(&now, &local));
   const std::string prefix = text("[{}] [{}] ", stamp.data(), severity);
   std::string whole = prefix;
-  for (const char c : lines) {
+  for (const char c : hide_secrets(lines)) {
     whole += c;
     if (c == '\n') whole += prefix;
   }

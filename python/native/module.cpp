@@ -1,6 +1,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "bindings.h"
 
 namespace tercel::python {
@@ -9,7 +10,7 @@ namespace {
 void raise_as_kind(const std::exception& error) {
   const nb::object types = nb::module_::import_("tercel._errors").attr("BY_KIND");
   PyErr_SetObject(types[nb::int_(static_cast<int>(kind_of(error)))].ptr(),
-                  to_str(error.what()).ptr());
+                  to_str(hide_secrets(error.what())).ptr());
 }
 
 /// nanobind's own exceptions pass on to nanobind.

@@ -1,8 +1,10 @@
 #include "engine/prepared_model.h"
 
+#include "base/secrets.h"
 #include "base/strings.h"
 #include "engine/engine_file.h"
 #include "engine/precision.h"
+#include "passes/open_batch.h"
 #include "passes/pipeline.h"
 
 namespace tercel {
@@ -10,7 +12,7 @@ namespace {
 
 ModelFile read_prepared(const std::string& path, const Options& options,
                         const PreparedModel::Change& change) {
-  ModelFile file = in_context(path, [&] {
+  ModelFile file = in_context(hide_secrets(path), [&] {
     ModelFile read = read_model_file(path);
     prepare(read.model);
     if (change) change(read.model);
@@ -56,9 +58,9 @@ PreparedModel::PreparedModel(const std::filesystem::path& path, const Options& o
     : path_(path.string()) {
   const FileWatch::Scope watching(files_);
   file_ = read_prepared(path_, options, change);
-  files_.expect_unchanged();
   inputs_ = describe(model().inputs);
-  outputs_ = describe(model().outputs);
+  outputs_ = describe(typed_outputs(model()));
+  files_.expect_unchanged();
 }
 
 std::vector<std::string> PreparedModel::notes() const {

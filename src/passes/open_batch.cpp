@@ -136,17 +136,29 @@ TensorTypes output_types_on_zeros(const Graph& specialised) {
   return types;
 }
 
-void declare_untyped_outputs(Model& prepared, const Graph& specialised) {
-  if (std::ranges::all_of(prepared.outputs, &Declaration::has_dtype)) return;
-  const TensorTypes types = output_types_on_zeros(specialised);
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    Declaration& declared = prepared.outputs[i];
-    if (declared.has_dtype) continue;
-    declared = {declared.name, types[i].dtype, std::vector<Dimension>(types[i].rank())};
+void declare_untyped(std::vector<Declaration>& outputs, const Graph& specialised) {
+  std::optional<TensorTypes> on_zeros;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].has_dtype) continue;
+    std::optional<TensorType> type = specialised.outputs()[i].value->type;
+    if (!type && !on_zeros) on_zeros = output_types_on_zeros(specialised);
+    if (!type && !on_zeros->empty()) type = (*on_zeros)[i];
+    if (type) outputs[i] = {outputs[i].name, type->dtype, std::vector<Dimension>(type->rank())};
   }
 }
 
+/// Stand for open sizes, where only what they do not decide is wanted.
+constexpr Index small_side = 224;
+constexpr Index large_side = 1024;
+
 }  // namespace
+
+std::vector<Declaration> typed_outputs(const Model& prepared) {
+  std::vector<Declaration> outputs = prepared.outputs;
+  if (std::ranges::all_of(outputs, &Declaration::has_dtype)) return outputs;
+  if (const auto graph = try_specialize(prepared, 1, small_side)) declare_untyped(outputs, *graph);
+  return outputs;
+}
 
 bool open_batch(Model& prepared) {
   declare_hidden_batch(prepared);
@@ -192,8 +204,8 @@ void redeclare_outputs(Model& prepared) {
   };
   // A size is fixed if it is the same for two very different inputs.
   constexpr Index batch = 7;
-  const std::optional<Graph> one = try_specialize(prepared, 1, 224);
-  const std::optional<Graph> other = try_specialize(prepared, batch, 1024);
+  const std::optional<Graph> one = try_specialize(prepared, 1, small_side);
+  const std::optional<Graph> other = try_specialize(prepared, batch, large_side);
   for (std::size_t i = 0; i < prepared.outputs.size(); ++i) {
     Declaration& declared = prepared.outputs[i];
     const std::optional<TensorType> a = one ? one->outputs()[i].value->type : std::nullopt;
@@ -214,7 +226,7 @@ void redeclare_outputs(Model& prepared) {
       for (Dimension& dimension : *declared.shape) dimension.size.reset();
     }
   }
-  if (one || other) declare_untyped_outputs(prepared, one ? *one : *other);
+  if (one || other) declare_untyped(prepared.outputs, one ? *one : *other);
 }
 
 }  // namespace tercel

@@ -13,6 +13,9 @@ bool open_batch(Model& prepared);
 /// it. Fails if they break the model's declarations, or if the batch cannot be opened.
 Model with_batch_of(const Model& prepared, const TensorTypes& inputs);
 
+/// The declarations of the outputs, with the type and rank of those that the file leaves untyped.
+std::vector<Declaration> typed_outputs(const Model& prepared);
+
 /// Replaces the declarations of the outputs, which may be stale, by what can be inferred.
 void redeclare_outputs(Model& prepared);
 
