@@ -18,6 +18,14 @@ def refusal(tercel, path, *flags):
     return line
 
 
+def save_typed(s, path, output):
+    """Loading would work out the type of an untyped output, and so meet each limit twice."""
+    model = onnx.load(s.save(path, output))
+    model.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT
+    onnx.save(model, path)
+    return path
+
+
 def ones(s, *shape):
     return s.ConstantOfShape(shape, value=helper.make_tensor("", TensorProto.FLOAT, [1], [1]))
 
@@ -84,7 +92,7 @@ def sparse_constant(s, x):
 )
 def test_past_a_limit(tercel, build, limit):
     s = Sketch()
-    path = s.save(tercel.folder / "model.onnx", build(s, s.input(s.values(4))))
+    path = save_typed(s, tercel.folder / "model.onnx", build(s, s.input(s.values(4))))
     assert limit in refusal(tercel, path)
 
 
@@ -97,7 +105,7 @@ def test_past_a_limit(tercel, build, limit):
 )
 def test_trips_are_counted_while_running(tercel, build):
     s = Sketch()
-    path = s.save(tercel.folder / "model.onnx", build(s, s.input(np.array(1, np.float32))))
+    path = save_typed(s, tercel.folder / "model.onnx", build(s, s.input(np.array(1, np.float32))))
     np.save(tercel.folder / "x.npy", np.array(1, np.float32))
     assert "limit of 100000 trips" in tercel.error("run", path, "-i", "x.npy")
 
