@@ -41,7 +41,9 @@ void declare_picture_settings(CommandLine& line, Metadata& metadata) {
   declare_setting(line, metadata, "std", "A,B,C", "What they are then divided by", check_deviation);
   declare_setting(line, metadata, "channels", "ORDER", "rgb or bgr", parse_is_bgr);
   declare_setting(line, metadata, "fit", "HOW",
-                  "stretch, letterbox, letterbox-top-left, center-crop or stretch-crop", parse_fit);
+                  "stretch, letterbox, letterbox-top-left, center-crop, stretch-crop or "
+                  "letterbox-crop",
+                  parse_fit);
   line.add({"--crop", "SHARE", "Of the shorter side, for a crop to keep; implies center-crop"},
            [&](const std::string& share) {
              parse_crop(share);

@@ -33,7 +33,17 @@ class Options(TypedDict, total=False):
     """What they are then divided by."""
     channels: Literal["rgb", "bgr"] | None
     """The order that the model wants. Pictures are always given as RGB."""
-    fit: Literal["stretch", "letterbox", "letterbox-top-left", "center-crop", "stretch-crop"] | None
+    fit: (
+        Literal[
+            "stretch",
+            "letterbox",
+            "letterbox-top-left",
+            "center-crop",
+            "stretch-crop",
+            "letterbox-crop",
+        ]
+        | None
+    )
     crop: float | None
     """The share of the shorter side that a crop keeps. Without `fit`, it means "center-crop"."""
     resample: (

@@ -145,7 +145,8 @@ class PictureInput::Band {
                                      : Rows<float>{output, format_.channel_stride()};
       const Index count = covers(y) ? covered_.length : 0;
       for (int c = 0; c < format_.channels; ++c) {
-        const float margin = format_.value(c, format_.margin, format_.margin, format_.margin);
+        const float margin =
+            format_.value(c, format_.margin[0], format_.margin[1], format_.margin[2]);
         std::fill(planes[c], planes[c] + covered_.start, margin);
         std::fill(planes[c] + covered_.start + count, planes[c] + width, margin);
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "base/mapped_file.h"
@@ -106,11 +107,16 @@ void read_timm(ConfigSettings& settings, const char* file, const Json& recipe) {
       settings["size"] = text("{}x{}", as_integer(size[1]), as_integer(size[2]));
     }
     const std::string mode = word_in(recipe, "crop_mode", "center");
-    if (!is_listed(mode, "center squash")) fail("crop_mode={:.20} is not supported", mode);
+    if (!is_listed(mode, "center squash border")) fail("crop_mode={:.20} is not supported", mode);
     if (number_in(recipe, "crop_border_pixels", 0) != 0)
       fail("crop_border_pixels is not supported");
-    set_crop(settings, mode == "squash" ? "stretch-crop" : "center-crop",
-             number_in(recipe, "crop_pct", 0.875));
+    const double share = number_in(recipe, "crop_pct", 0.875);
+    if (mode != "border")
+      return set_crop(settings, mode == "squash" ? "stretch-crop" : "center-crop", share);
+    set_crop(settings, "letterbox-crop", share);
+    ChannelFigures border = figures_in(recipe, "mean", imagenets.mean);
+    for (double& level : border) level = std::nearbyint(255 * level);
+    settings["pad"] = join(border, ",");
   });
 }
 

@@ -132,7 +132,7 @@ struct PictureFormat {
   float weights[3][3] = {};
   float offsets[3] = {};
 
-  float margin = 0;  ///< Red, green and blue alike, where there is no picture.
+  float margin[3] = {};  ///< Red, green and blue where there is no picture.
 
   constexpr int size() const { return width * height * channels; }
   constexpr int pixel_stride() const { return channels_last ? channels : 1; }

@@ -60,7 +60,7 @@ Colour as_rgb(const ImageView& image, const Colour& parts) {
   return {colour(0), colour(1), colour(2)};
 }
 
-Colour warped_colour(const Picture& picture, int x, int y, double margin) {
+Colour warped_colour(const Picture& picture, int x, int y, const Colour& margin) {
   const ImageView& image = picture.image;
   const auto product = [&](int row) {
     const float* factors = picture.warp.rows[row];
@@ -84,17 +84,16 @@ Colour warped_colour(const Picture& picture, int x, int y, double margin) {
   }
   Colour colour = as_rgb(image, parts);
   if (picture.sampling == Sampling::warped_with_edges) return colour;
-  for (double& value : colour) value = std::lerp(value, margin, outside);
+  for (int c = 0; c < 3; ++c) colour[c] = std::lerp(colour[c], margin[c], outside);
   return colour;
 }
 
-Colour colour_at(const Picture& picture, int x, int y, double margin) {
-  const Colour blank{margin, margin, margin};
-  if (picture.is_blank()) return blank;
+Colour colour_at(const Picture& picture, int x, int y, const Colour& margin) {
+  if (picture.is_blank()) return margin;
   if (is_warped(picture.sampling)) {
-    return x < picture.warped_columns ? warped_colour(picture, x, y, margin) : blank;
+    return x < picture.warped_columns ? warped_colour(picture, x, y, margin) : margin;
   }
-  if (picture.rows.taps[y].is_margin() || picture.columns.taps[x].is_margin()) return blank;
+  if (picture.rows.taps[y].is_margin() || picture.columns.taps[x].is_margin()) return margin;
   const auto part = [&](int which) { return filtered_component(picture, x, y, which); };
   return as_rgb(picture.image, {part(0), part(1), part(2)});
 }
@@ -143,8 +142,8 @@ Tensor resample_pictures(const PictureBatch& batch) {
   float* start = result.mutable_values<float>().data();
   for (const Picture& picture : batch.pictures) {
     for (int pixel = 0; pixel < format.width * format.height; ++pixel) {
-      const Colour rgb =
-          colour_at(picture, pixel % format.width, pixel / format.width, format.margin);
+      const Colour rgb = colour_at(picture, pixel % format.width, pixel / format.width,
+                                   {format.margin[0], format.margin[1], format.margin[2]});
       const auto colour = [&](int which) { return static_cast<float>(rgb[which]); };
       for (int c = 0; c < format.channels; ++c) {
         start[pixel * format.pixel_stride() + c * format.channel_stride()] =

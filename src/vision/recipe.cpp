@@ -32,6 +32,14 @@ std::array<Index, 2> size_before_crop(const Recipe& recipe, Index width, Index h
   const Index across = uncropped(recipe.format.width);
   const Index down = uncropped(recipe.format.height);
   if (recipe.fit == Fit::stretch_crop) return {across, down};
+  if (recipe.fit == Fit::letterbox_crop) {  // timm alone has this one, and rounds to even.
+    const double shrinking = std::max(static_cast<double>(width) / static_cast<double>(across),
+                                      static_cast<double>(height) / static_cast<double>(down));
+    const auto shrunk = [&](Index side) {
+      return std::max<Index>(1, std::llrint(static_cast<double>(side) / shrinking));
+    };
+    return {shrunk(width), shrunk(height)};
+  }
   if (across * height >= down * width) return {across, across * height / width};
   return {down * width / height, down};
 }
@@ -68,8 +76,8 @@ bool is_finite_over(const Warp& warp, int width, int height) {
 }  // namespace
 
 Fit parse_fit(std::string_view name) {
-  return parse_choice<Fit>(
-      name, {"stretch", "letterbox", "letterbox-top-left", "center-crop", "stretch-crop"});
+  return parse_choice<Fit>(name, {"stretch", "letterbox", "letterbox-top-left", "center-crop",
+                                  "stretch-crop", "letterbox-crop"});
 }
 
 Resampling parse_resampling(std::string_view name) {
@@ -124,14 +132,15 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
                  .channels_last = outline.channels_last}};
   if (!settings.given("crop").empty()) conventions.fit = "center-crop";
   recipe.fit = settings.get("fit", conventions.fit, parse_fit);
-  const bool crops = recipe.fit == Fit::center_crop || recipe.fit == Fit::stretch_crop;
+  const bool crops = recipe.fit == Fit::center_crop || recipe.fit == Fit::stretch_crop ||
+                     recipe.fit == Fit::letterbox_crop;
   if (crops) recipe.crop = settings.get("crop", conventions.crop, parse_crop);
   // Only OpenCV keeps its pixels in that order, so it will have resized them too.
   if (lowercase(settings.given("channels")) == "bgr") conventions.resample = "linear";
   recipe.resampling = settings.get("resample", conventions.resample, parse_resampling);
   recipe.crops_at_even =
       cuts_fractions(recipe.resampling) && settings.given("crop_start") != "floor";
-  recipe.format.margin = settings.get_quietly("pad", conventions.pad, parse_number<float>);
+  std::ranges::copy(settings.get_quietly("pad", conventions.pad, parse_mean), recipe.format.margin);
 
   const bool is_bgr = !is_grey && settings.get("channels", conventions.channels, parse_is_bgr);
   const std::vector<float> mean = settings.get("mean", conventions.mean, parse_mean);
@@ -149,7 +158,8 @@ Recipe Recipe::of(const Outline& outline, Conventions conventions, Settings& set
 
 Frame Recipe::frame(Index picture_width, Index picture_height) const {
   std::array<Index, 2> size{format.width, format.height};
-  if (fit == Fit::stretch_crop || (fit == Fit::center_crop && cuts_fractions(resampling))) {
+  if (fit == Fit::stretch_crop || fit == Fit::letterbox_crop ||
+      (fit == Fit::center_crop && cuts_fractions(resampling))) {
     size = size_before_crop(*this, picture_width, picture_height);
   } else if (fit != Fit::stretch) {
     const double across = format.width / static_cast<double>(picture_width);

@@ -27,7 +27,14 @@ inline constexpr Conventions imagenet_conventions{.fit = "center-crop",
 
 Conventions classifier_conventions(const Outline& outline);
 
-enum class Fit : std::uint8_t { stretch, letterbox, letterbox_top_left, center_crop, stretch_crop };
+enum class Fit : std::uint8_t {
+  stretch,
+  letterbox,
+  letterbox_top_left,
+  center_crop,
+  stretch_crop,
+  letterbox_crop
+};
 
 /// A rectangle of whole pixels.
 struct PixelRegion {

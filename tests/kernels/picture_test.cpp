@@ -57,7 +57,7 @@ PictureFormat random_format(SeededGraph& b) {
                        .height = static_cast<int>(b.pick(1, 70)),
                        .channels = b.pick({1, 3, 3}),
                        .channels_last = b.pick({false, true}),
-                       .margin = 114};
+                       .margin = {124, 116, 104}};
   const auto numbers = b.random_tensor({12}).to_vector<float>();
   for (int i = 0; i < 9; ++i) format.weights[i / 3][i % 3] = numbers[i];
   for (int i = 0; i < 3; ++i) format.offsets[i] = numbers[9 + i];

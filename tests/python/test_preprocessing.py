@@ -116,6 +116,15 @@ def test_configs_beside_a_model_give_its_geometry(
     expect_input(tercel, wanted, window(tmp_path))
 
 
+def test_timms_border_has_the_colour_of_the_mean(tercel, tmp_path):
+    mean = [0.485, 0.456, 0.406]
+    recipe = {**RAW, "mean": mean, "crop_pct": 0.8, "crop_mode": "border"}
+    write(tmp_path / "config.json", {"pretrained_cfg": recipe})
+    wanted = Image.new("RGB", (SIDE, SIDE), (124, 116, 104))
+    wanted.paste(noise(tercel, 61, 30).resize((15, 7), BICUBIC), (-2, 2))
+    expect_input(tercel, np.array(wanted) - np.multiply(mean, 255), window(tmp_path))
+
+
 def test_efficientnet_divides_twice_and_an_engine_file_remembers(tercel, tmp_path):
     model = window(tmp_path / "repository/onnx")
     keys = {"image_mean": 0.5, "image_std": [0.1, 0.2, 0.4], "include_top": True, "size": SQUARE}
@@ -134,7 +143,7 @@ def test_efficientnet_divides_twice_and_an_engine_file_remembers(tercel, tmp_pat
         ({"do_pad": True}, "do_pad", "--fit=stretch"),
         ({"do_thumbnail": True}, "do_thumbnail", "--fit=stretch"),
         ({"image_mean": [1, 2]}, "image_mean", "--mean=0"),
-        ({"data_config": {"crop_mode": "border"}}, "border", "--fit=letterbox"),
+        ({"data_config": {"crop_mode": "mirror"}}, "mirror", "--fit=letterbox"),
     ],
 )
 def test_a_key_that_cannot_be_honoured_is_refused_for_pictures(

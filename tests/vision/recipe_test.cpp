@@ -9,7 +9,11 @@ namespace {
 
 /// Gives the red of each pixel.
 Recipe recipe_of_reds(int width, int height) {
-  return {{.width = width, .height = height, .channels = 1, .weights = {{1}}, .margin = 114}};
+  return {{.width = width,
+           .height = height,
+           .channels = 1,
+           .weights = {{1}},
+           .margin = {114, 114, 114}}};
 }
 
 Image image_of_reds(int width, const std::vector<int>& reds) {

@@ -61,7 +61,8 @@ template <Sampling How>
     }
     if constexpr (has_warp) {
       const Vector inside = load(row.insides + x, part);
-      for (Vector& colour : colours) colour = between(splat(format.margin), colour, inside);
+      TERCEL_UNROLL
+      for (int c = 0; c < 3; ++c) colours[c] = between(splat(format.margin[c]), colours[c], inside);
     }
     for (int c = 0; c < format.channels; ++c) {
       store(row.channels[c] + x, mix(colours, format.weights[c], format.offsets[c]), part);

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(picture_threads)
     const float colour = picture.frame.step == 0
                              ? parts[c]
                              : picture.frame.conversion.colour(c, parts[0], parts[1], parts[2]);
-    colours[c] = sampled.inside == 1 ? colour : between(format.margin, colour, sampled.inside);
+    colours[c] = sampled.inside == 1 ? colour : between(format.margin[c], colour, sampled.inside);
   }
 
   float* output =
