@@ -435,6 +435,7 @@ def test_rf_detr_gets_imagenets_statistics(tercel, photo):
         ([10, 10, 90, 90, 739, 1], "a score of 739"),
         ([10, 10, 90, 90, 0.9, 0.5], "no whole number"),
         ([0.5, 0.5, 0.2, 0.2, 0.9, 1], "in 0..1"),
+        ([0.5, 0.5, 3.1, 2.2, 0.9, 1], "in cells"),
         ([10, 10, 90, 90, 0.9, 2], "class 2 of 2"),
     ],
 )

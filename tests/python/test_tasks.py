@@ -399,7 +399,8 @@ def test_each_output_of_an_attribute_classifier_is_reported(predict, tercel):
         {"class": 1, "label": "green", "score": pytest.approx(0.7), "output": "colour"},
         {"class": 3, "label": "car", "score": pytest.approx(0.6), "output": "kind"},
     ]
-    assert "kind 0 (3)" in tercel("classify", "model.onnx", "photo.png").stdout
+    unlabelled = tercel("classify", "model.onnx", "photo.png").stdout
+    assert "colour 1 (1)" in unlabelled and "kind 0 (3)" in unlabelled
 
 
 # Text.

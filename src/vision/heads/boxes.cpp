@@ -58,8 +58,10 @@ void check_boxes(std::span<const Candidate> boxes, Index classes) {
     farthest = std::max(
         {farthest, std::abs(box.x1), std::abs(box.y1), std::abs(box.x2), std::abs(box.y2)});
   }
-  if (farthest > 0 && farthest < 1.5F)
-    fail("its boxes are in 0..1, where pixels belong, {}", advice);
+  constexpr float least_reach = 5;  // No network sees an object in so few pixels of its corner.
+  if (farthest > 0 && farthest < least_reach) {
+    fail("its boxes are in 0..1 or in cells, where pixels belong, {}", advice);
+  }
 }
 
 }  // namespace

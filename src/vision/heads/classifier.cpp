@@ -97,7 +97,8 @@ Labels labels_of_classes(const std::vector<ScoreList>& lists, Settings& settings
   // TensorFlow's models put a class before ImageNet's.
   if (classes == 1001 && labels.size() == 1000) labels.insert(labels.begin(), "background");
   const bool names_all = std::ssize(labels) > classes + 1 || std::ssize(labels) == all;
-  labels = fit_labels(std::move(labels), names_all ? all : classes, settings);
+  if (lists.size() == 1 || !labels.empty())
+    labels = fit_labels(std::move(labels), names_all ? all : classes, settings);
   for (const ScoreList& list : lists) {
     for (Index i = std::ssize(labels) - list.first_class; i < list.classes; ++i) {
       labels.push_back(printable(text("{} {}", list.attribute, i)));
