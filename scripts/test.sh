@@ -5,6 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 need_video ffmpeg gstreamer1.0-tools libgstrtspserver-1.0-0
 configure_all
+# Only for the two text models that it holds.
+[[ -z ${TERCEL_TEST_DATA:-} ]] || need_python --no-deps rapidocr==3.10.0
 need_packages graphviz
 need_packages chromium || echo "Without Chromium, the page of \`inspect\` is not tested" >&2
 cmake --build "$build_dir"
