@@ -3,13 +3,13 @@
 #include "base/json.h"
 #include "base/stopwatch.h"
 #include "engine/measure.h"
-#include "tercel/predictor.h"
 #include "terminal.h"
 #include "vision/heads/head.h"
 
 namespace tercel::cli {
 
-int bench_picture(ModelFlags flags, const std::string& file, double duration) {
+int bench_picture(ModelFlags flags, const PredictorOptions& options, const std::string& file,
+                  double duration) {
   if (flags.batch > 1 || !flags.shapes.empty()) {
     throw UsageError(
         "--picture times one picture at the model's own size; drop --batch and --shape");
@@ -18,7 +18,7 @@ int bench_picture(ModelFlags flags, const std::string& file, double duration) {
   flags.options.prefer_fp16 = true;
   const Engine engine = flags.load();
   LoadedModel& model = *LoadedModel::of(engine);
-  Predictor predictor(engine);
+  Predictor predictor(engine, options);
   note(predictor.description());
   const Outline usual = Outline::of(model);
   const Outline outline = Outline::of(model, size_for(choose_head(usual), usual, whole_of(image)));

@@ -3,6 +3,7 @@
 import os
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import importlib.util
 import warnings

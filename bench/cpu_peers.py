@@ -3,6 +3,10 @@
 python bench/cpu_peers.py MODEL THREADS     prints what ONNX Runtime needs for a first result
 """
 
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import importlib.util
 import json
 import re
@@ -16,8 +20,6 @@ import onnxruntime
 from program import Array
 
 Run = Callable[[], list[Array]]
-
-onnxruntime.disable_telemetry_events()
 
 
 def open_session(model: Path, threads: int, exact: bool = False) -> onnxruntime.InferenceSession:

@@ -6,6 +6,10 @@ DATA is laid out as TERCEL_TEST_DATA is. Classifiers are calibrated on COCO's pi
 on ImageNet's, so no picture that is scored was seen. Needs onnx, onnxruntime and OpenCV.
 """
 
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import argparse
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,7 +20,6 @@ from typing import Any
 import cv2
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import numpy_helper, version_converter
 from onnxruntime import quantization
 from program import Array, tercel
@@ -150,7 +153,6 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--methods", action="store_true", help="compare ranges, all layers in INT8")
     arguments = parser.parse_args()
-    onnxruntime.disable_telemetry_events()
     rows = []
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:

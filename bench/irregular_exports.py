@@ -3,6 +3,7 @@
 import os
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["YOLO_OFFLINE"] = "true"
 
 import importlib.util
@@ -41,15 +42,13 @@ def wrapped(model: Any, forward: Callable[[Any], Any]) -> Any:
 
 
 def detection_transformer(family: str) -> Any:
-    import torch
     import transformers
 
-    config = getattr(transformers, f"{family}Config")(num_labels=80)
+    # Frozen norms would get no statistics, and the signal would overflow or fade into rounding.
+    config = getattr(transformers, f"{family}Config")(
+        num_labels=80, freeze_backbone_batch_norms=False
+    )
     model = getattr(transformers, f"{family}ForObjectDetection")(config)
-    # Its frozen norms have no statistics, so the signal would grow until FP16 overflowed.
-    for name, weights in model.named_buffers():
-        if "backbone" in name and name.endswith("normalization.weight"):
-            torch.nn.init.constant_(weights, 0.6)
 
     def forward(images: Any) -> Any:
         result = model(pixel_values=images)

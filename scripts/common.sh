@@ -38,7 +38,7 @@ need_python() {
     need_packages python3 python3-venv
     python3 -m venv "$venv"
   fi
-  "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2
+  "$python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" >&2
 }
 
 # Video is optional: TERCEL_VIDEO=0 installs none of GStreamer.
@@ -87,7 +87,7 @@ run_unit_tests() {
 # run_pytest ARGUMENT...: on the program of the build folder, with a share of the files on each core.
 run_pytest() {
   TERCEL_PROGRAM=$build_dir/tercel "$python" -m pytest -n "$(nproc)" --maxprocesses 8 \
-    --dist loadfile "$@"
+    --dist loadfile --no-loadscope-reorder "$@"
 }
 
 # skip_if_passed PATH...: ends the calling script if it has passed before with the same contents of

@@ -2,7 +2,7 @@
 
     python scripts/tidy.py BUILD_FOLDER FILE...
 
-Most of clang-tidy's time goes to the standard headers, so files with the same flags are checked in
+Most of clang-tidy's time goes to the standard headers, so files with like flags are checked in
 groups, each as one translation unit. A group that passes is remembered in the user's cache folder,
 under a hash of the configuration, the flags and the text of every file included.
 """
@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
-GROUP_SIZE = 24
+GROUP_SIZE = 80
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tercel-lint"
 
@@ -49,6 +49,20 @@ def read_flags(build: Path) -> dict[Path, Flags]:
             sources = [Path(name) for name in re.findall('#include "(.*)"', sources[0].read_text())]
         flags.update({source.resolve(): kept for source in sources})
     return flags
+
+
+def widest(flags: Flags, others: list[Flags]) -> Flags:
+    """Flags that only add include folders or a library's definitions mean the same to a file."""
+    harmless = ("-I", "-isystem", "-DFMT_", "-DGTEST_", "-DTERCEL_VERSION")
+    return max(
+        (
+            other
+            for other in others
+            if set(flags) <= set(other)
+            and all(flag.startswith(harmless) for flag in set(other) - set(flags))
+        ),
+        key=len,
+    )
 
 
 def fingerprint(unit: Path, flags: Flags) -> str:
@@ -92,10 +106,11 @@ def is_clean(sources: list[Path], flags: Flags) -> bool:
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     flags_of = read_flags(Path(sys.argv[1]).resolve())
+    kinds = sorted(set(flags_of.values()))
     alike = defaultdict(list)
     for source in sorted(Path(name).resolve() for name in sys.argv[2:]):
         if source in flags_of:
-            alike[flags_of[source]].append(source)
+            alike[widest(flags_of[source], kinds)].append(source)
         else:
             print(f"{source.relative_to(ROOT)}: not part of this build, so not linted")
     groups = [

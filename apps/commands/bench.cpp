@@ -6,6 +6,7 @@
 #include "engine/measure.h"
 #include "engine/precision.h"
 #include "engine/throughput.h"
+#include "picture_flags.h"
 #include "quantize/quantize.h"
 #include "tensor_files.h"
 #include "terminal.h"
@@ -17,6 +18,7 @@ struct BenchFlags : ModelFlags {
   std::vector<std::string> feeds;
   std::string folder;
   std::string picture;
+  PredictorOptions selection;
   double duration = 2;
   int contexts = 1;
   bool with_profile = false;
@@ -188,10 +190,12 @@ int bench_command(CommandLine& line) {
   line.add_number({"--contexts", "N", "Also time this many contexts at once, a thread each"},
                   flags.contexts, 1, 64);
   line.add_flag("--profile", "Time each step too", flags.with_profile);
-  line.add({"--picture", "FILE", "Time the way from this picture's pixels to its labels or boxes"},
+  line.add({"--picture", "FILE", "Time the way from this picture's pixels to its results"},
            flags.picture);
+  declare_selection(line, flags.selection);
   line.parse();
-  if (!flags.picture.empty()) return bench_picture(flags, flags.picture, flags.duration);
+  if (!flags.picture.empty())
+    return bench_picture(flags, flags.selection, flags.picture, flags.duration);
 
   const Report report = bench(flags, line.guard());
   if (flags.json) {

@@ -14,9 +14,8 @@ void check_depth(const Json& json, int levels_left) {
   for (const Json& item : json) check_depth(item, levels_left - 1);
 }
 
-const Json& expect(const Json& json, bool holds, std::string_view kind) {
+void expect(const Json& json, bool holds, std::string_view kind) {
   if (!holds) fail("expected {} in the JSON, found {:.40}", kind, to_line(json));
-  return json;
 }
 
 }  // namespace
@@ -41,15 +40,23 @@ const Json& member(const Json& json, std::string_view key) {
   return found != json.end() ? *found : null;
 }
 
-bool as_boolean(const Json& json) { return expect(json, json.is_boolean(), "true or false"); }
-double as_number(const Json& json) { return expect(json, json.is_number(), "a number"); }
+bool as_boolean(const Json& json) {
+  expect(json, json.is_boolean(), "true or false");
+  return json;
+}
+double as_number(const Json& json) {
+  expect(json, json.is_number(), "a number");
+  return json;
+}
 
 Index as_integer(const Json& json) {
-  return expect(json, json.is_number_integer(), "a whole number");
+  expect(json, json.is_number_integer(), "a whole number");
+  return json;
 }
 
 const std::string& as_string(const Json& json) {
-  return expect(json, json.is_string(), "a string").get_ref<const std::string&>();
+  expect(json, json.is_string(), "a string");
+  return json.get_ref<const std::string&>();
 }
 
 }  // namespace tercel

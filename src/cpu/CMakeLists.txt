@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp layers/*.cpp quantized/*.cpp)
 tercel_layer(cpu USES runtime SOURCES ${sources})
-set_source_files_properties(pictures.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(pictures.cpp PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 # micro/ is compiled once for each instruction set, into a namespace of that name.
 file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.cpp)

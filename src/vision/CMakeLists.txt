@@ -8,4 +8,4 @@ target_link_libraries(tercel_vision PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(tercel_vision PRIVATE TERCEL_FONT="${TERCEL_FONT}")
 # Their loops run over every pixel, and are written for the compiler to unroll and vectorise.
 set_source_files_properties(planes.cpp straighten.cpp
-  PROPERTIES COMPILE_OPTIONS "${TERCEL_FULLY_OPTIMISED}")
+  PROPERTIES COMPILE_OPTIONS "${TERCEL_FULLY_OPTIMISED}" SKIP_PRECOMPILE_HEADERS ON)

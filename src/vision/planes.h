@@ -48,7 +48,7 @@ Patch<float> resized(const Planes& plane, const Stretch& stretch);
 Patch<float> nearest_cells(const Planes& plane, const Stretch& stretch);
 
 /// The pixels that are above `level`, cut to the cells that are.
-Mask mask_above(const Planes& plane, const Stretch& stretch, float level);
+Mask mask_above(const Planes& plane, const Stretch& whole, float level);
 
 /// The number of the highest plane at each pixel, other than `ignored`; -1 if none is above
 /// `least`.

@@ -15,6 +15,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+# Its own switch comes too late for the event that ONNX Runtime sends as it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = (ROOT / os.environ.get("TERCEL_PROGRAM", "build/tercel")).resolve()
 BUILD = PROGRAM.parent
@@ -33,6 +36,11 @@ COMMANDS_WITH_A_DEVICE = {
 }
 
 sys.path.insert(0, str(BUILD / "python"))
+
+
+def pytest_collection_modifyitems(items):
+    """Ray's tests mostly wait, so they start first and the others run beside them."""
+    items.sort(key=lambda item: item.path.name != "test_ray.py")
 
 
 class Program:

@@ -5,7 +5,6 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
 

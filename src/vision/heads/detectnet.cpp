@@ -26,8 +26,8 @@ Candidates decode_detectnet(HeadBuilder& builder) {
   Value* distances = builder.output(1 - coverage_output(builder.outline));
   const Shape shape = coverage->shape();
   const Index cells = shape[2] * shape[3];
-  const auto by_cell = [&](Value* map, Shape result) {
-    return builder.reshape(builder.transpose(map, {0, 2, 3, 1}), std::move(result));
+  const auto by_cell = [&](Value* map, const Shape& result) {
+    return builder.reshape(builder.transpose(map, {0, 2, 3, 1}), result);
   };
   std::vector<float> points;
   for (Index cell = 0; cell < cells; ++cell) {
