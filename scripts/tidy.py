@@ -108,12 +108,15 @@ def main() -> int:
     flags_of = read_flags(Path(sys.argv[1]).resolve())
     kinds = sorted(set(flags_of.values()))
     alike = defaultdict(list)
+    groups = []
     for source in sorted(Path(name).resolve() for name in sys.argv[2:]):
-        if source in flags_of:
+        if source in flags_of and source.is_relative_to(ROOT / "examples"):
+            groups.append(([source], flags_of[source]))  # Each has a `main`.
+        elif source in flags_of:
             alike[widest(flags_of[source], kinds)].append(source)
         else:
             print(f"{source.relative_to(ROOT)}: not part of this build, so not linted")
-    groups = [
+    groups += [
         (sources[first : first + GROUP_SIZE], flags)
         for flags, sources in alike.items()
         for first in range(0, len(sources), GROUP_SIZE)

@@ -11,7 +11,7 @@
 namespace tercel {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view npy_magic = "\x93NUMPY";
 
 /// NumPy's code for a type, without the byte order: "f4".
 std::string type_code(DType dtype) {
@@ -52,7 +52,7 @@ Shape parse_sizes(std::string_view sizes) {
 
 Tensor decode_npy(const MappedFile& file) {
   const std::string_view contents = file.chars();
-  if (contents.size() < 12 || !contents.starts_with(magic)) {
+  if (contents.size() < 12 || !contents.starts_with(npy_magic)) {
     if (!contents.starts_with("PK")) refuse_impostor(contents);
     fail("it is not a NumPy .npy file; save one array with numpy.save");
   }
@@ -96,7 +96,7 @@ void write_npy(const TensorView& tensor, std::ostream& out) {
   constexpr std::size_t preamble = 10;
   header.resize(round_up(preamble + header.size() + 1, 64) - preamble, ' ');
   header.back() = '\n';
-  out << magic << '\1' << '\0' << static_cast<char>(header.size() & 0xff)
+  out << npy_magic << '\1' << '\0' << static_cast<char>(header.size() & 0xff)
       << static_cast<char>(header.size() >> 8) << header;
   out.write(static_cast<const char*>(tensor.data),
             element_count(tensor.shape) * size_of(tensor.dtype));

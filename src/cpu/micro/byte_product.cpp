@@ -5,7 +5,7 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
-constexpr int tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
+constexpr int byte_tile_height(int vectors) { return vectors == panel_vectors ? 6 : 8; }
 
 /// Sums wait in floats for this many rows, to be finished together.
 constexpr Index waiting_rows = 48;
@@ -64,7 +64,7 @@ void prefetch_outputs(const Requantization& to, Index row, Index rows) {
 template <int Vectors>
 void multiply_panel(const ByteProduct& product) {
   constexpr Index width = Index{Vectors} * lanes;
-  constexpr int tallest = tile_height(Vectors);
+  constexpr int tallest = byte_tile_height(Vectors);
   const Index tiles = ceil_div(product.rows, tallest);
   Fetcher fetcher{reinterpret_cast<const char*>(product.b + product.depth * width),
                   ceil_div(4 * width, tiles)};
