@@ -29,7 +29,7 @@ THRESHOLD = 0.001  # Low enough for any picture to have that many.
 IOU = 0.45
 
 
-def exported(name: str, folder: Path) -> Path:
+def exported(name: str, photo: Path, folder: Path) -> Path:
     path = folder / f"{name}.onnx"
     if path.exists():
         return path
@@ -38,8 +38,11 @@ def exported(name: str, folder: Path) -> Path:
 
     torch.manual_seed(0)
     yolo: Any = YOLO(f"{name}.yaml")
+    pixels = np.asarray(Image.open(photo).convert("RGB").resize((640, 640)), np.float32) / 255
+    example = torch.tensor(pixels).permute(2, 0, 1)[None]
     with torch.no_grad():
-        seed_weights(yolo.model.eval(), torch.empty(1, 3, 256, 256))
+        seed_weights(yolo.model.eval(), example, batch=1)
+        yolo.model.train()(example)  # With the statistics of noise, every mask would be empty.
     return Path(shutil.move(yolo.export(format="onnx", simplify=False), path))
 
 
@@ -84,7 +87,7 @@ def main() -> None:
 
     arguments.models.mkdir(parents=True, exist_ok=True)
     models = [
-        Path(name) if name.endswith(".onnx") else exported(name, arguments.models)
+        Path(name) if name.endswith(".onnx") else exported(name, arguments.photo, arguments.models)
         for name in arguments.names
     ]
     with tempfile.TemporaryDirectory() as scratch:

@@ -66,6 +66,7 @@ function(tercel_compile_in_groups target)
   endforeach()
   if(TARGET tercel_headers AND NOT target STREQUAL tercel_ops)  # That one is always optimised.
     target_precompile_headers(${target} REUSE_FROM tercel_headers)
+    target_compile_options(${target} PRIVATE -fPIC)  # As the headers were; programs get -fPIE.
   endif()
 endfunction()
 
