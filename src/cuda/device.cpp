@@ -15,6 +15,23 @@ constexpr int oldest_capability = 80;
 
 std::atomic<Index> allocated_bytes;
 
+cudaError_t find_in_driver(const char* name, void** function) {
+#if CUDART_VERSION >= 12050
+  return cudaGetDriverEntryPointByVersion(name, function, 12000, cudaEnableDefault);
+#else
+  return cudaGetDriverEntryPoint(name, function, cudaEnableDefault);
+#endif
+}
+
+/// Destructors select contexts, so this cannot throw. It is null only where there is no driver, and
+/// so no context.
+template <class Function>
+Function* context_function(const char* name) {
+  void* function = nullptr;
+  find_in_driver(name, &function);
+  return reinterpret_cast<Function*>(function);
+}
+
 /// It is never released, as the runtime would not release it either.
 CUcontext primary_context(int ordinal) {
   static auto* const retain =
@@ -79,28 +96,24 @@ int device_count() {
 
 void* driver_entry(const char* name) {
   void* function = nullptr;
-#if CUDART_VERSION >= 12050
-  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault), "starting");
-#else
-  check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault), "starting");
-#endif
+  check(find_in_driver(name, &function), "starting");
   return function;
 }
 
 CUcontext Selection::current() {
-  static auto* const get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  static auto* const get = context_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
   CUcontext context = nullptr;
-  get(&context);
+  if (get != nullptr) get(&context);
   return context;
 }
 
 Selection::Selection(CUcontext context) : is_pushed_(context != nullptr && context != current()) {
-  static auto* const push = driver_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
+  static auto* const push = context_function<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent");
   if (is_pushed_) is_pushed_ = push(context) == CUDA_SUCCESS;  // If not, the next call says why.
 }
 
 Selection::~Selection() {
-  static auto* const pop = driver_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
+  static auto* const pop = context_function<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent");
   CUcontext ours = nullptr;
   if (is_pushed_) pop(&ours);
 }

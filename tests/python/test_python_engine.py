@@ -214,3 +214,18 @@ def test_the_example(affine, tmp_path):
     np.save(tmp_path / "x.npy", [[1.0, 2.0]])
     command = [sys.executable, ROOT / "examples/run_model.py", "affine.tercel", "x.npy"]
     assert "[[3. 5.]]" in subprocess.check_output(command, cwd=tmp_path, text=True)
+
+
+@pytest.mark.parametrize("read", [tercel.load, tercel.read_image])
+def test_an_address_in_place_of_a_file_shows_no_secret(read):
+    with pytest.raises(tercel.NotFoundError, match=r"admin:\*\*\*@.*token=\*\*\*"):
+        read("http://admin:hunter2@127.0.0.1:1/model.onnx?token=hunter2")
+
+
+def test_untyped_outputs_have_their_true_types(tmp_path):
+    s = Sketch()
+    x = s.input(s.values(1, 4))
+    places = s.NonZero(x)
+    path = s.save(tmp_path / "model.onnx", s.ArgMax(x), places, s.Greater(places, 0))
+    outputs = tercel.load(path, device=DEVICE).outputs
+    assert [it.dtype for it in outputs] == [np.int64, np.int64, np.bool_]

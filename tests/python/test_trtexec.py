@@ -144,11 +144,6 @@ def test_the_flags_of_10_3_are_taken_and_debug_tensors_saved(tercel):
 
 
 def test_an_address_in_place_of_a_file_shows_no_secret(tercel):
-    import tercel as package
-
     address = "http://admin:hunter2@127.0.0.1:1/model.onnx?token=hunter2"
     done = tercel("trtexec", f"--onnx={address}", status=1)
     assert "token=***" in done.stdout and "hunter2" not in done.stdout + done.stderr
-    for read in (package.load, package.read_image):
-        with pytest.raises(package.NotFoundError, match=r"admin:\*\*\*@.*token=\*\*\*"):
-            read(address)
