@@ -20,24 +20,40 @@ import onnxruntime
 from program import Array
 
 Run = Callable[[], list[Array]]
+Session = onnxruntime.InferenceSession
+
+KEEPS_NAMES = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+
+INPUT_TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64}
 
 
-def open_session(model: Path, threads: int, exact: bool = False) -> onnxruntime.InferenceSession:
+def session_options(threads: int, exact: bool = False) -> onnxruntime.SessionOptions:
     """Unless `exact`, its sums of bytes saturate on an x86 CPU without VNNI, for speed."""
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return options
 
 
-def seeded_inputs(session: onnxruntime.InferenceSession) -> dict[str, Array]:
-    """Uniform in [0, 1), at batch 1."""
+def open_with(model: Path | bytes, options: onnxruntime.SessionOptions) -> Session:
+    return Session(model, options, providers=["CPUExecutionProvider"])
+
+
+def open_session(model: Path | bytes, threads: int, exact: bool = False) -> Session:
+    return open_with(model, session_options(threads, exact))
+
+
+def seeded_inputs(session: Session, side: int = 1) -> dict[str, Array]:
+    """Uniform in [0, 1), at batch 1. A picture whose size is open gets `side`."""
     random = np.random.default_rng(0)
-    return {
-        port.name: random.random([n if isinstance(n, int) else 1 for n in port.shape], np.float32)
-        for port in session.get_inputs()
-    }
+    inputs = {}
+    for port in session.get_inputs():
+        usual = [1, 3, side, side] if len(port.shape) == 4 else [1] * len(port.shape)
+        shape = [n if isinstance(n, int) else u for n, u in zip(port.shape, usual, strict=True)]
+        values = random.random(shape, np.float32)
+        inputs[port.name] = values.astype(INPUT_TYPES.get(port.type, np.float32))
+    return inputs
 
 
 def has_openvino() -> bool:

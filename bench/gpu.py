@@ -14,15 +14,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from gpu_floor import floor_us
 from gpu_networks import ALL, SETS, export_to
 from program import load_outputs, relative_error, tercel
 from report import draw_ratios, table
 from torch_peer import Case, measure_all
-
-# What an H100 was measured to sustain, and the cost of one more kernel in a graph.
-FLOOR_GFLOP_PER_US = 0.79
-FLOOR_BYTES_PER_US = 3.0e6
-FLOOR_US_PER_KERNEL = 0.7
 
 PEER_PATHS = ("cudnn_ms", "compiled_ms")
 
@@ -50,12 +46,7 @@ class Result:
 
     @property
     def floor_ms(self) -> float:
-        """Each kernel bound by arithmetic, memory or its launch, whichever takes longest."""
-        bounds = (
-            (step["gflop"] / FLOOR_GFLOP_PER_US, step["bytes"] / FLOOR_BYTES_PER_US)
-            for step in self.report["profile"]
-        )
-        return float(sum(max(*each, FLOOR_US_PER_KERNEL) for each in bounds) / 1e3)
+        return sum(map(floor_us, self.report["profile"])) / 1e3
 
 
 def measure(case: Case, models: Path, duration: float) -> Result:
