@@ -41,6 +41,7 @@ class Tracker {
   static constexpr float weakest_score = 0.1F;
 
   explicit Tracker(const TrackerOptions& options = {});
+  Tracker(const Tracker& other);
   Tracker(Tracker&&) noexcept;
   Tracker& operator=(Tracker&&) noexcept;
   ~Tracker();
@@ -49,8 +50,9 @@ class Tracker {
   /// `weak` detections, those below the threshold, carry a track through blur but start none.
   void update(Result& objects, std::int64_t frame, std::span<const Detection> weak = {});
 
-  /// Where the last update's objects are likely to be, in a frame that no model has looked at.
-  Result predict(std::int64_t frame);
+  /// Where the last update's objects are likely to be, in a frame that no model has looked at. That
+  /// frame can still be given to `update`.
+  Result predict(std::int64_t frame) const;
 
   /// All that it follows, with those that are out of sight and not yet given up, by id.
   std::vector<Track> tracks() const;

@@ -30,10 +30,6 @@ using tracking::Sight;
 using tracking::Visit;
 using tracking::Watched;
 
-bool counts_class(const std::vector<int>& classes, int class_id) {
-  return classes.empty() || std::ranges::count(classes, class_id) > 0;
-}
-
 }  // namespace
 
 class Analytics::State {
@@ -80,8 +76,8 @@ class Analytics::State {
   }
 
   Sight sight_of(const Box& box, double seconds) const {
-    return {{std::clamp(centre_of(box).x, picture_.x1, picture_.x2),
-             std::clamp(box.y2, picture_.y1, picture_.y2)},
+    const auto [x, y] = foot_of(box);
+    return {{std::clamp(x, picture_.x1, picture_.x2), std::clamp(y, picture_.y1, picture_.y2)},
             clearance_share * std::min(box.x2 - box.x1, box.y2 - box.y1),
             seconds};
   }

@@ -92,6 +92,27 @@ float signed_distance(const Zone& zone, Point place, const Box& picture) {
   return is_inside ? nearest : -nearest;
 }
 
+bool counts_class(const std::vector<int>& classes, int class_id) {
+  return classes.empty() || std::ranges::count(classes, class_id) > 0;
+}
+
+bool is_near_a_border(const Counts& shapes, const Detection& object, float reach,
+                      const Box& picture) {
+  const Point place = foot_of(object.box);
+  const auto is_near_line = [&](const Line& line) {
+    const float share = share_along(line.from, line.to, place);
+    const Point nearest =
+        between(line.from, line.to, line.is_endless ? share : std::clamp(share, 0.0F, 1.0F));
+    return counts_class(line.classes, object.class_id) && distance(place, nearest) <= reach;
+  };
+  const auto is_near_zone = [&](const Zone& zone) {
+    return counts_class(zone.classes, object.class_id) &&
+           std::abs(signed_distance(zone, place, picture)) <= reach;
+  };
+  return std::ranges::any_of(shapes.lines, is_near_line, &LineCounts::line) ||
+         std::ranges::any_of(shapes.zones, is_near_zone, &ZoneCounts::zone);
+}
+
 void check_shapes(const AnalyticsOptions& shapes) {
   if (shapes.width < 0 || shapes.height < 0 || (shapes.width == 0) != (shapes.height == 0)) {
     fail("nothing is drawn on a picture of {}x{}; give its size", shapes.width, shapes.height);

@@ -19,6 +19,13 @@ bool meets(const Line& line, Point start, Point end);
 /// does not count, since no object is seen beyond it.
 float signed_distance(const Zone& zone, Point place, const Box& picture);
 
+/// `classes` are a line's or a zone's.
+bool counts_class(const std::vector<int>& classes, int class_id);
+
+/// Whether an object stands within `reach` of a line, or of the edge of a zone, that counts it.
+bool is_near_a_border(const Counts& shapes, const Detection& object, float reach,
+                      const Box& picture);
+
 /// Fails for a line without length, a zone without area, or two of a kind with one name.
 void check_shapes(const AnalyticsOptions& shapes);
 

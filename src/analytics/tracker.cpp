@@ -38,8 +38,10 @@ class Tracker::State {
     if (objects.boxes.size() != objects.size()) {
       fail("a result of the task {} has no objects to track", name_of(objects.task));
     }
-    advance_to(frame);
+    const Index steps = steps_to(frame);
+    frame_ = frame;
     for (Trail& trail : trails) {
+      trail.filter = advanced(trail, steps);
       ++trail.misses;
       trail.row.reset();
       trail.expected = trail.filter.box();
@@ -77,14 +79,16 @@ class Tracker::State {
     last = objects;
   }
 
-  Result predict(Index frame) {
-    advance_to(frame);
+  Result predict(Index frame) const {
+    const Index steps = steps_to(frame);
     Result moved = last;
     std::vector<std::size_t> rows;
     for (const Trail& trail : trails) {
-      const Box box = within(trail.filter.box(), last.width, last.height);
-      if (!trail.row || area_of(corners_of(box)) <= 0) continue;
-      move_row(moved, rows.emplace_back(*trail.row), {trail.last.box, trail.filter.box()});
+      if (!trail.row) continue;
+      const Box expected = advanced(trail, steps).box();
+      const Box box = within(expected, last.width, last.height);
+      if (area_of(corners_of(box)) <= 0) continue;
+      move_row(moved, rows.emplace_back(*trail.row), {trail.last.box, expected});
       moved.boxes[*trail.row] = box;
     }
     return rows_of(std::move(moved), rows);
@@ -118,14 +122,17 @@ class Tracker::State {
     return all;
   }
 
-  void advance_to(Index frame) {
+  Index steps_to(Index frame) const {
     if (frame < frame_) fail("frame {} follows frame {}; number them in order", frame, frame_);
     constexpr Index furthest_guess = 30;
-    const Index steps = std::min(frame - std::exchange(frame_, frame), furthest_guess);
-    for (Trail& trail : trails) {
-      if (trail.misses > 0) trail.filter.hold_size();
-      for (Index step = 0; step < steps; ++step) trail.filter.advance();
-    }
+    return std::min(frame - frame_, furthest_guess);
+  }
+
+  static BoxFilter advanced(const Trail& trail, Index steps) {
+    BoxFilter filter = trail.filter;
+    if (trail.misses > 0) filter.hold_size();
+    for (Index step = 0; step < steps; ++step) filter.advance();
+    return filter;
   }
 
   /// Pairs the open candidates with those of the open trails that take part, for the most gain in
@@ -178,6 +185,7 @@ class Tracker::State {
 };
 
 Tracker::Tracker(const TrackerOptions& options) : state_(std::make_unique<State>(options)) {}
+Tracker::Tracker(const Tracker& other) : state_(std::make_unique<State>(*other.state_)) {}
 Tracker::Tracker(Tracker&&) noexcept = default;
 Tracker& Tracker::operator=(Tracker&&) noexcept = default;
 Tracker::~Tracker() = default;
@@ -186,7 +194,7 @@ void Tracker::update(Result& objects, std::int64_t frame, std::span<const Detect
   state_->update(objects, frame, weak);
 }
 
-Result Tracker::predict(std::int64_t frame) { return state_->predict(frame); }
+Result Tracker::predict(std::int64_t frame) const { return state_->predict(frame); }
 
 std::vector<Track> Tracker::tracks() const {
   return {state_->trails.begin(), state_->trails.end()};

@@ -66,9 +66,8 @@ float gain_by_place_and_looks(const Trail& trail, const Sighting& seen, Index fr
   // Looks change as an object is covered, so they never break an unbroken track by themselves.
   if (by_place > 0) return std::max(by_place + by_looks, trail.was_just_seen() ? by_place / 10 : 0);
 
-  constexpr float sizes_a_frame = 0.25F;
   const float reach =
-      size_of(trail.last.box) * (2 + sizes_a_frame * static_cast<float>(frame - trail.frame));
+      size_of(trail.last.box) * (2 + fastest_pace * static_cast<float>(frame - trail.frame));
   const bool could_be = seen.detection.class_id == trail.last.class_id &&
                         distance(centre_of(trail.last.box), centre_of(seen.detection.box)) < reach;
   return could_be && cosine > telling_looks ? by_looks : 0;

@@ -18,12 +18,13 @@ AnalyticsOptions Shapes::of_stream(int stream) const {
   return options;
 }
 
-std::vector<Timeline> Job::timelines(Task task, bool finds_objects) const {
+std::vector<Timeline> Job::timelines(Task task, bool finds_objects,
+                                     const Timeline::LookBack& look_back) const {
   std::vector<Timeline> all;
   all.reserve(sources.size());
   for (int stream = 0; stream < std::ssize(sources); ++stream) {
-    all.emplace_back(Timeline::Settings{task, finds_objects, tracks, primary.value().interval > 0,
-                                        shapes.of_stream(stream)});
+    all.emplace_back(Timeline::Settings{task, finds_objects, tracks, primary.value().interval,
+                                        shapes.of_stream(stream), look_back});
   }
   return all;
 }

@@ -68,7 +68,8 @@ struct Job {
   std::optional<int> decoding_gpu() const;
 
   /// One for each stream, for a primary model of this kind.
-  std::vector<Timeline> timelines(Task task, bool finds_objects) const;
+  std::vector<Timeline> timelines(Task task, bool finds_objects,
+                                  const Timeline::LookBack& look_back = {}) const;
 };
 
 }  // namespace tercel::video

@@ -55,7 +55,11 @@ class Streams {
       networks_.emplace_back(primary, engines, crew_.batch, job.tracks);
     for (const std::string& line : networks_.front().descriptions()) observer.on_note(line);
     const bool has_objects = networks_.front().finds_objects();
-    timelines_ = job.timelines(networks_.front().task(), has_objects);
+    timelines_ = job.timelines(networks_.front().task(), has_objects,
+                               [this](auto frames) { return look_back(frames); });
+    if (primary.interval > 0 && !job.shapes.empty()) {
+      writers_network_.emplace(primary, engines, crew_.batch, job.tracks);
+    }
     if (!has_objects && !job.secondaries.empty()) {
       observer.on_note("the primary model finds no objects, so the secondary ones have no work");
     }
@@ -149,12 +153,18 @@ class Streams {
     }
   }
 
+  std::vector<Findings> look_back(std::span<const VideoFrame> frames) {
+    std::vector<Region> regions;
+    for (const VideoFrame& frame : frames) regions.push_back(whole_of(frame.image));
+    return writers_network_.value().run(regions);
+  }
+
   void write() {
     while (auto booking = booked_.take()) {
       Batch batch = booking->get();
       std::vector<Scene> scenes;
       for (Report& it : batch) {
-        it.activity = timelines_[it.stream].follow(it.findings, it.frame.number, it.frame.seconds);
+        it.activity = timelines_[it.stream].follow(it.findings, it.frame);
         scenes.push_back({it.stream, it.frame.number, it.frame.image, &it.findings.result});
       }
       secondaries_.follow(scenes, job_.primary->id);
@@ -199,6 +209,7 @@ class Streams {
   const Crew crew_;
   Sinks sinks_;
   std::vector<Network> networks_;
+  std::optional<Network> writers_network_;  ///< For the skipped frames that timelines ask about.
   Secondaries secondaries_;
 
   FrameQueues queues_;

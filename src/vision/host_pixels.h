@@ -11,9 +11,14 @@ class HostPixels {
  public:
   explicit HostPixels(const ImageView& image);
 
+  /// A copy, wherever the picture is.
+  static HostPixels copy_of(const ImageView& image);
+
   const ImageView& view() const { return view_; }
 
  private:
+  void make_copy();
+
   ImageView view_;
   std::unique_ptr<std::uint8_t[]> copy_;
 };

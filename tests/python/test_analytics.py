@@ -130,11 +130,13 @@ def test_the_people_in_a_real_video_are_counted(tercel, data):
     """A woman comes in at the lower left, stands at a table and leaves to the right. A man follows,
     and is still there at the end."""
     flags = ["--classes", "person", "--line", "middle=384,0,384,432", "--interval", 4]
+    flags += ["--line", "door=300,0,300,432"]  # Both cross it within 0.3 s of coming into view.
     flags += ["--line", "exit=600,0,600,432", "--zone", "table=380,250,540,250,540,432,380,432"]
     model, video = data / "darknet/yolo-fastest-1.1.cfg", data / "video/people.mp4"
     last = tercel.json("stream", "--model", model, video, *flags)[-1]
     assert last["lines"] == {
         "middle": {"person": {"in": 0, "out": 2}},
+        "door": {"person": {"in": 0, "out": 2}},
         "exit": {"person": {"in": 0, "out": 1}},
     }
     dwell = pytest.approx(18.6, abs=0.6)

@@ -67,9 +67,9 @@ Result Inference::infer(const ImageView& image) {
   }
   if (!timeline_) {
     timeline_.emplace(Timeline::Settings{primary_->task(), primary_->finds_objects(),
-                                         settings_.tracks, config_.interval > 0});
+                                         settings_.tracks, config_.interval});
   }
-  timeline_->follow(findings, frames_, 0);
+  timeline_->follow(findings, {image, frames_});
   return std::move(findings.result);
 }
 
