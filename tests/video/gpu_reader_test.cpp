@@ -5,9 +5,11 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <thread>
 
 #include "base/error.h"
 #include "cuda/backend.h"
+#include "http/server.h"
 #include "runtime/pictures.h"
 #include "support/pcm_video.h"
 #include "support/scratch_folder.h"
@@ -42,11 +44,11 @@ class StandInDecoder final : public cuda::VideoDecoder {
   StandInDecoder(std::vector<Unit>& units, std::size_t most) : units_(units), most_(most) {}
 
   std::vector<cuda::DecodedFrame> decode(std::span<const std::uint8_t> unit,
-                                         std::optional<std::int64_t> /*time*/) override {
+                                         std::optional<std::int64_t> time) override {
     if (unit.empty()) return {};
     if (units_.size() == most_) fail("it has had enough");
     units_.emplace_back(unit.begin(), unit.end());
-    return {{}};
+    return {{.time = time.value_or(0)}};
   }
 
  private:
@@ -77,6 +79,31 @@ class GpuReader : public test::InScratchFolder {
       if (std::optional<VideoFrame> frame = reader->read()) all.push_back(std::move(*frame));
     }
     return all;
+  }
+
+  /// A frame whose brightness tells its number.
+  static Image grey(int number) {
+    Image image(64, 64);
+    std::fill_n(image.row(0), 64 * 64 * 3, 40 * number);
+    return image;
+  }
+
+  /// Those of the `grey` frames that the units give, to a decoder that has nothing else.
+  std::vector<int> numbers_in_units(const std::string& codec) {
+    const std::filesystem::path bare = folder / ("units." + codec);
+    std::ofstream file(bare, std::ios::binary);
+    for (const Unit& unit : units) std::ranges::copy(unit, std::ostreambuf_iterator(file));
+    file.close();
+    std::vector<int> numbers;
+    for (const VideoFrame& frame : read_all(media_reader(Address::of(bare), settings))) {
+      numbers.push_back((*Image(frame.image).row(0) + 20) / 40);
+    }
+    return numbers;
+  }
+
+  static int free_port() {
+    const http::Server server({.port = 0}, {}, [](const http::Exchange& /*exchange*/) {}, 1);
+    return std::stoi(server.url().substr(server.url().rfind(':') + 1));
   }
 
   static bool has_gstreamer() {
@@ -118,6 +145,48 @@ TEST_F(GpuReader, GStreamerGivesTheAccessUnitsOfAnyOtherFile) {
   for (int i = 0; i < frames; ++i)
     EXPECT_FALSE(std::ranges::search(units.at(i), unit_of(i)).empty());
   EXPECT_TRUE(notes.empty());
+}
+
+TEST_F(GpuReader, TheUnitsOfAContainerDecodeToItsFrames) {
+  if (!has_gstreamer()) GTEST_SKIP() << "there is no GStreamer";
+  for (const auto& [name, codec] :
+       {std::pair{"a.mp4", "h264"}, {"b.mkv", "h264"}, {"c.ts", "h264"}, {"d.mp4", "h265"}}) {
+    SCOPED_TRACE(name);
+    VideoOutput output(folder / name, {.codec = codec});
+    for (int i = 0; i < frames; ++i) output.render(grey(i));
+    output.close();
+
+    units.clear();
+    const Address address = Address::of(folder / name);
+    std::vector<double> times, expected_times;
+    for (const VideoFrame& it : read_all(with_stand_in(address, frames)))
+      times.push_back(it.seconds);
+    for (const VideoFrame& it : read_all(media_reader(address, settings))) {
+      expected_times.push_back(it.seconds);
+    }
+    std::ranges::sort(times);
+    ASSERT_EQ(times.size(), frames);
+    for (int i = 0; i < frames; ++i) EXPECT_NEAR(times[i], expected_times.at(i), 1e-6);
+    EXPECT_EQ(numbers_in_units(codec), std::vector({0, 1, 2, 3, 4, 5}));
+  }
+  EXPECT_TRUE(notes.empty());
+}
+
+TEST_F(GpuReader, TheUnitsOfRtspDecodeToItsFrames) {
+  if (!has_gstreamer()) GTEST_SKIP() << "there is no GStreamer";
+  const std::string address = text("rtsp://127.0.0.1:{}/camera", free_port());
+  VideoOutput camera(address);
+  const std::jthread filming([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      camera.render(grey(3));
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  });
+  settings.options.latency = 0;
+  const auto reader = with_stand_in(Address::of(address), frames)();
+  while (units.size() < frames) reader->read();
+  EXPECT_TRUE(reader->is_live && notes.empty());
+  EXPECT_EQ(numbers_in_units("h264"), std::vector(frames, 3));
 }
 
 TEST_F(GpuReader, SoftwareTakesOverWhereTheGpuStops) {
