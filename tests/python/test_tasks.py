@@ -268,26 +268,31 @@ def assert_same_mask(found, wanted):
     assert wanted.any() and (mask_of(found) != wanted).sum() <= 2
 
 
-@pytest.mark.parametrize("finished", [False, True])
-def test_masks_are_mixed_from_prototypes(predict, finished):
+@pytest.mark.parametrize("layout", ["columns", "finished", "yolov5"])
+def test_masks_are_mixed_from_prototypes(predict, layout):
     # More objects than the device mixes, each of its own class. The last fills the photo.
     count = 20
     prototypes = smooth_noise(1, 32, 32, 32)
     weights = np.random.default_rng(2).normal(size=(count, 32))
     boxes = np.r_[BOX + np.linspace(-9, 9, count - 1)[:, None], [[0, 0, SIDE, SIDE]]]
     scores = np.linspace(0.9, 0.5, count)
-    if finished:
+    centred = np.c_[(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]
+    if layout == "yolov5":
+        table = np.zeros((1, 3 * CELLS, 5 + count + 32))
+        table[0, :count] = np.c_[centred, scores, np.eye(count), weights]
+    elif layout == "finished":
         table = np.zeros((1, 300, 38))
         table[0, :count] = np.c_[boxes, scores, np.arange(count), weights]
     else:
         table = np.zeros((1, 4 + count + 32, CELLS))
-        centred = np.c_[(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]
         table[0, :, 100 : 100 - count : -1] = np.c_[centred, np.diag(scores), weights].T
     line = predict(lambda net: {"output0": net.planted(table), "output1": net.planted(prototypes)})
     assert line["task"] == "instance-segment"
-    for found, row in zip(line["detections"], weights, strict=True):
-        logits = cv2.resize(np.tensordot(row, prototypes[0], 1)[4:28], PHOTO)
-        assert_same_mask(found, in_box(logits > 0, found["box"]))
+    for found, row, score in zip(line["detections"], weights, scores, strict=True):
+        plane = np.tensordot(row, prototypes[0], 1)[4:28]
+        if layout == "yolov5":  # It resizes probabilities, and its successors logits.
+            plane = 1 / (1 + np.exp(-score * plane)) - 0.5
+        assert_same_mask(found, in_box(cv2.resize(plane, PHOTO) > 0, found["box"]))
 
 
 def test_a_querys_mask_is_not_cut_to_its_box(predict):

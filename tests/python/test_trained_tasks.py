@@ -4,8 +4,10 @@ import importlib.util
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from conftest import DEVICE
 from pictures import iou, mask_of
@@ -94,18 +96,38 @@ def test_a_quantised_model_keeps_its_task_and_its_keypoints(tercel, predicted, d
     assert share_that_agrees(predicted(name, model="int8.onnx"), data) == 1
 
 
+def heat_by_opencv(session, photo, box):
+    """A function from a point on the photo for each joint to how far below its map's top it is."""
+    scale = 1.25 * max((box[2] - box[0]) / 192, (box[3] - box[1]) / 256)
+    corner = np.add(box[:2], box[2:]) / 2 - scale * np.array([96, 128])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(photo, np.c_[scale * np.eye(2), corner], (192, 256), flags=flags)
+    pixels = (crop / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    [[maps]] = session.run(None, {"data": np.float32(pixels.transpose(2, 0, 1)[None])})
+
+    def shortfall(points):
+        x, y = np.rint((np.array(points)[:, :2] - corner) / scale / 4).astype(int).T
+        return maps.max((1, 2)) - maps[np.arange(len(maps)), y, x]
+
+    return shortfall
+
+
 def test_a_top_down_pose_in_given_boxes(data, expected):
     name = "tasks/simplepose-heatmap.onnx"
     predictor = package.Predictor(data / name, device=DEVICE, batch=2)
-    errors = []
+    session = onnxruntime.InferenceSession(data / name)
     for photo, people in expected[name]["results"].items():
+        pixels = np.array(Image.open(data / photo))
         results = predictor.on_boxes(data / photo, [person["box"] for person in people])
         for result, wanted in zip(results, people, strict=True):
             gaps = result.keypoints[0] - wanted["keypoints"]
-            np.testing.assert_allclose(gaps[:, 2], 0, atol=0.03)
-            errors += list(np.hypot(*gaps[:, :2].T) / diagonal_of(wanted))
-    # Where a map's top is flat, the last bits of the pixels choose among its cells.
-    assert np.median(errors) < 0.001 and np.mean(np.array(errors) <= 0.02) >= 0.95
+            np.testing.assert_allclose(gaps[:, 2], 0, atol=0.02)
+            errors = np.hypot(*gaps[:, :2].T) / diagonal_of(wanted)
+            assert np.median(errors) < 0.001 and errors.max() < 0.025
+            # Where two cells tie for a map's top, the last bits of the pixels choose.
+            shortfall = heat_by_opencv(session, pixels, wanted["box"])
+            assert np.all(shortfall(result.keypoints[0]) < 0.005)
+            assert np.all((errors <= 0.02) | (shortfall(wanted["keypoints"]) < 0.005))
 
 
 def means_of_grid(values):

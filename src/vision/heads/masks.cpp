@@ -17,10 +17,20 @@ PixelRegion pixels_in(const Box& box) {
   return {along(box.x1, box.x2), along(box.y1, box.y2)};
 }
 
+/// The sigmoid of the cells that `stretch` reads. `result` may be the plane itself.
+void squash(const Planes& plane, const Stretch& stretch, float* result) {
+  if (stretch.empty()) return;
+  for (int y = stretch.rows.front().first; y <= stretch.rows.back().second; ++y) {
+    for (int x = stretch.columns.front().first; x <= stretch.columns.back().second; ++x) {
+      result[y * plane.width + x] = 1 / (1 + std::exp(-plane.row(y)[x]));
+    }
+  }
+}
+
 }  // namespace
 
 AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* in_graph,
-                           Value* prototypes) {
+                           Value* prototypes, Blended blended) {
   const Index count = prototypes->shape()[1];
   const InputSize cells{prototypes->shape()[2], prototypes->shape()[3]};
   const Index area = cells.height * cells.width;
@@ -42,7 +52,11 @@ AddDetails add_mixed_masks(HeadBuilder& builder, const BoxRows& weights, Value* 
                  weights.of(results, candidate), stretch, sum.data());
     }
     const float* logits = candidate.row < best ? mixed.of(results, candidate).data() : sum.data();
-    Mask mask = mask_above({logits, cells.height, cells.width}, stretch, 0);
+    const Planes plane{logits, cells.height, cells.width};
+    if (blended == Blended::probabilities) squash(plane, stretch, sum.data());
+    Mask mask = blended == Blended::probabilities
+                    ? mask_above({sum.data(), cells.height, cells.width}, stretch, 0.5F)
+                    : mask_above(plane, stretch, 0);
     if (mask.empty() || std::memchr(mask.values.data(), 1, mask.values.size()) == nullptr)
       return false;
     result.masks.push_back(std::move(mask));

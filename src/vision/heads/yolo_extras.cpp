@@ -61,9 +61,12 @@ struct BoxesWithExtras {
   Value* in_graph = nullptr;  ///< The same extras, unless their number depends on data.
 };
 
+enum class Extras : std::uint8_t { keypoints, mask_weights, angle };
+
 /// Finished rows hold corners, except that a turned box's hold its centre and size.
 BoxesWithExtras decode_with_extras(HeadBuilder& builder, const YoloRows& rows, Index extras,
-                                   bool is_turned = false) {
+                                   Extras kind = Extras::keypoints) {
+  const bool is_turned = kind == Extras::angle;
   refuse_coarse_scores(builder.outline.outputs[rows.output]);
   if (rows.is_finished) {
     const auto read = [=](const PictureResults& results) {
@@ -87,6 +90,10 @@ BoxesWithExtras decode_with_extras(HeadBuilder& builder, const YoloRows& rows, I
   }
   const Boxes boxes = select_boxes(builder, candidates);
   Value* kept = rows_of_kept(builder, boxes, builder.columns(table, rows.width - extras));
+  if (kind == Extras::mask_weights && rows.has_objectness) {
+    // YOLOv5 scales all that follows the objectness by it, which softens its masks' probabilities.
+    kept = builder.times(kept, rows_of_kept(builder, boxes, builder.columns(table, 4, 5)));
+  }
   return {boxes, {builder.give(kept), extras}, kept};
 }
 
@@ -108,11 +115,14 @@ Match match_yolo_seg(const Outline& outline) {
 
 Decoding decode_yolo_seg(HeadBuilder& builder) {
   const FeatureMap map = prototypes_of(builder.outline).value();
+  const YoloRows rows = YoloRows::of(builder.outline).value();
   const auto [boxes, weights, in_graph] =
-      decode_with_extras(builder, YoloRows::of(builder.outline).value(), map.channels);
+      decode_with_extras(builder, rows, map.channels, Extras::mask_weights);
+  const Blended blended = rows.has_objectness ? Blended::probabilities : Blended::logits;
   Value* prototypes =
       builder.transpose(builder.output(map.output), {0, map.order[3], map.order[1], map.order[2]});
-  return report_boxes(builder, boxes, add_mixed_masks(builder, weights, in_graph, prototypes));
+  return report_boxes(builder, boxes,
+                      add_mixed_masks(builder, weights, in_graph, prototypes, blended));
 }
 
 // Poses: x, y and perhaps a score for each keypoint.
@@ -198,7 +208,7 @@ std::vector<Candidate> suppress_turned(const std::vector<Candidate>& best_first,
 
 Decoding decode_yolo_obb(HeadBuilder& builder) {
   const YoloRows rows = YoloRows::of(builder.outline).value();
-  BoxesWithExtras found = decode_with_extras(builder, rows, 1, true);
+  BoxesWithExtras found = decode_with_extras(builder, rows, 1, Extras::angle);
   const BoxRows& angles = found.extras;
   if (!rows.is_finished) {
     found.boxes.read = [read = found.boxes.read, angles,
