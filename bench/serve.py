@@ -8,7 +8,8 @@
     gpu        ResNet-50 in FP16 with JPEGs
 
 PHOTOS is a folder of JPEGs, from which 64 of 640x480 are cut. On the CPU, servers get --cores to
-themselves, and clients the rest of the machine. It needs PyTorch, Pillow, psutil and kserve.
+themselves, and clients the rest of the machine, if there is any. It needs PyTorch, Pillow, psutil
+and kserve.
 """
 
 import argparse
@@ -39,15 +40,14 @@ Rows = list[tuple[str, str]]
 
 
 def share_out_cpus(cores: int) -> tuple[list[int], list[int]]:
-    """A thread of each of `cores` cores, and the threads of all the other cores."""
+    """A thread of each of `cores` cores, and the threads of the other cores, or else the same."""
     siblings: dict[str, list[int]] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         path = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
         siblings.setdefault(path.read_text() if path.exists() else str(cpu), []).append(cpu)
     groups = list(siblings.values())
-    if len(groups) <= cores:
-        sys.exit(f"the clients need cores too, and there are {len(groups)}; lower --cores")
-    return [it[0] for it in groups[:cores]], [cpu for it in groups[cores:] for cpu in it]
+    servers = [it[0] for it in groups[:cores]]
+    return servers, [cpu for it in groups[cores:] for cpu in it] or servers
 
 
 def pinned(cpus: Sequence[int], words: Sequence[object]) -> list[str]:

@@ -31,12 +31,11 @@ void queue_tensors(const std::shared_ptr<Call>& call, const WireRequest& request
   stages.workers.put({call, [write, &stages](const auto& it) { stages.writers.put({it, write}); }});
 }
 
-void read_tensors(const std::shared_ptr<Call>& call, std::string_view body, std::size_t json_size,
+void read_tensors(const std::shared_ptr<Call>& call, std::string body, std::size_t json_size,
                   Stages& stages) {
   ServedModel& model = *call->model;
-  const std::string_view json = body.substr(0, json_size);
   WireRequest request =
-      WireRequest::read(json, body.substr(json.size()), model.inputs(), model.outputs());
+      WireRequest::read(std::move(body), json_size, model.inputs(), model.outputs());
   call->inputs = std::move(request.inputs);
   for (const Tensor& input : call->inputs) {
     call->reserve(input.type().byte_size());
@@ -70,8 +69,8 @@ Intake infer_intake(const http::Request& request, Stages& stages) {
            json_size_header);
     }
     const bool is_short = json_size <= short_json && body.size() <= short_binary;
-    Step read{call, [body = std::move(body), json_size, &stages](const auto& it) {
-                read_tensors(it, body, json_size, stages);
+    Step read{call, [body = std::move(body), json_size, &stages](const auto& it) mutable {
+                read_tensors(it, std::move(body), json_size, stages);
               }};
     is_short ? read.run() : stages.readers.put(std::move(read));
   };

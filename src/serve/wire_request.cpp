@@ -1,6 +1,7 @@
 #include "serve/wire_request.h"
 
-#include "base/copy_bytes.h"
+#include <utility>
+
 #include "base/error.h"
 #include "base/json.h"
 #include "serve/json_values.h"
@@ -33,8 +34,14 @@ const Port& port_named(const Json& item, std::span<const Port> ports, const char
   fail("the model has no {} '{:.100}'; it has {}", kind, name, join(names));
 }
 
-/// Takes its bytes off the front of `binary`. They are copied, since they are seldom aligned there.
-Tensor tensor_from_bytes(const TensorType& type, Index size, std::string_view& binary) {
+/// The part of a body that follows its JSON.
+struct BinaryPart {
+  std::shared_ptr<const std::string> whole;
+  std::string_view unread = *whole;
+};
+
+Tensor tensor_from_bytes(const TensorType& type, Index size, BinaryPart& part) {
+  std::string_view& binary = part.unread;
   if (size != type.byte_size()) {
     fail("its shape and type take {} bytes, but binary_data_size is {}", type.byte_size(), size);
   }
@@ -42,17 +49,16 @@ Tensor tensor_from_bytes(const TensorType& type, Index size, std::string_view& b
     fail("it takes {} bytes, but the body has {} left; check {}", size, binary.size(),
          json_size_header);
   }
-  Tensor tensor(type);
-  copy_bytes(std::as_bytes(std::span(binary.substr(0, size))), tensor.mutable_bytes().data());
+  const Tensor in_place(type, binary.data(), part.whole);
   binary.remove_prefix(size);
-  if (type.dtype == DType::boolean) {
-    for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});
-  }
-  return tensor;
+  if (type.dtype != DType::boolean) return in_place.cast(type.dtype);  // Copied if it is unaligned.
+  Tensor truths(type);
+  std::ranges::transform(in_place.bytes(), truths.mutable_bytes().begin(),
+                         [](std::byte byte) { return std::min(byte, std::byte{1}); });
+  return truths;
 }
 
-Tensor tensor_of(const Json& item, const Port& port, const LiftedJson& json,
-                 std::string_view& binary) {
+Tensor tensor_of(const Json& item, const Port& port, const LiftedJson& json, BinaryPart& binary) {
   TensorType type{
       in_context("datatype", [&] { return dtype_on_wire(as_string(member(item, "datatype"))); })};
   for (const Json& size : list_in(item, "shape")) type.shape.push_back(as_integer(size));
@@ -93,8 +99,13 @@ std::vector<WantedOutput> wanted_outputs(const Json& request, std::span<const Po
 
 }  // namespace
 
-WireRequest WireRequest::read(std::string_view json, std::string_view binary,
-                              std::span<const Port> inputs, std::span<const Port> outputs) {
+WireRequest WireRequest::read(std::string body, std::size_t json_size, std::span<const Port> inputs,
+                              std::span<const Port> outputs) {
+  // Taking the JSON off leaves the tensors at the start of a block, which suits every type.
+  const std::string json =
+      json_size == body.size() ? std::exchange(body, {}) : body.substr(0, json_size);
+  body.erase(0, json_size);
+  BinaryPart binary{std::make_shared<const std::string>(std::move(body))};
   const LiftedJson lifted = LiftedJson::from(json);
   const Json source = in_context("the request", [&] { return parse_json(lifted.rest); });
   WireRequest request{.inputs = std::vector<Tensor>(inputs.size()),
@@ -110,7 +121,9 @@ WireRequest WireRequest::read(std::string_view json, std::string_view binary,
   for (const Port& port : inputs) {
     if (!request.inputs[port.position]) fail("input '{}' is missing", port.name);
   }
-  if (!binary.empty()) fail("the body has {} bytes more than the inputs take", binary.size());
+  if (!binary.unread.empty()) {
+    fail("the body has {} bytes more than the inputs take", binary.unread.size());
+  }
   return request;
 }
 

@@ -21,9 +21,9 @@ struct WireRequest {
   std::vector<Tensor> inputs;  ///< In the model's order and shapes.
   std::vector<WantedOutput> outputs;
 
-  /// `binary` is what follows the JSON in the body.
-  static WireRequest read(std::string_view json, std::string_view binary,
-                          std::span<const Port> inputs, std::span<const Port> outputs);
+  /// The JSON is at the start of `body`. Binary inputs stay where they are in the rest, and own it.
+  static WireRequest read(std::string body, std::size_t json_size, std::span<const Port> inputs,
+                          std::span<const Port> outputs);
 
   /// `results` are all the model's outputs. With `has_batch`, each row gets its own classes.
   http::Response answer(std::string_view model, Index version, std::span<const Tensor> results,
