@@ -1,14 +1,12 @@
 """What `inspect` says about a model, and its page in a browser."""
 
-import html
-import json
 import re
 import shutil
-import subprocess
 
 import numpy as np
 import onnx
 import pytest
+from browser import browsing
 from onnx_models import Sketch
 from yolo_models import conv, save_with_nms
 
@@ -58,7 +56,7 @@ def test_open_sizes_need_a_shape_only_for_the_counts(tercel):
     assert tercel.json("inspect", path, "--shape", "1x3x4x4")[0]["activation_bytes"] == 4 * 7 * 16
 
 
-USER = """<script>
+USER = """{
   const seen = {};
   const place = () => document.querySelector("#n0").getBoundingClientRect();
   const field = document.querySelector("input");
@@ -76,8 +74,8 @@ USER = """<script>
   seen.details = document.querySelector("#details").textContent;
   seen.fused = document.querySelector("#n2").matches(".fused");
   seen.pictures = document.images.length;
-  document.documentElement.textContent = JSON.stringify(seen);
-</script>"""
+  seen;
+}"""
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -90,13 +88,9 @@ def test_page_in_a_browser(tercel):
     page = tercel.folder / "page.html"
     tercel("inspect", path, "--dla", "orin", "--profile", "--html", page)
     assert not re.search(r'(src|href)="', page.read_text())
-    page.write_text(page.read_text() + USER)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tercel.folder}/browser"]
-    shown = subprocess.run(
-        ["chromium", *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True
-    ).stdout
-    seen = json.loads(html.unescape(shown[shown.index("{") : shown.rindex("}") + 1]))
+    with browsing(tercel.folder) as browser:
+        browser.open(page.as_uri())
+        seen = browser.evaluate(USER)
     assert re.search(r"DLA, in subgraph 1time[\d.]+ us", seen.pop("details"))
     assert seen == {
         "panned": 30, "zoomed": True, "found": [True, True, False], "name": f"{name} (Conv)",

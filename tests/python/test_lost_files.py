@@ -242,8 +242,16 @@ def test_only_our_own_videos_are_replaced(tercel, video):
         assert "did not write" in refusal(tercel, [*command, "-o", output])
 
 
+@pytest.fixture
+def terminal():
+    """Under nohup SIGHUP is ignored, which the programs that a test starts would inherit."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @needs_gstreamer
-def test_a_closed_terminal_finishes_the_recording(tercel, video):
+def test_a_closed_terminal_finishes_the_recording(tercel, video, terminal):
     with Running(tercel, "--model", "m.onnx", video, "--loop", "-1", "-o", "o.mp4") as run:
         run.wait_for_frames(0, 25)
         run.interrupt(signal.SIGHUP)
@@ -251,7 +259,7 @@ def test_a_closed_terminal_finishes_the_recording(tercel, video):
 
 
 @needs_gstreamer
-def test_a_closed_terminal_finishes_a_scripts_recordings(video, tmp_path):
+def test_a_closed_terminal_finishes_a_scripts_recordings(video, tmp_path, terminal):
     script = """if True:
         import signal, sys
         from tercel.jetson.utils import videoOutput, videoSource
