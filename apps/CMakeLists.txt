@@ -6,6 +6,7 @@ set_target_properties(tercel_program PROPERTIES OUTPUT_NAME tercel)
 target_include_directories(tercel_program PRIVATE .)
 target_compile_options(tercel_program PRIVATE -O0)  # Half the compile time; the work is in src.
 tercel_compile_in_groups(tercel_program APART command_line.cpp)
+tercel_embed_text(tercel_program completion.bash)
 tercel_report_amounts(tercel_program)
 get_property(layers GLOBAL PROPERTY TERCEL_LAYERS)
 target_link_libraries(tercel_program PRIVATE ${layers} CLI11::CLI11)

@@ -12,6 +12,7 @@ int bench_command(CommandLine& line);
 int build_command(CommandLine& line);
 int check_command(CommandLine& line);
 int classify_command(CommandLine& line);
+int completion_command(CommandLine& line);
 int convert_command(CommandLine& line);
 int depthnet_command(CommandLine& line);
 int detect_command(CommandLine& line);

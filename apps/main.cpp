@@ -27,6 +27,7 @@ constexpr std::array commands{
     Command{"models", models_command, "List the short names; show, update or remove downloads"},
     Command{"devices", devices_command, "List the CPU and the GPUs that can run models"},
     Command{"doctor", doctor_command, "Say what this machine lacks, and what would mend it"},
+    Command{"completion", completion_command, "Print what lets bash and zsh complete commands"},
     Command{"build", build_command, "Compile a model into an engine file"},
     Command{"run", run_command, "Run a model on NumPy arrays"},
     Command{"bench", bench_command, "Time a model, whole or layer by layer"},

@@ -45,6 +45,19 @@ function(tercel_build_in layer)
   endforeach()
 endfunction()
 
+# tercel_embed_text(TARGET file...)
+#
+# In the target's code, `#include "NAME.inc"` is then a string literal with the file NAME in it.
+function(tercel_embed_text target)
+  foreach(file ${ARGN})
+    cmake_path(GET file FILENAME name)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} contents)
+    file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"file(@contents@)file\"" @ONLY)
+  endforeach()
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # tercel_compile_in_groups(TARGET [APART file...])
 #
 # Compiles each folder of a target's C++ files as one unit. Most of a small file's cost is in the

@@ -29,12 +29,3 @@ if(TARGET tercel_gstreamer)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/libtercel_gstreamer.so ${package}/libtercel_gstreamer.so
     SYMBOLIC)
 endif()
-
-if(SKBUILD)
-  install(TARGETS tercel_python DESTINATION tercel)
-  install(TARGETS tercel_program DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  if(TARGET tercel_gstreamer)  # Where the module and the program each look for it.
-    install(TARGETS tercel_gstreamer DESTINATION tercel)
-    install(TARGETS tercel_gstreamer DESTINATION ${SKBUILD_DATA_DIR}/lib/tercel)
-  endif()
-endif()

@@ -14,7 +14,7 @@ namespace tercel {
 namespace {
 
 constexpr const char* page_template =
-#include "page_template.inc"
+#include "page.html.inc"
     ;
 
 /// The page of a larger graph would be of little use.

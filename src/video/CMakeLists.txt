@@ -18,12 +18,7 @@ endif()
 tercel_layer(video USES analytics http quantize SOURCES ${sources})
 tercel_build_in(tercel_video yaml)
 target_link_libraries(tercel_video PRIVATE ${CMAKE_DL_LIBS})
-
-# The live page is built in, as a string literal.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/live_page.html)
-file(READ page/live_page.html page)
-file(CONFIGURE OUTPUT live_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
-target_include_directories(tercel_video PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+tercel_embed_text(tercel_video page/live_page.html)
 
 add_custom_target(tercel_element)  # tercelinfer, where it can be built.
 if(TERCEL_GSTREAMER)

@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from conftest import PROGRAM
 from onnx_models import Sketch
 from pictures import Net, colour_classifier, plain_picture
 
@@ -131,3 +132,25 @@ def test_a_models_names_cannot_steer_the_terminal(tercel):
     s.save(tercel.folder / "odd.onnx", output)
     for shown in (tercel.error("run", "odd.onnx"), tercel("inspect", "odd.onnx").stdout):
         assert "Odd?[2J?2J" in shown
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("tercel dete", ["detect", "detectnet"]),
+        ("tercel stream clip.mp4 --clip-b", ["--clip-before", "--clip-budget"]),
+        ("tercel detect --out", ["--output"]),
+        ("tercel classify resnet-", ["resnet-18", "resnet-50"]),
+        ("tercel classify de", []),  # A file begins so, and is left to the shell.
+    ],
+)
+def test_bash_completes(tercel, words, offered):
+    (tercel.folder / "deer.onnx").touch()
+    script = f"""source <(tercel completion)
+        COMP_WORDS=({words}) COMP_CWORD={len(words.split()) - 1}
+        _tercel; echo "${{COMPREPLY[@]}}" """
+    path = {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", "TERCEL_CACHE_DIR": "cache"}
+    printed = subprocess.check_output(
+        ["bash", "-c", script], cwd=tercel.folder, env=path, text=True
+    )
+    assert printed.split() == offered

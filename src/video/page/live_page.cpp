@@ -11,7 +11,7 @@ namespace {
 
 /// It is the same for every job. Names reach it as JSON, and its script shows them as text.
 constexpr const char* live_page_html =
-#include "live_page.inc"
+#include "live_page.html.inc"
     ;
 
 http::Access access_at(const Address& address, http::Access access) {
