@@ -24,7 +24,7 @@ class Export:
     shape: tuple[int, ...]
 
     def is_available(self) -> bool:
-        return importlib.util.find_spec(self.library) is not None
+        return all(map(importlib.util.find_spec, (self.library.partition(".")[0], self.library)))
 
 
 def wrapped(model: Any, forward: Callable[[Any], Any]) -> Any:
@@ -41,13 +41,10 @@ def wrapped(model: Any, forward: Callable[[Any], Any]) -> Any:
     return Wrapper()
 
 
-def detection_transformer(family: str) -> Any:
+def detection_transformer(family: str, **options: Any) -> Any:
     import transformers
 
-    # Frozen norms would get no statistics, and the signal would overflow or fade into rounding.
-    config = getattr(transformers, f"{family}Config")(
-        num_labels=80, freeze_backbone_batch_norms=False
-    )
+    config = getattr(transformers, f"{family}Config")(num_labels=80, **options)
     model = getattr(transformers, f"{family}ForObjectDetection")(config)
 
     def forward(images: Any) -> Any:
@@ -55,6 +52,19 @@ def detection_transformer(family: str) -> Any:
         return result.logits, result.pred_boxes
 
     return wrapped(model, forward)
+
+
+def rf_detr() -> Any:
+    """Its position embeddings have the picture's size, as after Roboflow's own export."""
+    import transformers
+
+    backbone = transformers.RfDetrConfig().backbone_config
+    backbone.image_size = 560
+    model = detection_transformer("RfDetr", backbone_config=backbone)
+    for part in model.modules():
+        if hasattr(part, "interpolate_pos_encoding"):
+            part.interpolate_pos_encoding = lambda *_, part=part: part.position_embeddings
+    return model
 
 
 def end_to_end_yolo(name: str) -> Any:
@@ -109,11 +119,20 @@ def detector(name: str, side: int, **options: Any) -> Export:
     return Export("torchvision", partial(torchvision_detector, name, **options), (1, 3, side, side))
 
 
+def transformer(family: str, side: int, **options: Any) -> Export:
+    return Export(
+        "transformers", partial(detection_transformer, family, **options), (1, 3, side, side)
+    )
+
+
 LARGE = (1, 3, 640, 640)
 SMALL_PICTURES = {"min_size": 320, "max_size": 320}
+# Frozen norms would get no statistics, and the signal would overflow or fade into rounding.
+LIVE_NORMS = {"freeze_backbone_batch_norms": False}
 EXPORTS = {
-    "rt-detr-r50": Export("transformers", partial(detection_transformer, "RTDetr"), LARGE),
-    "d-fine": Export("transformers", partial(detection_transformer, "DFine"), LARGE),
+    "rt-detr-r50": transformer("RTDetr", 640, **LIVE_NORMS),
+    "d-fine": transformer("DFine", 640, **LIVE_NORMS),
+    "rf-detr": Export("transformers.models.rf_detr", rf_detr, (1, 3, 560, 560)),
     "yolov10n": Export("ultralytics", partial(end_to_end_yolo, "yolov10n"), LARGE),
     "yolo26n": Export("ultralytics", partial(end_to_end_yolo, "yolo26n"), LARGE),
     "raft-small": Export("torchvision", raft, (1, 6, 256, 320)),

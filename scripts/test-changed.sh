@@ -15,7 +15,7 @@ for file in "${changed[@]}"; do
     src/base/*) folders+=(base) programs+=(command_line lost_files replaced_files) ;;
     src/formats/*) programs+=(cases darknet malformed narrow_types) ;;
     src/graph/* | src/ops/*) folders+=(ops kernels) programs+=(lowering onnx_nodes specification) ;;
-    src/passes/*) folders+=(passes compiler) programs+=(batches bounded_rows cases lowering repairs) ;;
+    src/passes/*) folders+=(passes compiler) programs+=(batches bounded_rows cases control_flow lowering repairs) ;;
     src/runtime/* | src/compiler/*) folders+=(compiler kernels) ;;
     src/cpu/*) folders+=(cpu kernels) ;;
     src/gpu/*) folders+=(cuda kernels vulkan) ;;

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "compiler/preferences.h"
+#include "ops/control.h"
 #include "ops/exact.h"
 #include "ops/pointwise.h"
 #include "ops/views.h"
@@ -76,6 +77,10 @@ class Assigner {
         if (use.demand.is_met_by(preferences_.views.at(use.value()), traits_)) continue;
         offer_new_buffer(*use.value(), use.demand);
       }
+    } else if (job.first().as<Control>()) {
+      for (Value* input : job.first().inputs) {
+        if (is_on_device(*input)) offer_new_buffer(*input, as_output(*input));
+      }
     } else if (preferences_.gathers.contains(&job.first())) {
       const Node& node = job.first();
       const std::vector<View> places = places_of_inputs(node, settle(*node.output()));
@@ -92,6 +97,13 @@ class Assigner {
       for (Value* output : job.last().outputs) {
         if (output != nullptr) settle(*output);
       }
+    }
+    // A body reads its inputs in place, as a caller would hand them over.
+    Node& node = job.first();
+    for (std::size_t i = 0; node.as<Control>() && i < node.inputs.size(); ++i) {
+      Value& input = *node.input(i);
+      if (is_on_device(input))
+        plan_.graph.set_input(node, i, conform(input, as_output(input), &node));
     }
     to_run.push_back(job);
   }

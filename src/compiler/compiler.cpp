@@ -5,6 +5,7 @@
 #include "compiler/memory_plan.h"
 #include "compiler/placement.h"
 #include "compiler/schedule.h"
+#include "ops/control.h"
 
 namespace tercel {
 
@@ -22,6 +23,14 @@ std::shared_ptr<const Plan> compile(Graph graph, std::shared_ptr<Backend> backen
     if (job.kind == Job::Kind::kernel) {
       step.kernel =
           in_context(job.first().describe(), [&] { return plan->backend->compile(step.nodes); });
+    }
+    if (const auto* control = job.first().as<Control>()) {
+      for (const auto& body : control->bodies) {
+        step.bodies.push_back(in_context(job.first().describe(), [&] {
+          return compile(body->clone(), plan->backend,
+                         {.create_late_runner = options.create_late_runner});
+        }));
+      }
     }
     if (options.progress) options.progress(plan->steps.size(), jobs.size());
   }

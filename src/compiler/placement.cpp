@@ -5,7 +5,9 @@
 #include <unordered_set>
 
 #include "graph/remarks.h"
+#include "ops/control.h"
 #include "ops/exact.h"
+#include "ops/keep_rows.h"
 #include "ops/views.h"
 
 namespace tercel {
@@ -44,6 +46,8 @@ std::vector<Node*> chain_from(Node& node) {
 }
 
 Job job_from(Node& node, const Backend& backend) {
+  if (node.as<Control>() || node.as<KeepRows>() || node.as<AddSpareRows>())
+    return {Job::Kind::host, {&node}};
   if (const char* obstacle = obstacle_to_kernels(node)) return on_host(node, obstacle);
   if (node.as<ViewOperator>() || node.as<Concat>()) return {Job::Kind::alias, {&node}};
   std::vector<Node*> chain = chain_from(node);

@@ -76,7 +76,7 @@ Comparison compare_with_reference(const Engine& engine, std::vector<Tensor> inpu
 
   // The outputs come from the plan that users run, and the layers from one that keeps them all.
   Graph lowered = reference.clone();
-  bound_rows(lowered);
+  bound_rows(lowered, model.is_on_gpu());
   lower(lowered);
   Session real(model.compile(lowered.clone()));
   fuse(lowered);

@@ -7,6 +7,7 @@
 #include "base/copy_bytes.h"
 #include "engine/recently_used.h"
 #include "engine/runner.h"
+#include "ops/keep_rows.h"
 #include "ops/onnx/attributes.h"
 #include "passes/pipeline.h"
 
@@ -36,7 +37,7 @@ bool has_weights(const Node& node, const Tensors& inputs) {
 bool is_worth_compiling(const Node& node, const Tensors& inputs) {
   // The reference copies nothing for the first few. A quotient may be about to be rounded, which
   // a node that is compiled alone cannot see.
-  if (node.has_fixed_types() ||
+  if (node.has_fixed_types() || node.as<KeepRows>() || node.as<AddSpareRows>() ||
       node.is_one_of("Reshape Flatten Squeeze Unsqueeze Identity Shape Size Div"))
     return false;
   if (std::ranges::any_of(inputs, [](const Tensor& x) { return x && x.size() == 0; })) return false;

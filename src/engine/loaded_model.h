@@ -24,6 +24,10 @@ class LoadedModel : public PreparedModel {
   std::string device_name() const { return compiler_.device_name(); }
   double device_start_seconds() const { return compiler_.device_start_seconds(); }
 
+  BatchedGraph specialize(const TensorTypes& inputs) const {
+    return PreparedModel::specialize(inputs, is_on_gpu());
+  }
+
   /// Compiles, unless these types are among the last few.
   Program program_for(const TensorTypes& inputs);
 

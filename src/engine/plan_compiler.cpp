@@ -5,32 +5,37 @@
 #include "compiler/compiler.h"
 #include "engine/entry_memory.h"
 #include "engine/precision.h"
-#include "ops/keep_rows.h"
 #include "passes/pipeline.h"
 
 namespace tercel {
 namespace {
 
+/// Those of its branches and loops stand in their place.
+void add_steps_of(const Plan& plan, std::vector<const Step*>& steps) {
+  for (const Step& step : plan.steps) {
+    if (step.bodies.empty()) steps.push_back(&step);
+    for (const auto& body : step.bodies) add_steps_of(*body, steps);
+  }
+}
+
 /// Empty if every step has a kernel.
 std::string describe_fallback(const Plan& plan, bool on_gpu) {
+  std::vector<const Step*> steps;
+  add_steps_of(plan, steps);
   std::vector<const Node*> nodes;
   std::set<std::string> kinds;
-  for (const Step& step : plan.steps) {
-    if (!is_on_reference(step)) continue;
-    nodes.push_back(step.nodes.front());
+  for (const Step* step : steps) {
+    if (!is_on_reference(*step)) continue;
+    nodes.push_back(step->nodes.front());
     kinds.insert(nodes.back()->source.op_type);
   }
   if (nodes.empty()) return "";
   return text("the {} leaves {} of {} steps to the {} ({}), first {}", on_gpu ? "GPU" : "CPU",
-              nodes.size(), plan.steps.size(), on_gpu ? "CPU" : "slow reference", join(kinds),
+              nodes.size(), steps.size(), on_gpu ? "CPU" : "slow reference", join(kinds),
               nodes[0]->describe());
 }
 
 }  // namespace
-
-bool is_on_reference(const Step& step) {
-  return !step.kernel && !step.nodes.front()->as<KeepRows>();
-}
 
 PlanCompiler::PlanCompiler(const PreparedModel& model, const Options& options,
                            std::shared_ptr<Notes> notes)

@@ -11,9 +11,6 @@
 
 namespace tercel {
 
-/// Cutting spare rows off a result is only a copy, and does not count.
-bool is_on_reference(const Step& step);
-
 /// Turns the lowered graphs of one model into plans for one device, and keeps what the back end has
 /// worked out in the user's cache. Any thread may call anything.
 class PlanCompiler {

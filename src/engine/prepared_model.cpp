@@ -108,10 +108,10 @@ TensorTypes PreparedModel::input_types(const Shapes& shapes, Index batch) const 
   return types;
 }
 
-BatchedGraph PreparedModel::specialize(const TensorTypes& inputs) const {
+BatchedGraph PreparedModel::specialize(const TensorTypes& inputs, bool is_for_gpu) const {
   return in_context(path_, [&] {
     BatchedGraph batched = specialize_for_batch(model(), inputs);
-    bound_rows(batched.graph);
+    bound_rows(batched.graph, is_for_gpu);
     lower(batched.graph);
     return batched;
   });

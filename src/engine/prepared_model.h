@@ -47,8 +47,8 @@ class PreparedModel {
   /// The inputs' types, as Engine::input_shapes describes them.
   TensorTypes input_types(const Shapes& shapes, Index batch = 0) const;
 
-  /// The lowered graph for inputs of these types.
-  BatchedGraph specialize(const TensorTypes& inputs) const;
+  /// The lowered graph for inputs of these types. See `bound_rows` for what a GPU changes.
+  BatchedGraph specialize(const TensorTypes& inputs, bool is_for_gpu = false) const;
 
   /// Writes an engine file that is built for `inputs`, unless they are empty.
   void save(const std::filesystem::path& path, bool overwrite, const TensorTypes& inputs,

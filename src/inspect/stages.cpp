@@ -18,19 +18,31 @@ std::string with_remarks(const Node& node, const Remarks& remarks, const char* i
   return lines;
 }
 
+std::string indented(const std::string& lines) {
+  std::string result;
+  for (const char letter : lines) {
+    if (result.empty() || result.back() == '\n') result += "    | ";
+    result += letter;
+  }
+  return result;
+}
+
 std::string print_plan(const Plan& plan, const Remarks& remarks) {
   std::string lines =
       text("{} steps on {}, in an arena of {:.1f} MB\n", plan.steps.size(),
            plan.backend->traits().name, static_cast<double>(plan.arena_bytes) / 1e6);
   for (const Step& step : plan.steps) {
     lines += text("{}: {}", &step - plan.steps.data(),
-                  step.kernel ? step.kernel->name() : "the reference");
+                  step.kernel             ? step.kernel->name()
+                  : is_on_reference(step) ? "the reference"
+                                          : "the host");
     if (const Value* output = step.nodes.back()->output(); output != nullptr && output->view) {
       lines += text(" -> buffer {}, {}, strides {}", output->view->buffer,
                     to_string(output->view->dtype), join(output->view->strides, " "));
     }
     lines += "\n";
     for (const Node* node : step.nodes) lines += with_remarks(*node, remarks, "    ");
+    for (const auto& body : step.bodies) lines += indented(print_plan(*body, remarks));
   }
   return lines;
 }

@@ -7,6 +7,7 @@ namespace tercel {
 
 void fuse(Graph& graph) {
   using namespace fusion;
+  change_bodies(graph, fuse);
 
   // Exporters spell many functions out. Find them while their parts are still separate nodes.
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,

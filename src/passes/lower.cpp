@@ -57,6 +57,7 @@ void expand_to_primitives(Graph& graph) {
 }
 
 void lower(Graph& graph) {
+  change_bodies(graph, lower);
   expand_to_primitives(graph);
   keep_bytes(graph);
   rewrite(graph, {keep_other_types_on_host});

@@ -16,8 +16,9 @@ void prepare(Model& model);
 Graph specialize(const Graph& prepared, const std::vector<TensorType>& inputs);
 
 /// Gives what follows a NonZero or a NonMaxSuppression in a specialised graph a fixed size, with
-/// spare rows, as far as it can. See passes/bounds/twin.h.
-void bound_rows(Graph& graph);
+/// spare rows, as far as it can, and specialises the bodies of its branches and loops. See
+/// passes/bounds/twin.h. A GPU would rather compute spare rows than wait for the host to skip them.
+void bound_rows(Graph& graph, bool is_for_gpu);
 
 /// Rewrites ONNX's operators, in a specialised graph, into the few that back ends have kernels
 /// for. What has no such form stays as it is.

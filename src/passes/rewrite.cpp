@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "graph/limits.h"
+#include "ops/control.h"
 
 namespace tercel {
 namespace {
@@ -57,6 +58,19 @@ void rewrite(Graph& graph, std::initializer_list<Rewrite> rules) {
       release(graph, std::move(touched));
       if (sweep >= orderly_sweeps) std::ranges::advance(next, -steps_back, graph.nodes().begin());
     }
+  }
+}
+
+void change_bodies(Graph& graph, void (*pass)(Graph&)) {
+  for (Node& node : graph.nodes()) {
+    if (!node.as<Control>()) continue;
+    auto changed = std::make_shared<Control>(*node.as<Control>());
+    for (std::shared_ptr<const Graph>& body : changed->bodies) {
+      Graph copy = body->clone();
+      in_context(node.describe(), [&] { pass(copy); });
+      body = std::make_shared<const Graph>(std::move(copy));
+    }
+    node.op = std::move(changed);
   }
 }
 

@@ -17,6 +17,9 @@ using Rewrite = bool (*)(Graph& graph, Node& node);
 /// gain its name.
 void rewrite(Graph& graph, std::initializer_list<Rewrite> rules);
 
+/// Runs a pass over the bodies of the graph's compiled branches and loops.
+void change_bodies(Graph& graph, void (*pass)(Graph&));
+
 /// The readers of the node's first input, for rules that compare them in pairs. None if there are
 /// hundreds: the search would cost more than it could gain.
 std::span<Node* const> siblings_of(const Node& node);

@@ -9,7 +9,7 @@
 #include "passes/folding.h"
 #include "passes/pipeline.h"
 #include "passes/rewrite.h"
-#include "passes/unroll_sequences.h"
+#include "passes/unroll.h"
 
 namespace tercel {
 namespace {
@@ -69,7 +69,7 @@ Graph specialize(const Graph& prepared, const std::vector<TensorType>& inputs) {
     input.type = inputs[i];
   }
   const UnrollingBudget budget;
-  rewrite(graph, {inline_known_branch, simplify_sequence, unroll_over_sequence, fold_tensors,
+  rewrite(graph, {inline_known_branch, simplify_sequence, restate_scan, unroll, fold_tensors,
                   infer_types, fold_type_query});
   return graph;
 }

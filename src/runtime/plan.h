@@ -18,7 +18,7 @@ struct Buffer {
   Tensor constant;         ///< Aligned, and already in the stored type and layout.
 };
 
-/// One kernel, or one node that the host runs with its reference kernel.
+/// One kernel, or one node that the host runs or steers.
 struct Step {
   std::vector<const Node*> nodes;
   std::unique_ptr<Kernel> kernel;  ///< Null for the host.
@@ -26,7 +26,13 @@ struct Step {
   /// Steps of one lane run in order. Running all steps in order is always right too.
   int lane = 0;
   std::vector<std::size_t> waits_for;  ///< Earlier steps, in other lanes.
+
+  std::vector<std::shared_ptr<const Plan>> bodies;  ///< Of a branch or a loop: see ops/control.h.
 };
+
+/// Whether the reference computes it, or a step of its bodies. The host does not count as that
+/// where it only steers, reshapes, or adds and drops spare rows.
+bool is_on_reference(const Step& step);
 
 /// Runs a host step on kernels after all, now that its inputs' shapes are known, or gives nothing.
 /// It belongs to one session. The results are good until that runs the step again.

@@ -35,11 +35,17 @@ class Session {
   Tensor read(const Value& value);
 
  private:
-  void run_on_host(const Node& node);
+  void run_on_host(const Step& step);
+  std::vector<Tensor> results_of(const Step& step);
+  std::vector<Tensor> run_bodies(const Step& step);
+
+  /// A dense value where it lies, for a body to read.
+  TensorView lend(const Value& value);
 
   std::shared_ptr<const Plan> plan_;
   std::unique_ptr<Executor> executor_;
   std::unordered_map<const Value*, Tensor> host_values_;
+  std::unordered_map<const Plan*, std::unique_ptr<Session>> bodies_;
   std::vector<TensorView> outputs_;
   LateRunner late_runner_;
   double reference_seconds_ = 0;  ///< In this run.

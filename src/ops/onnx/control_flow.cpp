@@ -1,51 +1,18 @@
-// If, Loop and Scan. The outer values that their subgraphs read are their last inputs.
+// If, Loop and Scan, as the reference runs them. The outer values that their subgraphs read are
+// their last inputs. For their compiled form, see ops/control.h.
 
 #include <algorithm>
 
-#include "graph/limits.h"
 #include "ops/interpreter.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
+#include "ops/trips.h"
 #include "ops/views.h"
 
 namespace tercel::onnx {
 namespace {
 
 using Tensors = std::vector<Tensor>;
-
-/// A loop that has not ended by now is taken not to end.
-constexpr Index max_trips = 100'000;
-
-/// Counts the trips of a loop together with those of all the loops inside it, which multiply.
-class Trips {
- public:
-  Trips() : total_(outermost != nullptr ? outermost->total_ : own_) {
-    if (outermost == nullptr) outermost = this;
-    FoldingBudget::begin_loop();
-  }
-  ~Trips() {
-    if (outermost == this) outermost = nullptr;
-  }
-  Trips(const Trips&) = delete;
-  Trips& operator=(const Trips&) = delete;
-
-  void expect_room_for(Index count) const {
-    if (count <= max_trips - total_) return;
-    fail("it does not end within the limit of {} trips, those of nested loops included", max_trips);
-  }
-
-  void take_one() {
-    expect_room_for(1);
-    ++total_;
-  }
-
- private:
-  // The interpreter stands between a loop and those in its body, and knows nothing of trips.
-  static inline thread_local Trips* outermost = nullptr;
-
-  Index own_ = 0;
-  Index& total_;
-};
 
 /// The values of the inputs in [first, last), appended to `tensors`.
 Tensors with_inputs(Tensors tensors, const Operands& inputs, std::size_t first, std::size_t last) {
@@ -250,9 +217,9 @@ struct Scan final : ControlFlow {
 
 Definitions control_flow_operators() {
   return {
-      {"If", bind<If>, "if shapes and constants decide the condition"},
-      {"Loop", bind<Loop>},
-      {"Scan", bind<Scan>},
+      {"If", bind<If>, always},
+      {"Loop", bind<Loop>, "if what it carries keeps its shape, or is only appended to"},
+      {"Scan", bind<Scan>, "from opset 9, if its inputs have fixed shapes"},
   };
 }
 

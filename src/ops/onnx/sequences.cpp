@@ -230,11 +230,17 @@ struct ConcatFromSequence final : SequenceOperator {
   }
 
   Value* simplify(Graph& graph, const Node& node) const override {
-    const std::optional<Values> all = items_of(node.input(0));
-    const auto is_typed = [](const Value* item) { return item->type.has_value(); };
-    if (!all || all->empty() || !std::ranges::all_of(*all, is_typed)) return nullptr;
+    std::optional<Values> all = items_of(node.input(0));
+    if (!all || all->empty()) return nullptr;
     Builder b(graph, node);
-    return joined(b, *all);
+    if (std::ranges::all_of(*all, [](const Value* item) { return item->type.has_value(); }))
+      return joined(b, *all);
+    for (Value*& item : *all) {
+      if (!stacks) break;
+      item = add_unexpanded(graph, node, "Unsqueeze",
+                            {item, b.constant(Tensor::from<Index>({1}, {axis}))});
+    }
+    return add_unexpanded(graph, node, "Concat", *all, {{"axis", axis}});
   }
 };
 
@@ -275,6 +281,15 @@ std::optional<Values> items_of(const Value* sequence) {
   }
   const auto* maker = producer_as<SequenceOperator>(sequence);
   return maker != nullptr ? maker->items(*sequence->producer) : std::nullopt;
+}
+
+Value* add_unexpanded(Graph& graph, const Node& node, const char* op_type, const Values& inputs,
+                      StatedAttributes attributes) {
+  constexpr Index opset = 17;
+  const NodeSource source{op_type, "", opset, std::move(attributes)};
+  Value* output = add_untyped(graph, node, op_type, bind_operator(source, 1), inputs);
+  output->producer->source = source;
+  return output;
 }
 
 Value* add_sequence(Graph& graph, const Node& node, const Values& items) {

@@ -21,6 +21,10 @@ struct SequenceOperator : Operator {
 /// The values in a sequence, if those are known.
 std::optional<Values> items_of(const Value* sequence);
 
+/// Adds one of ONNX's operators ahead of `node`, bound but not expanded: its inputs need no types.
+Value* add_unexpanded(Graph& graph, const Node& node, const char* op_type, const Values& inputs,
+                      StatedAttributes attributes = {});
+
 /// Adds a sequence of `items` ahead of `node`.
 Value* add_sequence(Graph& graph, const Node& node, const Values& items);
 

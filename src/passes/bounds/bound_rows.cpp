@@ -10,6 +10,7 @@
 #include "graph/limits.h"
 #include "graph/remarks.h"
 #include "ops/keep_rows.h"
+#include "ops/onnx/attributes.h"
 #include "ops/reference.h"
 #include "passes/bounds/twin.h"
 #include "passes/pipeline.h"
@@ -19,10 +20,6 @@ namespace bounds {
 namespace {
 
 constexpr Index all_rows = std::numeric_limits<Index>::max();
-
-/// Past this many elements, spare rows could cost more than the reference does. Floats count that
-/// far exactly.
-constexpr Index largest_twin = Index{1} << 24;
 
 struct Rule {
   std::string_view op_types;
@@ -60,6 +57,9 @@ Twins as_it_is(const Call& call) {
 }
 
 Twins apply_rules(const Call& call) {
+  if (std::ranges::any_of(call.inputs, [](const Twin& x) { return x.elastic != nullptr; }))
+    return follow_elastic(call);
+  if (call.node.is_one_of("Loop")) return bound_loop(call);
   const auto* const rule = std::ranges::find_if(
       rules, [&](const Rule& each) { return call.node.is_one_of(each.op_types); });
   const bool has_rule = rule != std::end(rules);
@@ -69,24 +69,23 @@ Twins apply_rules(const Call& call) {
   Twins twins = has_rule ? rule->apply(call) : carry_rows(call);
   if (!twins.empty() || std::ranges::any_of(call.inputs, &Twin::rows)) return twins;
   twins = follow_sizes(call);
-  return twins.empty() ? as_it_is(call) : twins;
+  if (twins.empty()) twins = as_it_is(call);
+  return twins.empty() ? follow_elastic(call) : twins;
 }
 
 /// The twins of one graph's values: of the model's, or of a branch's for one If.
 class Scope {
  public:
-  /// `rows_needed` is of a branch's first output.
-  Scope(RowSets& sets, bool is_guarded = false, Index rows_needed = all_rows)
-      : sets_(sets), is_guarded_(is_guarded), rows_needed_(rows_needed) {}
+  explicit Scope(Site& site) : site_(site) {}
 
   std::unordered_map<const Value*, Twin> twins;
 
   /// Gives twins to its outputs, if it can.
-  void visit(Builder& b, const Node& node, bool is_in_branch) {
+  void visit(Builder& b, const Node& node) {
     if (node.outputs.empty()) return;
-    Call call{b, sets_, node, {}, all_rows, is_guarded_};
+    Call call{site_, b, site_.sets, node, {}, all_rows, is_guarded_};
     for (Value* input : node.inputs) {
-      const std::optional<Twin> twin = twin_of(b, input, is_in_branch);
+      const std::optional<Twin> twin = twin_of(b, input);
       if (!twin) return;
       call.inputs.push_back(*twin);
     }
@@ -95,6 +94,7 @@ class Scope {
       const FoldingBudget budget;
       if (node.output() != nullptr) call.rows_needed = rows_needed(*node.output());
       results = node.is_one_of("If") ? visit_branches(call) : apply_rules(call);
+      if (results.empty() && node.is_one_of("If")) results = bound_branch(call);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // What cannot be done at the bound may well be right at the real size.
     }
@@ -111,10 +111,11 @@ class Scope {
   }
 
  private:
-  std::optional<Twin> twin_of(Builder& b, Value* value, bool is_in_branch) const {
+  std::optional<Twin> twin_of(Builder& b, Value* value) const {
     if (value == nullptr) return Twin();
-    if (const auto found = twins.find(value); found != twins.end()) return found->second;
-    if (is_in_branch)
+    if (const auto found = twins.find(value); found != twins.end())
+      return found->second.data->type ? std::optional(found->second) : std::nullopt;
+    if (is_branch_)
       return value->constant ? std::optional(Twin{b.constant(value->constant)}) : std::nullopt;
     return value->type ? std::optional(Twin{value}) : std::nullopt;
   }
@@ -132,11 +133,7 @@ class Scope {
       return given->constant && given->constant.size() == 1 ? integer_scalar(given->constant) : -1;
     };
     const auto attribute_is_one = [&](const char* name) {
-      const auto found = reader->source.attributes.find(name);
-      if (found == reader->source.attributes.end()) return false;
-      const auto* axes = std::get_if<std::vector<Index>>(&found->second);
-      const auto* axis = std::get_if<Index>(&found->second);
-      return axes != nullptr ? *axes == std::vector<Index>{1} : axis != nullptr && *axis == 1;
+      return onnx::Attributes(reader->source, 1).integers(name) == std::vector<Index>{1};
     };
     if (reader->is_one_of("Cast") || (reader->is_one_of("Gather") && attribute_is_one("axis")) ||
         (reader->is_one_of("Squeeze") && (argument(1, -1) == 1 || attribute_is_one("axes")))) {
@@ -150,13 +147,16 @@ class Scope {
   Twins visit_branch(const Call& call, const char* name, bool is_guarded) const {
     const Graph& body =
         *std::get<std::shared_ptr<const Graph>>(call.node.source.attributes.at(name));
-    Scope inner(sets_, is_guarded, call.rows_needed);
+    Scope inner(site_);
+    inner.is_branch_ = true;
+    inner.is_guarded_ = is_guarded;
+    inner.rows_needed_ = call.rows_needed;
     for (std::size_t i = 0; i < body.inputs().size(); ++i)
       inner.twins[body.inputs()[i]] = call.input(i + 1);
-    for (const Node& node : body.nodes()) inner.visit(call.b, node, true);
+    for (const Node& node : body.nodes()) inner.visit(call.b, node);
     Twins results;
     for (const Graph::Output& output : body.outputs()) {
-      const std::optional<Twin> twin = inner.twin_of(call.b, output.value, true);
+      const std::optional<Twin> twin = inner.twin_of(call.b, output.value);
       if (!twin || twin->data == nullptr) return {};
       results.push_back(*twin);
     }
@@ -171,48 +171,53 @@ class Scope {
     const Twin& condition = call.input(0);
     if (condition.data == nullptr || condition.rows != nullptr || condition.data->size() != 1)
       return {};
+    if (call.node.outputs.size() != 1) return {};
     const Twins if_true = visit_branch(call, "then_branch", true);
     const Twins if_false = visit_branch(call, "else_branch", true);
     if (if_true.size() != 1 || if_false.size() != 1) return {};
     const bool lists_if_true = if_true[0].rows != nullptr;
     Twin list = lists_if_true ? if_true[0] : if_false[0];
     const Value& other = *(lists_if_true ? if_false : if_true)[0].data;
-    if (list.rows == nullptr || list.data->rank() != 1 ||
-        other.type != TensorType{list.data->dtype(), {0}})
+    if (list.rows == nullptr || if_true[0].elastic || if_false[0].elastic ||
+        list.data->rank() != 1 || other.type != TensorType{list.data->dtype(), {0}})
       return {};
     Builder& b = call.b;
     Value* is_taken = b.compare(BinaryKind::equal, b.cast(condition.data, DType::boolean),
                                 b.filled(lists_if_true ? 1 : 0, DType::boolean));
-    list.rows = sets_.where(b, list.rows, is_taken);
+    list.rows = call.sets.where(b, list.rows, is_taken);
     return {list};
   }
 
-  RowSets& sets_;
-  bool is_guarded_;
-  Index rows_needed_;
+  Site& site_;
+  bool is_branch_ = false;
+  bool is_guarded_ = false;
+  Index rows_needed_ = all_rows;  ///< Of a branch's first output.
 };
 
 }  // namespace
-}  // namespace bounds
 
-void bound_rows(Graph& graph) {
+void bound_graph(Site& site, const std::map<const Value*, Twin>& given) {
+  Graph& graph = site.graph;
   std::vector<Node*> untyped;
   for (Node& node : graph.nodes()) {
-    if (!node.has_fixed_types()) untyped.push_back(&node);
+    if (!node.has_fixed_types() && !node.as<KeepRows>()) untyped.push_back(&node);
   }
-  bounds::RowSets sets;
-  bounds::Scope scope(sets);
+  Scope scope(site);
+  scope.twins.insert(given.begin(), given.end());
   for (const Node* node : untyped) {
     Builder b(graph, *node);
-    scope.visit(b, *node, false);
+    scope.visit(b, *node);
   }
   for (Node* node : untyped) {
     for (Value* output : node->outputs) {
       const auto found = scope.twins.find(output);
-      if (output == nullptr || found == scope.twins.end() || !found->second.has_true_values())
+      if (output == nullptr || found == scope.twins.end() || found->second.elastic ||
+          !found->second.has_true_values()) {
         continue;
-      const bounds::Twin& twin = found->second;
+      }
+      const Twin& twin = found->second;
       Value* real = twin.data;
+      if (!real->type) real->name = output->name;
       if (twin.rows != nullptr) {
         real = graph.add_value(output->name);
         graph.add_node({node->name,
@@ -226,6 +231,15 @@ void bound_rows(Graph& graph) {
     }
   }
   graph.remove_dead_nodes();
+  for (const Twin& input : site.layer_inputs) skip_spare_rows(site, input);
+}
+
+}  // namespace bounds
+
+void bound_rows(Graph& graph, bool is_for_gpu) {
+  bounds::Nest nest{is_for_gpu};
+  bounds::Site site{graph, nest};
+  bounds::bound_graph(site);
 }
 
 }  // namespace tercel

@@ -20,6 +20,13 @@ Index elements_behind(const Value& value, Index axis) {
   return size_between(value.shape(), axis + 1, value.rank());
 }
 
+/// Whether all its elements are known to be the same, as in the margin that a Pad adds.
+bool is_uniform(const Value& value) {
+  if (!value.constant || value.size() == 0) return false;
+  const auto bytes = value.constant.bytes();
+  return std::equal(bytes.begin() + size_of(value.dtype()), bytes.end(), bytes.begin());
+}
+
 /// Each row is `extent` successive positions of an axis.
 struct RowPlace {
   Index axis;
@@ -82,7 +89,8 @@ class RowTrace {
       // What has no rows must be the same for all of them.
       for (const Value* other : node.inputs) {
         const Index axis = place->axis + other->rank() - node.output()->rank();
-        if (!has_rows(other) && axis >= 0 && other->shape()[axis] != 1) return false;
+        if (!has_rows(other) && axis >= 0 && other->shape()[axis] != 1 && !is_uniform(*other))
+          return false;
       }
     }
     only_moves =
@@ -163,6 +171,7 @@ Twins carry_rows(const Call& call) {
     return {};
   }
 
+  if (trace.has_layers) call.site.layer_inputs.push_back(*first);
   Twins twins;
   for (Value* output : call.on(call.b, call.data())) {
     const RowPlace place = trace.place_in(traced[twins.size()]).value();

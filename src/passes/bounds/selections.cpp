@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/onnx/attributes.h"
 #include "ops/onnx/composite.h"
 #include "ops/onnx/table.h"
 #include "ops/reference.h"
@@ -21,12 +22,10 @@ std::optional<double> setting(const Call& call, std::size_t input, double fallba
 /// Whether all that is read of a suppression's result is the boxes' numbers.
 bool gives_only_numbers(const Value& selected) {
   return !selected.is_output() && std::ranges::all_of(selected.readers, [&](const Node* reader) {
-    const auto axis = reader->source.attributes.find("axis");
     const Value* column = reader->input(1);
-    return reader->is_one_of("Gather") && axis != reader->source.attributes.end() &&
-           std::holds_alternative<Index>(axis->second) && std::get<Index>(axis->second) == 1 &&
-           column != nullptr && column->constant &&
-           integers(column->constant) == std::vector<Index>{2};
+    return reader->is_one_of("Gather") &&
+           onnx::Attributes(reader->source, 1).integer("axis", 0) == 1 && column != nullptr &&
+           column->constant && integers(column->constant) == std::vector<Index>{2};
   });
 }
 
@@ -51,15 +50,7 @@ Value* safe_indices(const Call& call, const Twin& data, const Twin& indices) {
   Builder& b = call.b;
   if (data.rows == nullptr) return with_spare_rows(b, indices, 0);
   if (!data.rows->lead) return nullptr;
-  Value* count = b.reshape(call.sets.count(b, data.rows), {});
-  Value* zero = b.filled(0, DType::i64);
-  Value* stated = b.cast(indices.data, DType::i64);
-  Value* index = b.choose(b.compare(BinaryKind::less, stated, zero), b.plus(stated, count), stated);
-  Value* is_inside =
-      b.exact_binary(BinaryKind::min, b.compare(BinaryKind::less_or_equal, zero, index),
-                     b.compare(BinaryKind::less, index, count));
-  Value* outside = b.filled(static_cast<double>(data.rows->bound()), DType::i64);
-  return with_spare_rows(b, indices.with(b.choose(is_inside, index, outside)), 0);
+  return with_spare_rows(b, indices.with(call.sets.checked(b, data.rows, indices.data)), 0);
 }
 
 Twins gather_along(const Call& call, const Twin& data, const Twin& indices, Index axis) {
@@ -139,8 +130,7 @@ Twins bound_suppression(const Call& call) {
   Value* are_real = b.compare(BinaryKind::less, onnx::counted(b, {each}),
                               b.cast(selected[SelectBoxes::counts_output], DType::i64));
   const Rows* rows =
-      call.sets.add({b.merge_axes(are_real, 0, 2), lists == 1, each < count || count <= 2048,
-                     1 + (boxes.rows != nullptr ? boxes.rows->suppressions : 0)});
+      call.sets.add({b.merge_axes(are_real, 0, 2), lists == 1, each < count || count <= few_rows});
   const auto column = [&](Value* numbers) {
     return b.reshape(b.broadcast(numbers, {images, classes, each}), {lists * each, 1});
   };
@@ -183,21 +173,25 @@ Twins bound_slice(const Call& call) {
     return call.sets.named_by(integer_scalar(end)) == x.rows ? Twins{x} : Twins();
   const double end = setting(call, 2, 0).value_or(0);
   if (end < 2) return {};
-
-  Builder& b = call.b;
-  const Rows* rows = call.sets.first(
-      b, x.rows, static_cast<Index>(std::min(end, static_cast<double>(x.rows->bound()))));
-  if (x.rows->lead) return {{b.slice(x.data, x.axis, 0, rows->bound()), rows, x.axis, x.into}};
-  Value* real_first = b.top_k(b.cast(x.rows->are_real, DType::f32), 0, rows->bound());
-  return {
-      {onnx::call(b, "Gather", {x.data, real_first}, {{"axis", x.axis}}), rows, x.axis, x.into}};
+  const auto most = static_cast<Index>(std::min(end, static_cast<double>(x.rows->bound())));
+  return {first_rows(call.b, call.sets, x, most)};
 }
 
 /// Gather, and the GatherND to which indexing by a mask is exported.
 Twins bound_gather(const Call& call) {
   const Twin& data = call.input(0);
   Twin indices = call.input(1);
-  if (indices.rows == nullptr) return carry_rows(call);
+  if (indices.rows == nullptr) {
+    if (data.rows == nullptr || !call.node.is_one_of("Gather") ||
+        normalize_axis(call.attribute("axis", 0), data.data->rank()) != data.axis) {
+      return carry_rows(call);
+    }
+    if (!data.has_true_values()) return {};
+    const Twin leading =
+        data.rows->lead ? data : first_rows(call.b, call.sets, data, data.rows->bound());
+    Value* safe = safe_indices(call, leading, indices);
+    return safe != nullptr ? Twins{{call.on(call.b, {leading.data, safe}).front()}} : Twins();
+  }
   if (data.data->size() == 0) return {};
   if (call.node.is_one_of("Gather"))
     return gather_along(call, data, indices,
@@ -217,9 +211,8 @@ Twins bound_scatter(const Call& call) {
   const Twin& data = call.input(0);
   const Twin& indices = call.input(1);
   const Twin& updates = call.input(2);
-  const auto reduction = call.node.source.attributes.find("reduction");
-  const bool replaces = reduction == call.node.source.attributes.end() ||
-                        std::get<std::string>(reduction->second) == "none";
+  onnx::Attributes attributes(call.node.source, 1);
+  const bool replaces = !attributes.has("reduction") || attributes.string("reduction") == "none";
   const Index axis = normalize_axis(call.attribute("axis", 0), data.data->rank());
   if (!replaces || !indices.holds_own_rows || indices.into != data.rows ||
       updates.rows != indices.rows || indices.axis != axis || updates.axis != axis ||

@@ -2,6 +2,7 @@
 // Following those lists tells which tensors have the same rows.
 
 #include <algorithm>
+#include <functional>
 
 #include "ops/reference.h"
 #include "passes/bounds/twin.h"
@@ -23,7 +24,7 @@ struct CountPlace {
 CountPlace only_count(const Call& call, std::size_t input) {
   if (!call.input(input).symbols) return {};
   const std::vector<Index> sizes = integers(call.input(input).symbols);
-  const auto is_count = [&](Index size) { return call.sets.named_by(size) != nullptr; };
+  const auto is_count = std::bind_front(&RowSets::is_count, &call.sets);
   if (std::ranges::count_if(sizes, is_count) != 1) return {};
   const auto found = std::ranges::find_if(sizes, is_count);
   return {call.sets.named_by(*found), found - sizes.begin()};
@@ -41,7 +42,7 @@ Call at_bounds(Call call, std::size_t input) {
 
 /// A list that has no count left in it is a constant.
 Twin with_symbols(const Call& call, Value* data, const Tensor& symbols) {
-  const auto is_count = [&](Index size) { return call.sets.named_by(size) != nullptr; };
+  const auto is_count = std::bind_front(&RowSets::is_count, &call.sets);
   if (symbols.dtype() != DType::i64 || std::ranges::none_of(integers(symbols), is_count))
     return {call.b.constant(symbols)};
   return {.data = data, .symbols = symbols};
@@ -67,7 +68,7 @@ std::optional<Index> computed_symbol(const Call& call, const std::vector<Tensor>
   std::vector<Index> both;
   for (const Tensor& input : inputs) std::ranges::copy(integers(input), std::back_inserter(both));
   std::ranges::sort(both);
-  if (both.size() != 2 || call.sets.named_by(both[0]) != nullptr) return std::nullopt;
+  if (both.size() != 2 || call.sets.is_count(both[0])) return std::nullopt;
   const Index number = both[0];
   const Rows* rows = call.sets.named_by(both[1]);
   if (rows == nullptr) return std::nullopt;
@@ -103,9 +104,8 @@ Twins bound_shape(const Call& call) {
   sizes = {sizes.begin() + start, sizes.begin() + start + count};
   Values parts;
   for (const Index size : sizes) {
-    parts.push_back(call.sets.named_by(size) != nullptr
-                        ? call.sets.count(call.b, x.rows)
-                        : call.b.constant(Tensor::from<Index>({1}, {size})));
+    parts.push_back(call.sets.is_count(size) ? call.sets.count(call.b, x.rows)
+                                             : call.b.constant(Tensor::from<Index>({1}, {size})));
   }
   return {with_symbols(call, parts.empty() ? nullptr : call.b.concat(parts, 0),
                        Tensor::from({count}, sizes))};

@@ -4,6 +4,7 @@
 
 #include "ops/onnx/attributes.h"
 #include "ops/onnx/composite.h"
+#include "ops/onnx/table.h"
 #include "ops/reference.h"
 
 namespace tercel::bounds {
@@ -14,7 +15,7 @@ constexpr Index first_symbol = Index{1} << 52;
 /// Rows that have come the same way as `origin`.
 Rows derived_from(const Rows* origin, Value* are_real, bool lead) {
   if (origin == nullptr) return {are_real, lead};
-  return {are_real, lead, origin->are_capped, origin->suppressions};
+  return {are_real, lead, origin->are_capped};
 }
 
 }  // namespace
@@ -58,9 +59,7 @@ const Rows* RowSets::joined(Builder& b, const Twins& parts, Index axis) {
   Values flags;
   for (const auto& [rows, bound] : key) {
     flags.push_back(rows != nullptr ? rows->are_real : b.filled(1, DType::boolean, {bound}));
-    if (rows == nullptr) continue;
-    all.are_capped = all.are_capped && rows->are_capped;
-    all.suppressions = std::max(all.suppressions, rows->suppressions);
+    if (rows != nullptr) all.are_capped = all.are_capped && rows->are_capped;
   }
   all.are_real = b.concat(flags, 0);
   return result = add(all);
@@ -72,6 +71,20 @@ Value* RowSets::count(Builder& b, const Rows* rows) {
   if (count == nullptr)
     count = b.cast(b.along(b.cast(rows->are_real, DType::f32), AxisFunction::sum, 0), DType::i64);
   return count;
+}
+
+Value* RowSets::checked(Builder& b, const Rows* rows, Value* indices) {
+  Value*& result = checked_[{rows, indices}];
+  if (result != nullptr) return result;
+  Value* real = b.reshape(count(b, rows), {});
+  Value* zero = b.filled(0, DType::i64);
+  Value* stated = b.cast(indices, DType::i64);
+  Value* index = b.choose(b.compare(BinaryKind::less, stated, zero), b.plus(stated, real), stated);
+  Value* is_inside =
+      b.exact_binary(BinaryKind::min, b.compare(BinaryKind::less_or_equal, zero, index),
+                     b.compare(BinaryKind::less, index, real));
+  return result =
+             b.choose(is_inside, index, b.filled(static_cast<double>(rows->bound()), DType::i64));
 }
 
 Index RowSets::symbol(const Rows* rows) {
@@ -94,6 +107,7 @@ Tensor RowSets::bounds(const Tensor& symbols) const {
 }
 
 Value* with_spare_rows(Builder& b, const Twin& x, double fill) {
+  if (x.rows == nullptr) return x.data;
   return b.choose(b.spread(x.rows->are_real, x.axis, x.data->rank()), x.data,
                   b.filled(fill, x.data->dtype()));
 }
@@ -102,6 +116,13 @@ Twin own_rows(Builder& b, const Rows* rows) {
   // Not a constant, whose every broadcast would be computed and kept.
   Value* numbers = b.times(onnx::counted(b, {rows->bound()}), b.cast(rows->are_real, DType::i64));
   return {.data = numbers, .rows = rows, .holds_own_rows = true};
+}
+
+Twin first_rows(Builder& b, RowSets& sets, const Twin& x, Index most) {
+  const Rows* rows = sets.first(b, x.rows, most);
+  if (x.rows->lead) return {b.slice(x.data, x.axis, 0, rows->bound()), rows, x.axis, x.into};
+  Value* real_first = b.top_k(b.cast(x.rows->are_real, DType::f32), 0, rows->bound());
+  return {onnx::call(b, "Gather", {x.data, real_first}, {{"axis", x.axis}}), rows, x.axis, x.into};
 }
 
 const Twin& Call::input(std::size_t index) const {

@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,23 +14,28 @@
 
 namespace tercel::bounds {
 
+/// As many as a detector has proposals.
+inline constexpr Index few_rows = 2048;
+
+/// Past this many elements, spare rows could cost more than the reference does. Floats count that
+/// far exactly.
+inline constexpr Index largest_twin = Index{1} << 24;
+
+struct Elastic;
+
 /// Values with the same Rows have the same size when the model runs.
 struct Rows {
   Value* are_real;
   bool lead = false;  ///< The real rows come first.
 
-  /// Whether the model itself limits their number, and how many suppressions they have come
-  /// through.
-  bool are_capped = false;
-  int suppressions = 0;
+  bool are_capped = false;  ///< The model itself limits their number.
 
   const Rows* first_of = nullptr;  ///< These are as many as those, up to the bound.
 
   Index bound() const { return are_real->size(); }
 
-  /// Whether layers should compute the spare rows too. An R-CNN nearly always has all the proposals
-  /// that it allows, but few of the detections. Other layers get plans while the model runs.
-  bool suit_layers() const { return are_capped && suppressions <= 1 && bound() <= 2048; }
+  /// Whether layers should take the spare rows too. Others get plans while the model runs.
+  bool suit_layers() const { return are_capped && bound() <= few_rows; }
 };
 
 struct Twin {
@@ -43,6 +49,9 @@ struct Twin {
 
   /// For a shape, and what is made of one: its contents, with a `RowSets::symbol` for each count.
   Tensor symbols;
+
+  /// Instead of all the above, for a tensor whose sizes have no bound: see elastic.h.
+  std::shared_ptr<const Elastic> elastic;
 
   bool has_true_values() const { return into == nullptr || into->lead; }
 
@@ -69,9 +78,13 @@ class RowSets {
   /// An i64 [1].
   Value* count(Builder& b, const Rows* rows);
 
+  /// Indices among leading rows, counted from the front, and past the bound unless they are real.
+  Value* checked(Builder& b, const Rows* rows, Value* indices);
+
   /// A number that no size is, which stands for the count.
   Index symbol(const Rows* rows);
   const Rows* named_by(Index symbol) const;
+  bool is_count(Index size) const { return named_by(size) != nullptr; }
 
   /// With each symbol replaced by its bound.
   Tensor bounds(const Tensor& symbols) const;
@@ -83,6 +96,7 @@ class RowSets {
   std::map<std::pair<const Rows*, Index>, const Rows*> repeats_;
   std::map<std::vector<std::pair<const Rows*, Index>>, const Rows*> joins_;
   std::map<const Rows*, Value*> counts_;
+  std::map<std::pair<const Rows*, const Value*>, Value*> checked_;
   std::vector<const Rows*> named_;
 };
 
@@ -92,8 +106,32 @@ Value* with_spare_rows(Builder& b, const Twin& x, double fill);
 /// Each real row's number.
 Twin own_rows(Builder& b, const Rows* rows);
 
+/// The first real rows of `x`, up to `most`, moved to the front.
+Twin first_rows(Builder& b, RowSets& sets, const Twin& x, Index most);
+
+/// What a graph shares with the bodies in it.
+struct Nest {
+  bool is_for_gpu = false;
+  std::size_t nodes_in_bodies = 0;
+};
+
+/// The work on one graph.
+struct Site {
+  Graph& graph;
+  Nest& nest;
+  RowSets sets;
+  Twins layer_inputs;  ///< Those with spare rows.
+};
+
+/// Runs the whole pass. `given` has twins for some values without types.
+void bound_graph(Site& site, const std::map<const Value*, Twin>& given = {});
+
+/// chunks.cpp: has the layers from `input` on run in a loop that ends with the real rows.
+void skip_spare_rows(Site& site, const Twin& input);
+
 /// One node, whose inputs all have twins.
 struct Call {
+  Site& site;
   Builder& b;
   RowSets& sets;
   const Node& node;
@@ -115,6 +153,13 @@ struct Call {
 
 // carry.cpp: operators that treat each row alone.
 Twins carry_rows(const Call& call);
+
+// control.cpp: operators whose bodies become plans. A twin that they give may have no type.
+Twins bound_branch(const Call& call);
+Twins bound_loop(const Call& call);
+
+// elastic.cpp: operators that resize, crop or fill to sizes which they are told while running.
+Twins follow_elastic(const Call& call);
 
 // sizes.cpp: operators that give or take counts.
 Twins bound_shape(const Call& call);
