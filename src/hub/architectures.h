@@ -16,4 +16,7 @@ Model build_resnet(const Checkpoint& weights);
 /// DETR with a ResNet body, for pictures of one size.
 Model build_detr(const Checkpoint& weights, Index attention_heads, Index height, Index width);
 
+/// DINOv2 up to its embedding of a square picture.
+Model build_dinov2(const Checkpoint& weights, Index attention_heads, Index side);
+
 }  // namespace tercel::hub

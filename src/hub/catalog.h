@@ -23,6 +23,8 @@ inline constexpr std::array catalog{
               "Apache-2.0", "classify", "ImageNet, 102 MB"},
     ShortName{"detr-resnet-50", "facebook/detr-resnet-50",
               "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "Apache-2.0", "detect", "COCO, 167 MB"},
+    ShortName{"dinov2-small", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+              "Apache-2.0", "predict", "Embeddings, 88 MB"},
 };
 
 /// The names of ImageNet's 1000 classes, fetched once. Empty if they cannot be had.

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/error.h"
+#include "base/text.h"
 #include "hub/architectures.h"
+#include "hub/transformer_writer.h"
 
 namespace tercel::hub {
 namespace {
@@ -26,53 +27,16 @@ Tensor position_waves(Index rows, Index columns, Index features) {
   return Tensor::from({rows * columns, 2 * half}, waves);
 }
 
-/// Tokens are [batch, count, features] throughout. Each sublayer is added to its input, then
-/// normalised.
-struct TransformerWriter {
-  ModelBuilder& onnx;
-  const Checkpoint& weights;
-  Index features;
-  Index heads;
-
-  Value* vector(const std::string& name) const { return onnx.constant(weights.at(name, 1)); }
-  Value* add(Value* a, Value* b) const { return onnx.add_stated("Add", {a, b}); }
-  Value* transpose(Value* x, Shape axes) const {
-    return onnx.add_stated("Transpose", {x}, {{"perm", std::move(axes)}});
-  }
-  Value* reshape(Value* x, const Shape& shape) const {
-    return onnx.add_stated("Reshape", {x, onnx.integers(shape)});
-  }
-
-  Value* linear(const std::string& name, Value* x) const {
-    onnx.begin_layer(name);
-    const Tensor& matrix = weights.at(name + ".weight", 2);
-    const Tensor by_input = matrix.gathered(Layout::row_major(matrix.shape()).transposed({1, 0}));
-    return add(onnx.add_stated("MatMul", {x, onnx.constant(by_input)}), vector(name + ".bias"));
-  }
-
-  Value* norm(const std::string& name, Value* x) const {
-    onnx.begin_layer(name);
-    return onnx.add_stated("LayerNormalization",
-                           {x, vector(name + ".weight"), vector(name + ".bias")});
-  }
-
+/// Each sublayer is added to its input, then normalised.
+struct DetrWriter : TransformerWriter {
   /// Positions are added to queries and keys, but not to values.
   Value* attend(const std::string& name, Value* x, Value* positions, Value* source,
                 Value* source_positions) const {
-    const auto by_head = [&](const char* projection, Value* tokens, Shape axes) {
-      Value* split = reshape(linear(name + projection, tokens), {0, 0, heads, features / heads});
-      return transpose(split, std::move(axes));
-    };
     Value* placed = add(x, positions);
     Value* placed_source = source == x ? placed : add(source, source_positions);
-    Value* queries = by_head(".q_proj", placed, {0, 2, 1, 3});
-    Value* keys = by_head(".k_proj", placed_source, {0, 2, 3, 1});
-    Value* values = by_head(".v_proj", source, {0, 2, 1, 3});
-    const float scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(features));
-    Value* scores =
-        onnx.add_stated("Mul", {onnx.add_stated("MatMul", {queries, keys}), onnx.scalar(scale)});
-    Value* mixed = onnx.add_stated("MatMul", {onnx.add_stated("Softmax", {scores}), values});
-    mixed = reshape(transpose(mixed, {0, 2, 1, 3}), {0, 0, features});
+    Value* queries = linear(name + ".q_proj", placed);
+    Value* keys = linear(name + ".k_proj", placed_source);
+    Value* mixed = attention(queries, keys, linear(name + ".v_proj", source));
     return norm(name + "_layer_norm", add(x, linear(name + ".out_proj", mixed)));
   }
 
@@ -99,16 +63,12 @@ Model build_detr(const Checkpoint& weights, Index attention_heads, Index height,
   const Tensor& queries = weights.at("model.query_position_embeddings.weight", 2);
   const Index count = queries.shape()[0];
   const Index features = queries.shape()[1];
-  if (attention_heads < 1) fail("a DETR needs attention heads, and the config gives none");
   ModelBuilder onnx;
-  const TransformerWriter writer{onnx, weights, features, attention_heads};
+  const DetrWriter writer{{onnx, weights, features, attention_heads}};
 
   Value* x = onnx.add_input("pixel_values", {3, height, width});
   x = add_resnet_body(onnx, weights, "model.backbone.conv_encoder.model.", x);
-  onnx.begin_layer("model.input_projection");
-  x = onnx.add_stated("Conv", {x, onnx.constant(weights.at("model.input_projection.weight", 4)),
-                               writer.vector("model.input_projection.bias")});
-  x = writer.transpose(writer.reshape(x, {0, features, -1}), {0, 2, 1});
+  x = writer.tokens("model.input_projection", x, 1);
   Value* positions =
       onnx.constant(position_waves(ceil_div(height, stride), ceil_div(width, stride), features));
   Value* memory = writer.stack("model.encoder", x, positions);

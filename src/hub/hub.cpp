@@ -46,10 +46,19 @@ std::optional<Source> fetch_checkpoint(Repository& repository, const Json& confi
        !says("downsample_in_first_stage", {true}) && !says("downsample_in_bottleneck", {true}));
   const bool is_detr = says("model_type", {"detr"}) && says("activation_function", {"relu"}) &&
                        says("position_embedding_type", {"sine"}) && !says("dilation", {true});
-  const auto path = is_resnet || is_detr ? repository.fetch("model.safetensors") : std::nullopt;
+  const bool is_dinov2 = says("architectures", {Json::array({"Dinov2Model"})}) &&
+                         says("hidden_act", {"gelu"}) && says("layer_norm_eps", {1e-6}) &&
+                         !says("use_swiglu_ffn", {true});
+  if (!is_resnet && !is_detr && !is_dinov2) return std::nullopt;
+  const auto path = repository.fetch("model.safetensors");
   if (!path) return std::nullopt;
   const Checkpoint weights(*path);
   if (is_resnet) return Source{build_resnet(weights), {*path}};
+  if (is_dinov2) {
+    constexpr Index crop = 224;  // What Transformers' processor for it gives.
+    return Source{build_dinov2(weights, as_integer(member(config, "num_attention_heads")), crop),
+                  {*path}};
+  }
   constexpr Index side = 800;  // The shorter one of the pictures that it is evaluated on.
   return Source{
       build_detr(weights, as_integer(member(config, "encoder_attention_heads")), side, side),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import resource
 import struct
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -318,3 +320,48 @@ def test_a_resnet_is_written_from_its_weights(tercel, hub):
     publish(hub, "config.json", config, "timm/resnet18.a1_in1k")
     publish(hub, "model.safetensors", safetensors(tensors), "timm/resnet18.a1_in1k")
     assert best(tercel, "resnet-18")["score"] == pytest.approx(1 / (1 + 2 / np.e**2), abs=2e-3)
+
+
+def test_dinov2_is_written_from_its_weights(tercel, hub):
+    """One layer, against the same in NumPy. The photo is plain, so only positions tell its patches
+    apart."""
+    random, width, layer = np.random.default_rng(0), 8, "encoder.layer.0."
+    shapes = {
+        "embeddings.cls_token": (1, 1, width),
+        "embeddings.position_embeddings": (1, 1 + 5 * 5, width),
+        "embeddings.patch_embeddings.projection.weight": (width, 3, 56, 56),
+        "embeddings.patch_embeddings.projection.bias": width,
+    }
+    products = [f"attention.attention.{it}" for it in ("query", "key", "value")]
+    for name in [*products, "attention.output.dense", "mlp.fc1", "mlp.fc2"]:
+        shapes |= {f"{layer}{name}.weight": (width, width), f"{layer}{name}.bias": width}
+    for name in (f"{layer}norm1", f"{layer}norm2", "layernorm"):
+        shapes |= {f"{name}.weight": width, f"{name}.bias": width}
+    shapes |= {f"{layer}layer_scale{i}.lambda1": width for i in (1, 2)}
+    w = {name: random.normal(0, 0.5, shape) for name, shape in shapes.items()}
+    w["embeddings.patch_embeddings.projection.weight"] /= 56
+    config = {"architectures": ["Dinov2Model"], "hidden_act": "gelu", "layer_norm_eps": 1e-6}
+    publish(hub, "config.json", config | {"num_attention_heads": 2}, "facebook/dinov2-small")
+    publish(hub, "model.safetensors", safetensors(w), "facebook/dinov2-small")
+    photo = plain_picture(tercel.folder / "red.png", (255, 0, 0))
+    flags = ["--mean", 0, "--std", 255, "--precision", "fp32"]
+    [line] = tercel.json("predict", "dinov2-small", photo, *flags)
+
+    def linear(name, x):
+        return x @ w[f"{layer}{name}.weight"].T + w[f"{layer}{name}.bias"]
+
+    def norm(name, x):
+        standard = (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)
+        return standard * w[f"{name}.weight"] + w[f"{name}.bias"]
+
+    [first], [positions], filters, bias = list(w.values())[:4]
+    grid = cv2.resize(positions[1:].reshape(5, 5, -1), (4, 4), interpolation=cv2.INTER_CUBIC)
+    x = np.r_[first + positions[0], grid.reshape(16, -1) + filters[:, 0].sum((1, 2)) + bias]
+    q, k, v = (linear(it, norm(f"{layer}norm1", x)).reshape(17, 2, 4) for it in products)
+    shares = np.exp(np.einsum("ihc,jhc->hij", q, k) / 2)
+    mixed = np.einsum("hij,jhc->ihc", shares / shares.sum(2, keepdims=True), v).reshape(17, -1)
+    x = x + linear("attention.output.dense", mixed) * w[f"{layer}layer_scale1.lambda1"]
+    y = linear("mlp.fc1", norm(f"{layer}norm2", x))
+    y = linear("mlp.fc2", y * (1 + np.vectorize(math.erf)(y / 2**0.5)) / 2)
+    wanted = norm("layernorm", x + y * w[f"{layer}layer_scale2.lambda1"])[0]
+    np.testing.assert_allclose(line["embedding"], wanted / np.linalg.norm(wanted), atol=1e-4)
