@@ -1,5 +1,6 @@
 if(NOT TERCEL_CUDA)
-  tercel_layer(cuda USES runtime SOURCES without_cuda.cpp without_video_decoder.cpp)
+  tercel_layer(cuda USES runtime SOURCES without_cuda.cpp without_video_decoder.cpp
+                                         without_jetson_surfaces.cpp)
   return()
 endif()
 
@@ -11,6 +12,15 @@ list(FILTER sources EXCLUDE REGEX "/without_[a-z_]+\\.cpp$")
 find_path(FFNVCODEC_INCLUDE_DIR ffnvcodec/dynlink_nvcuvid.h)
 if(NOT FFNVCODEC_INCLUDE_DIR)
   list(TRANSFORM sources REPLACE "/video_decoder.cpp$" "/without_video_decoder.cpp")
+endif()
+
+# Likewise for the library of a Jetson's video buffers.
+find_path(JETSON_INCLUDE_DIR nvbufsurface.h PATHS /usr/src/jetson_multimedia_api/include)
+find_path(EGL_INCLUDE_DIR EGL/egl.h PATHS /usr/src/jetson_multimedia_api/include)
+if(JETSON_INCLUDE_DIR AND EGL_INCLUDE_DIR)
+  include_directories(SYSTEM ${JETSON_INCLUDE_DIR} ${EGL_INCLUDE_DIR})
+else()
+  list(TRANSFORM sources REPLACE "/jetson_surfaces.cpp$" "/without_jetson_surfaces.cpp")
 endif()
 
 tercel_layer(cuda USES gpu SOURCES ${sources})

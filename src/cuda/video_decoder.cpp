@@ -7,11 +7,10 @@
 
 #include <cmath>
 #include <exception>
-#include <mutex>
 #include <utility>
 
 #include "base/late_library.h"
-#include "cuda/device.h"
+#include "cuda/frame_pool.h"
 
 namespace tercel::cuda {
 namespace {
@@ -43,33 +42,6 @@ void destroy_decoder(CUvideodecoder decoder) { cuvid().destroy_decoder(decoder);
 void check_driver(CUresult status, const char* doing) {
   check(static_cast<cudaError_t>(status), doing);
 }
-
-/// Memory for frames of one size. The decoder has only a few surfaces of its own, so each frame is
-/// copied out, which takes microseconds, and can then be kept for as long as its owner likes.
-class FramePool : public std::enable_shared_from_this<FramePool> {
- public:
-  explicit FramePool(Index frame_bytes) : frame_bytes_(frame_bytes) {}
-
-  std::shared_ptr<std::byte> take() {
-    const std::lock_guard lock(mutex_);
-    if (free_.empty()) {
-      free_.reserve(all_.size() + 1);  // So that giving one back cannot fail.
-      free_.push_back(all_.emplace_back(allocate_device(frame_bytes_)).get());
-    }
-    std::byte* frame = free_.back();
-    free_.pop_back();
-    return {frame, [pool = shared_from_this()](std::byte* given) {
-              const std::lock_guard giving(pool->mutex_);
-              pool->free_.push_back(given);
-            }};
-  }
-
- private:
-  Index frame_bytes_;
-  std::mutex mutex_;
-  std::vector<DeviceMemory> all_;
-  std::vector<std::byte*> free_;
-};
 
 /// By H.273's numbers. A stream that names none gets what players assume.
 ColorMatrix matrix_of(const CUVIDEOFORMAT& format, int height) {
@@ -156,21 +128,7 @@ class NvDecoder final : public VideoDecoder {
   /// The frames of any sequence before have all been shown. Returns the number of surfaces.
   int begin_sequence(const CUVIDEOFORMAT& format) {
     const auto [left, top, right, bottom] = format.display_area;
-    const int width = right - left, height = bottom - top;
-    require_plain_frames(format, width, height);
-    const auto row_bytes = static_cast<std::size_t>(round_up(width, device_alignment));
-    if (width != layout_.width || height != layout_.height) {
-      pool_ = std::make_shared<FramePool>(row_bytes * (height + ceil_div(height, 2)));
-    }
-    layout_ = {.width = width,
-               .height = height,
-               .row_bytes = row_bytes,
-               .chroma = {.row_bytes = row_bytes,
-                          .interleaved = true,
-                          .matrix = matrix_of(format, height),
-                          .full_range = format.video_signal_description.video_full_range_flag != 0},
-               .memory = Memory::device,
-               .gpu = gpu_.ordinal};
+    require_plain_frames(format, right - left, bottom - top);
     const CUVIDEOFORMAT before = std::exchange(format_, format);
     if (format.coded_width != before.coded_width || format.coded_height != before.coded_height ||
         format.min_num_decode_surfaces != before.min_num_decode_surfaces) {
@@ -210,9 +168,9 @@ class NvDecoder final : public VideoDecoder {
 
   int show_picture(const CUVIDPARSERDISPINFO& picture) {
     constexpr const char* doing = "fetching a decoded frame";
-    const std::shared_ptr<std::byte> memory = pool_->take();
-    auto* luma = reinterpret_cast<std::uint8_t*>(memory.get());
-    std::uint8_t* chroma = luma + layout_.row_bytes * layout_.height;
+    const auto [left, top, right, bottom] = format_.display_area;
+    DecodedFrame frame = pool_.take(right - left, bottom - top);
+    ImageView& image = frame.image;
 
     CUVIDPROCPARAMS how{};
     how.progressive_frame = 1;
@@ -220,26 +178,22 @@ class NvDecoder final : public VideoDecoder {
     unsigned long long surface = 0;
     unsigned pitch = 0;
     check_driver(cuvid().map(decoder_.get(), picture.picture_index, &surface, &pitch, &how), doing);
-    const auto copy = [&](std::uint8_t* to, std::size_t first_row, int rows) {
-      const auto* from = reinterpret_cast<const std::uint8_t*>(surface) + first_row * pitch;
-      return cudaMemcpy2DAsync(to, layout_.row_bytes, from + format_.display_area.left, pitch,
-                               round_up(layout_.width, 2), rows, cudaMemcpyDeviceToDevice,
-                               stream_.get());
+    const auto* corner = reinterpret_cast<const std::uint8_t*>(surface) + left;
+    const auto [luma, chroma] = planes_of(image);
+    const auto copy = [&](const FramePlane& to, std::size_t first_row) {
+      return to.copy_from(corner + first_row * pitch, pitch, stream_.get());
     };
-    const int top = format_.display_area.top;
-    const std::array steps{
-        copy(luma, top, layout_.height),
-        copy(chroma, format_.coded_height + top / 2, ceil_div(layout_.height, 2)),
-        cudaStreamSynchronize(stream_.get())};
+    const std::array steps{copy(luma, top), copy(chroma, format_.coded_height + top / 2),
+                           cudaStreamSynchronize(stream_.get())};
     check_driver(cuvid().unmap(decoder_.get(), surface), doing);
     for (const cudaError_t status : steps) check(status, doing);
 
     const auto [frames, seconds] = format_.frame_rate;
-    DecodedFrame& frame = shown_.emplace_back(
-        DecodedFrame{layout_, memory, picture.timestamp, seconds > 0 ? 1.0 * frames / seconds : 0});
-    frame.image.pixels = luma;
-    frame.image.chroma.u = chroma;
-    frame.image.chroma.v = chroma + 1;
+    frame.time = picture.timestamp;
+    frame.rate = seconds > 0 ? 1.0 * frames / seconds : 0;
+    image.chroma.matrix = matrix_of(format_, image.height);
+    image.chroma.full_range = format_.video_signal_description.video_full_range_flag != 0;
+    shown_.push_back(std::move(frame));
     return 1;
   }
 
@@ -248,8 +202,7 @@ class NvDecoder final : public VideoDecoder {
   std::unique_ptr<void, DestroyWith<destroy_decoder>> decoder_;
   std::unique_ptr<void, DestroyWith<destroy_parser>> parser_;
   CUVIDEOFORMAT format_{};
-  ImageView layout_;  ///< Of the sequence's frames, without their addresses.
-  std::shared_ptr<FramePool> pool_;
+  FramePool pool_{gpu_.ordinal};
   std::vector<DecodedFrame> shown_;
   std::exception_ptr error_;
 };

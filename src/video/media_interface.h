@@ -42,12 +42,13 @@ struct Packet {
   bool states_colours = false;  ///< In the chroma of its sample's image.
 };
 
-/// A decoded frame or a packet, whose bytes last as long as it does.
+/// A decoded frame, a packet or a Jetson's surface, whose bytes last as long as it does.
 struct Sample {
   virtual ~Sample() = default;
 
   ImageView image;
   Packet packet;
+  void* surface = nullptr;  ///< An NvBufSurface, for a frame in NVMM. Its image has only a size.
   bool has_full_chroma = false;  ///< A U and a V for each pixel, which ImageView cannot say.
   double seconds = -1;           ///< Negative if it has no time.
   double rate = 0;
@@ -112,7 +113,7 @@ struct MediaModule {
 };
 
 /// The name of the module's one function, which starts GStreamer and gives null if it cannot.
-inline constexpr const char* media_entry = "tercel_media_module_4";
+inline constexpr const char* media_entry = "tercel_media_module_5";
 using MediaEntry = const MediaModule*();
 
 }  // namespace tercel::video

@@ -200,7 +200,31 @@ TEST_F(GpuReader, SoftwareTakesOverWhereTheGpuStops) {
     }
   }
   ASSERT_EQ(notes.size(), 1);
-  EXPECT_TRUE(notes[0].ends_with("the GPU cannot: it has had enough"));
+  EXPECT_TRUE(notes[0].ends_with("the GPU cannot take them: it has had enough"));
+}
+
+TEST_F(GpuReader, AJetsonsBuffersAreSurfacesUntilOneIsRefused) {
+  if (!has_gstreamer()) GTEST_SKIP() << "there is no GStreamer";
+  std::ofstream(folder / "surfaces") << "ABCDEF";
+  const Launch launch{
+      "filesrc name=source blocksize=1 ! "
+      "video/x-raw(memory:NVMM),format=NV12,width=200,height=150,framerate=25/1 ! "
+      "appsink name=tercel sync=false",
+      {{"source", "location", folder / "surfaces"}}};
+  std::string seen;
+  const auto copy = [&](void* surface, int width, int height) {
+    if (seen.size() == 3) fail("it has had enough");
+    seen += *static_cast<char*>(surface);
+    return cuda::DecodedFrame{{.width = width, .height = height, .memory = Memory::device}};
+  };
+  const Address address = write("clip.h264");
+  const std::vector<VideoFrame> all = read_all(surface_reader(
+      address, settings, launch, [&] { return copy; }, media_reader(address, settings)));
+  ASSERT_EQ(all.size(), frames);
+  EXPECT_EQ(seen, "ABC");
+  EXPECT_EQ(std::tuple(all[2].image.width, all[2].image.memory), std::tuple(200, Memory::device));
+  expect_pcm_pixels(all[3].image, 3, width_of(3), height_of(3));
+  EXPECT_EQ(notes.size(), 1);
 }
 
 TEST_F(GpuReader, FramesKeepTheirPixelsAndTimesThroughAChangeOfSize) {

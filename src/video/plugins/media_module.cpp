@@ -17,20 +17,52 @@
 namespace tercel::video {
 namespace {
 
-class MappedSample final : public Sample {
- public:
-  MappedSample(GstBuffer* buffer, const GstVideoInfo& format)
-      : buffer_(gst_buffer_ref(buffer)), frame_(buffer, format, GST_MAP_READ) {
-    image = frame_.image();
-    has_full_chroma = GST_VIDEO_INFO_FORMAT(&format) == GST_VIDEO_FORMAT_Y444;
+class FrameSample : public Sample {
+ protected:
+  FrameSample(GstBuffer* buffer, const GstVideoInfo& format) : buffer_(gst_buffer_ref(buffer)) {
     if (GST_BUFFER_PTS_IS_VALID(buffer)) seconds = static_cast<double>(buffer->pts) / GST_SECOND;
     rate = static_cast<double>(format.fps_n) / format.fps_d;
   }
 
+  GstBuffer* held() const { return buffer_.get(); }
+
  private:
   Owned<GstBuffer> buffer_;
+};
+
+class MappedSample final : public FrameSample {
+ public:
+  MappedSample(GstBuffer* buffer, const GstVideoInfo& format)
+      : FrameSample(buffer, format), frame_(buffer, format, GST_MAP_READ) {
+    image = frame_.image();
+    has_full_chroma = GST_VIDEO_INFO_FORMAT(&format) == GST_VIDEO_FORMAT_Y444;
+  }
+
+ private:
   MappedFrame frame_;
 };
+
+/// A buffer in NVMM maps to its NvBufSurface, and not to pixels.
+class SurfaceSample final : public FrameSample {
+ public:
+  SurfaceSample(GstBuffer* buffer, const GstVideoInfo& format) : FrameSample(buffer, format) {
+    if (gst_buffer_map(buffer, &map_, GST_MAP_READ)) surface = map_.data;
+    image = {.width = format.width, .height = format.height};
+  }
+  SurfaceSample(const SurfaceSample&) = delete;
+  SurfaceSample& operator=(const SurfaceSample&) = delete;
+  ~SurfaceSample() override {
+    if (surface != nullptr) gst_buffer_unmap(held(), &map_);
+  }
+
+ private:
+  GstMapInfo map_{};
+};
+
+bool is_in_nvmm(GstSample* sample) {
+  const GstCapsFeatures* features = gst_caps_get_features(gst_sample_get_caps(sample), 0);
+  return gst_caps_features_contains(features, "memory:NVMM") != 0;
+}
 
 /// Where a sample ends in its stream, if that is known.
 GstClockTime end_of(GstSample* sample) {
@@ -151,11 +183,13 @@ class GstreamerPipeline final : public MediaPipeline {
     const Owned<GstSample> pulled(gst_app_sink_try_pull_sample(GST_APP_SINK(end_.get()), patience));
     if (!pulled) return reported == Outcome::waiting ? news(GST_MSECOND) : reported;
     reached_ = end_of(pulled.get());
+    const bool is_surface = is_in_nvmm(pulled.get());
+    if (const char* work =
+            gives_packets_ || is_surface ? extra_work_for(pulled.get(), end_.get()) : nullptr) {
+      error_ = work;
+      return Outcome::declined;
+    }
     if (gives_packets_) {
-      if (const char* work = extra_work_for(pulled.get(), end_.get())) {
-        error_ = work;
-        return Outcome::declined;
-      }
       sample = packet_of(pulled.get());
       return Outcome::done;
     }
@@ -163,8 +197,16 @@ class GstreamerPipeline final : public MediaPipeline {
     if (!read_format(format, gst_sample_get_caps(pulled.get()))) {
       return fail("its frames have no format");
     }
-    auto mapped = std::make_unique<MappedSample>(gst_sample_get_buffer(pulled.get()), format);
-    if (mapped->image.pixels == nullptr) return fail(MappedFrame::unreadable);
+    GstBuffer* buffer = gst_sample_get_buffer(pulled.get());
+    std::unique_ptr<Sample> mapped;
+    if (is_surface) {
+      mapped = std::make_unique<SurfaceSample>(buffer, format);
+    } else {
+      mapped = std::make_unique<MappedSample>(buffer, format);
+    }
+    if (mapped->image.pixels == nullptr && mapped->surface == nullptr) {
+      return fail(MappedFrame::unreadable);
+    }
     sample = mapped.release();
     return Outcome::done;
   }
@@ -280,7 +322,7 @@ MediaPipeline* create_pipeline() { return new GstreamerPipeline; }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const MediaModule* tercel_media_module_4() {
+extern "C" [[gnu::visibility("default")]] const MediaModule* tercel_media_module_5() {
   static constexpr MediaModule module{has_element, create_pipeline, start_rtsp_server};
   return gst_init_check(nullptr, nullptr, nullptr) ? &module : nullptr;
 }

@@ -51,9 +51,10 @@ class BareFile final : public Packets {
   cuda::VideoCodec codec_;
 };
 
-class Demultiplexer final : public Packets {
+/// Or surfaces, if that is what the pipeline gives.
+class PipelineSamples final : public Packets {
  public:
-  explicit Demultiplexer(const Launch& launch) : pipeline_(start_pipeline(launch)) {}
+  explicit PipelineSamples(const Launch& launch) : pipeline_(start_pipeline(launch)) {}
 
   std::unique_ptr<Sample> next(Reader& reader) override {
     reader.is_live = pipeline_->is_live();
@@ -147,6 +148,31 @@ class HardwareReader final : public Reader {
   std::optional<Chroma> container_colours_;
 };
 
+class SurfaceReader final : public Reader {
+ public:
+  SurfaceReader(const Launch& launch, std::function<cuda::CopySurface()> create_copier)
+      : samples_(launch), create_copier_(std::move(create_copier)) {}
+
+  std::optional<VideoFrame> read() override {
+    const std::unique_ptr<Sample> sample = samples_.next(*this);
+    has_ended = samples_.have_ended;
+    if (!sample) return std::nullopt;
+    rate = plausible_rate(sample->rate);
+    try {
+      if (!copy_) copy_ = create_copier_();
+      cuda::DecodedFrame frame = copy_(sample->surface, sample->image.width, sample->image.height);
+      return VideoFrame{frame.image, 0, sample->seconds, std::move(frame.owner)};
+    } catch (const Error& error) {
+      throw Declined(error.what());
+    }
+  }
+
+ private:
+  PipelineSamples samples_;
+  std::function<cuda::CopySurface()> create_copier_;
+  cuda::CopySurface copy_;
+};
+
 /// Reads with `first` until that is declined, and then with what `fall_back` opens.
 class FallingBack final : public Reader {
  public:
@@ -177,6 +203,24 @@ class FallingBack final : public Reader {
   Index repeats_ = 0;  ///< A file starts again, and so many of its frames have been given.
 };
 
+/// Once `on_gpu` has been declined, later passes and connections do not try it.
+OpenReader falling_back(const Address& address, const SourceSettings& settings, OpenReader on_gpu,
+                        OpenReader in_software) {
+  const auto is_declined = std::make_shared<bool>(false);
+  const auto fall_back = [=, note = settings.options.on_note](const Declined& reason) {
+    *is_declined = true;
+    if (note) {
+      note(text("{}: its frames pass through the host, since the GPU cannot take them: {}",
+                address.shown, reason.what()));
+    }
+    return in_software();
+  };
+  return [=, on_gpu = std::move(on_gpu),
+          in_software = std::move(in_software)]() -> std::unique_ptr<Reader> {
+    return *is_declined ? in_software() : std::make_unique<FallingBack>(on_gpu(), fall_back);
+  };
+}
+
 }  // namespace
 
 OpenReader gpu_reader(const Address& address, const SourceSettings& settings,
@@ -187,27 +231,25 @@ OpenReader gpu_reader(const Address& address, const SourceSettings& settings,
       coded_source(address, settings.options,
                    "parsebin name=tercel_demuxer "
                    "appsink name=tercel sync=false max-buffers=8 enable-last-sample=false");
-  const auto is_declined = std::make_shared<bool>(false);
-  const auto fall_back = [=, note = settings.options.on_note](const Declined& reason) {
-    *is_declined = true;
-    if (note) {
-      note(
-          text("{}: GStreamer decodes it, since the GPU cannot: {}", address.shown, reason.what()));
-    }
-    return in_software();
-  };
-  return [=, create_decoder = std::move(create_decoder),
-          in_software = std::move(in_software)]() -> std::unique_ptr<Reader> {
-    if (*is_declined) return in_software();
+  const auto open = [=, create_decoder = std::move(create_decoder)] {
     std::unique_ptr<Packets> source;
     if (bare_codec) {
       source = std::make_unique<BareFile>(address.target, *bare_codec);
     } else {
-      source = std::make_unique<Demultiplexer>(packets);
+      source = std::make_unique<PipelineSamples>(packets);
     }
-    return std::make_unique<FallingBack>(
-        std::make_unique<HardwareReader>(std::move(source), create_decoder), fall_back);
+    return std::make_unique<HardwareReader>(std::move(source), create_decoder);
   };
+  return falling_back(address, settings, open, std::move(in_software));
+}
+
+OpenReader surface_reader(const Address& address, const SourceSettings& settings, Launch surfaces,
+                          std::function<cuda::CopySurface()> create_copier,
+                          OpenReader in_software) {
+  const auto open = [surfaces = std::move(surfaces), create_copier = std::move(create_copier)] {
+    return std::make_unique<SurfaceReader>(surfaces, create_copier);
+  };
+  return falling_back(address, settings, open, std::move(in_software));
 }
 
 }  // namespace tercel::video

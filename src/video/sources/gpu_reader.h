@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cuda/video_decoder.h"
+#include "cuda/jetson_surfaces.h"
+#include "video/media.h"
 #include "video/sources/reader.h"
 
 namespace tercel::video {
@@ -12,5 +13,9 @@ using CreateDecoder = std::function<std::unique_ptr<cuda::VideoDecoder>(cuda::Vi
 /// stopped, with one note.
 OpenReader gpu_reader(const Address& address, const SourceSettings& settings,
                       CreateDecoder create_decoder, OpenReader in_software);
+
+/// The same for a Jetson, from a pipeline that ends in frames in NVMM.
+OpenReader surface_reader(const Address& address, const SourceSettings& settings, Launch surfaces,
+                          std::function<cuda::CopySurface()> create_copier, OpenReader in_software);
 
 }  // namespace tercel::video

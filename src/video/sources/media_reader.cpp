@@ -1,6 +1,7 @@
 // Video files, cameras, networks and users' pipelines, through GStreamer.
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,12 @@
 
 namespace tercel::video {
 namespace {
+
+constexpr const char* frames_sink =
+    "appsink name=tercel sync=false max-buffers=1 enable-last-sample=false";
+
+/// Without starting GStreamer on other machines, where a bare file needs none.
+bool is_jetson() { return access("/etc/nv_tegra_release", F_OK) == 0 && has_element("nvvidconv"); }
 
 /// GStreamer's own conversion is off by up to 7 levels.
 Image rgb_of_444(const ImageView& planes) {
@@ -148,9 +155,9 @@ OpenReader gstreamer_reader(const Address& address, const SourceSettings& settin
       " ! videoconvert name=tercel_converter ! "
       "capsfilter name=tercel_format caps=video/x-raw,format={{NV12,I420,Y444,RGB}} ! "
       "videoscale add-borders=false ! video/x-raw,pixel-aspect-ratio=1/1{} ! "
-      "videoflip video-direction={} ! "
-      "appsink name=tercel sync=false max-buffers=1 enable-last-sample=false",
-      mode_of(settings.options, false), flip_direction(flip_of(address, settings.options)));
+      "videoflip video-direction={} ! {}",
+      mode_of(settings.options, false), flip_direction(flip_of(address, settings.options)),
+      frames_sink);
   return [launch] { return std::make_unique<MediaReader>(launch); };
 }
 
@@ -159,9 +166,11 @@ bool suits_gpu(const Address& address, const VideoSourceOptions& options) {
   std::error_code ignored;
   const bool is_file = address.kind == Address::Kind::file &&
                        std::filesystem::is_regular_file(address.target, ignored);
-  if (!is_file && address.kind != Address::Kind::rtsp) return false;
+  const bool is_csi = address.kind == Address::Kind::csi && is_jetson();  // A size is its mode.
+  if (!is_file && !is_csi && address.kind != Address::Kind::rtsp) return false;
   const std::string flip = flip_of(address, options);
-  return options.width == 0 && options.height == 0 && (flip.empty() || flip == "none");
+  const bool is_scaled = !is_csi && (options.width != 0 || options.height != 0);
+  return !is_scaled && (flip.empty() || flip == "none");
 }
 
 }  // namespace
@@ -170,10 +179,18 @@ OpenReader media_reader(const Address& address, const SourceSettings& settings) 
   if (!settings.gpu || !suits_gpu(address, settings.options)) {
     return gstreamer_reader(address, settings);
   }
-  return gpu_reader(
-      address, settings,
-      [gpu = *settings.gpu](cuda::VideoCodec codec) { return create_video_decoder(gpu, codec); },
-      [=] { return gstreamer_reader(address, settings)(); });
+  const int gpu = *settings.gpu;
+  const auto in_software = [=] { return gstreamer_reader(address, settings)(); };
+  if (!is_jetson()) {
+    return gpu_reader(
+        address, settings, [=](cuda::VideoCodec codec) { return create_video_decoder(gpu, codec); },
+        in_software);
+  }
+  Launch surfaces = decoding(address, settings);
+  surfaces.description += " ! nvvidconv ! video/x-raw(memory:NVMM),format=NV12 ! ";
+  surfaces.description += frames_sink;
+  return surface_reader(
+      address, settings, surfaces, [=] { return cuda::create_surface_copier(gpu); }, in_software);
 }
 
 }  // namespace tercel::video
