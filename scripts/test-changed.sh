@@ -31,7 +31,7 @@ for file in "${changed[@]}"; do
     src/video/*) folders+=(video) programs+=(analytics deepstream streams) ;;
     src/c_api/*) programs+=(installed released) ;;
     src/dla/* | src/inspect/*) programs+=(dla inspect) ;;
-    docs/tutorial.md) programs+=(tutorial) ;;
+    *.md) programs+=(manual tutorial) ;;
     apps/*) programs+=(command_line doctor lost_files trtexec) ;;
     python/tercel/onnxruntime/* | python/tercel/tensorrt/*) programs+=(python_onnxruntime python_tensorrt) ;;
     python/*) programs+=(jetson python_engine python_operators python_pictures) ;;

@@ -16,8 +16,10 @@ from pictures import Net
 WIDTH, HEIGHT, SIDE = 200, 120, 30
 RED, GREEN = (230, 20, 20), (20, 230, 20)
 
+MODULES = [BUILD / place / "libtercel_gstreamer.so" for place in (".", "../lib/tercel")]
+
 needs_gstreamer = pytest.mark.skipif(
-    not (shutil.which("gst-launch-1.0") and (BUILD / "libtercel_gstreamer.so").exists()),
+    not (shutil.which("gst-launch-1.0") and any(it.exists() for it in MODULES)),
     reason="GStreamer is not installed, or was not built with",
 )
 
