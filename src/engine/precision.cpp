@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "passes/dynamic_layers.h"
 
 namespace tercel {
 
@@ -44,8 +45,8 @@ bool is_quantized(const Model& model) {
 
 bool stores_integer_sums(const Model& model) {
   return std::ranges::any_of(model.graph.nodes(), [](const Node& node) {
-    const std::string& kind = node.source.op_type;
-    return kind == "ConvInteger" || kind == "MatMulInteger" || kind.starts_with("QLinear");
+    return (node.is_one_of("ConvInteger MatMulInteger") && !is_in_dynamic_layer(node)) ||
+           node.source.op_type.starts_with("QLinear");
   });
 }
 

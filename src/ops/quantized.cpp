@@ -102,6 +102,24 @@ void FitGrid::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) con
   }
 }
 
+std::optional<TensorTypes> RoundToGrid::infer(const Operands& inputs) const {
+  return TensorTypes{{DType::f32, inputs.shape(0)}};
+}
+
+void RoundToGrid::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  const auto operand = [&](int i) {
+    return broadcast(inputs.value(i), inputs.shape(0)).to_vector<float>();
+  };
+  const std::vector<float> x = operand(0);
+  const std::vector<float> scales = operand(1);
+  const std::vector<float> zeros = operand(2);
+  const std::span y = outputs[0].mutable_values<float>();
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const float byte = std::clamp(std::nearbyint(x[i] / scales[i]) + zeros[i], 0.0F, 255.0F);
+    y[i] = (byte - zeros[i]) * scales[i];
+  }
+}
+
 bool only_selects(const Operator& op) {
   if (const auto* pool = dynamic_cast<const Pool*>(&op)) {
     return pool->kind == PoolKind::max && !pool->pads_are_zeros;

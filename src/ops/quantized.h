@@ -52,6 +52,15 @@ struct FitGrid final : Primitive {
 /// What FitGrid gives for values from `low` to `high`, which have zero between them.
 std::array<float, 2> grid_spanning(float low, float high);
 
+/// (x, scale, zero) -> what the nearest byte to x stands for, on a grid that is known only while
+/// running. Fusion makes it part of a layer, or else Pointwise steps.
+struct RoundToGrid final : Elementwise<RoundToGrid> {
+  RoundToGrid() = default;
+  std::string describe() const override { return "RoundToGrid"; }
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
 /// A two-dimensional Conv whose input and residual are bytes, and whose output is bytes or f32.
 /// Weights and bias are constants. The weights are i8, and each group has an even number of inputs
 /// if there are several. A depthwise layer, which gains only from the traffic that bytes save, has

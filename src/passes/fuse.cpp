@@ -22,7 +22,8 @@ void fuse(Graph& graph) {
   keep_bytes(graph);
   rewrite(graph, {fuse_layer_between_bytes});
   rewrite(graph, {fuse_layer_after_bytes, add_bytes});
-  rewrite(graph, {spell_out_quantize, spell_out_dequantize, spell_out_convert});
+  rewrite(graph,
+          {spell_out_quantize, spell_out_dequantize, spell_out_round_to_grid, spell_out_convert});
 
   rewrite(graph,
           {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat, split_long_lines});

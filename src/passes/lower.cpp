@@ -5,6 +5,7 @@
 
 #include "ops/exact.h"
 #include "ops/reference.h"
+#include "passes/dynamic_layers.h"
 #include "passes/folding.h"
 #include "passes/keep_bytes.h"
 #include "passes/pipeline.h"
@@ -50,7 +51,7 @@ bool keep_other_types_on_host(Graph& /*graph*/, Node& node) {
 }  // namespace
 
 void expand_to_primitives(Graph& graph) {
-  rewrite(graph, {drop_empty_row_guard});
+  rewrite(graph, {drop_empty_row_guard, expand_dynamic_layer});
   rewrite(graph, {fold_constants, expand_composite, fold_padding_into_window, drop_idle_taps,
                   lift_window_to_two_axes, fold_depth_into_batch, reduce_large_windows,
                   multiply_computed_weights});

@@ -51,6 +51,20 @@ bool spell_out_quantize(Graph& graph, Node& node) {
   return replace_node(graph, node, b.add(chain, inputs));
 }
 
+bool spell_out_round_to_grid(Graph& graph, Node& node) {
+  if (!node.as<RoundToGrid>()) return false;
+  constexpr int scale = 1;
+  constexpr int zero = 2;
+  Pointwise chain;
+  chain.steps = {{.operand = scale, .binary = BinaryKind::divide},
+                 {.unary = {UnaryKind::round}},
+                 {.operand = zero, .binary = BinaryKind::add},
+                 {.unary = {UnaryKind::clip, 0, 255}},
+                 {.operand = zero, .binary = BinaryKind::subtract},
+                 {.operand = scale, .binary = BinaryKind::multiply}};
+  return replace_node(graph, node, Builder(graph, node).add(chain, node.inputs));
+}
+
 /// A cast to or from floats.
 bool spell_out_convert(Graph& graph, Node& node) {
   const auto* convert = node.as<Convert>();

@@ -46,6 +46,7 @@ bool fuse_layer_after_bytes(Graph& graph, Node& node);
 // conversions.cpp
 bool add_bytes(Graph& graph, Node& node);
 bool spell_out_quantize(Graph& graph, Node& node);
+bool spell_out_round_to_grid(Graph& graph, Node& node);
 bool spell_out_convert(Graph& graph, Node& node);
 bool spell_out_dequantize(Graph& graph, Node& node);
 
