@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp layers/*.cpp quantized/*.cpp)
 tercel_layer(cpu USES runtime SOURCES ${sources})
-set_source_files_properties(pictures.cpp quantized/word_weights.cpp PROPERTIES
-  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(blocks.cpp exact.cpp pictures.cpp walk.cpp quantized/word_weights.cpp
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 # micro/ is compiled once for each instruction set, into a namespace of that name. What only one
 # of them has is in a subfolder of its name.

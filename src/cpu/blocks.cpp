@@ -7,11 +7,20 @@ namespace {
 
 /// Calls `visit(element, row, column)` for each element of a block, in its stored type.
 template <class Visit>
-void for_elements(const Block& block, Visit visit) {
+void for_elements(const Block& block, Index rows, Visit visit) {
+  // Copies are known not to change when an element does.
+  const Index columns = block.extent.columns;
+  const Index stride = block.column_stride;
+  const Index* const offsets = block.column_offsets;
   const auto sweep = [&]<class T>(T* elements) {
-    for (Index row = 0; row < block.extent.rows; ++row) {
-      for (Index column = 0; column < block.extent.columns; ++column) {
-        visit(elements[row * block.row_stride + column * block.column_stride], row, column);
+    for (Index row = 0; row < rows; ++row, elements += block.row_stride) {
+      if (offsets != nullptr) {
+#pragma GCC unroll 4
+        for (Index column = 0; column < columns; ++column)
+          visit(elements[offsets[column]], row, column);
+      } else {
+        for (Index column = 0; column < columns; ++column)
+          visit(elements[column * stride], row, column);
       }
     }
   };
@@ -39,19 +48,28 @@ Block::Block(const Frame& frame, const View& view, Index offset, Extent size)
 Rows<const float> Block::read(const Microkernels& micro, float* spare) const {
   if (has_float_rows()) return place(spare);
   const Rows<float> copy{spare, row_stride == 0 ? 0 : extent.columns};
-  if (dtype == DType::f32) {
+  const Index rows = row_stride == 0 ? 1 : extent.rows;
+  if (has_strided_floats()) {
     micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, copy,
-               {row_stride == 0 ? 1 : extent.rows, extent.columns});
+               {rows, extent.columns});
   } else if (has_byte_rows()) {
     micro.widen(0, {reinterpret_cast<const Byte*>(data), row_stride}, copy, extent);
   } else if (has_half_rows()) {
     micro.widen_halves({reinterpret_cast<const std::uint16_t*>(data), row_stride}, copy, extent);
   } else {
-    for_elements(*this, [&](auto element, Index row, Index column) {
+    for_elements(*this, rows, [copy](auto element, Index row, Index column) {
       copy[row][column] = convert<float>(element);
     });
   }
   return copy;
+}
+
+BinaryOperand Block::read_operand(const Microkernels& micro, float* spare) const {
+  if (column_stride != 0 || column_offsets != nullptr || extent.columns <= micro.lanes)
+    return read(micro, spare);
+  Block start = *this;
+  start.extent.columns = micro.lanes;
+  return {start.read(micro, spare), true};
 }
 
 Rows<float> Block::place(float* spare) const {
@@ -64,7 +82,7 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
   if (values.data == floats) return;
   if (has_float_rows()) {
     micro.copy({values.data, values.stride}, {floats, row_stride}, extent);
-  } else if (dtype == DType::f32 && row_stride == 1) {
+  } else if (has_strided_floats() && row_stride == 1) {
     micro.copy({values.data, 1, values.stride}, {floats, column_stride},
                {extent.columns, extent.rows});
   } else if (has_byte_rows()) {
@@ -72,7 +90,7 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
   } else if (has_half_rows()) {
     micro.narrow_to_halves(values, {reinterpret_cast<std::uint16_t*>(data), row_stride}, extent);
   } else {
-    for_elements(*this, [&]<class T>(T& element, Index row, Index column) {
+    for_elements(*this, extent.rows, [values]<class T>(T& element, Index row, Index column) {
       const float value = values[row][column];
       element = convert<T>(std::is_same_v<T, Byte> ? std::nearbyint(value) : value);
     });

@@ -10,19 +10,19 @@
 namespace tercel::cpu {
 namespace {
 
-/// a = function(a, b), with the function chosen outside the loop.
+/// y = function(a, b), with the function chosen outside the loop.
 template <int... Kinds>
-void combine_integers(BinaryKind function, Index* a, const Index* b, Index count,
+void combine_integers(BinaryKind function, const Index* a, const Index* b, Index* y, Index count,
                       std::integer_sequence<int, Kinds...> /*all*/) {
-  using Loop = void (*)(Index*, const Index*, Index);
+  using Loop = void (*)(const Index*, const Index*, Index*, Index);
   const auto loop_for = []<int Kind>(std::integral_constant<int, Kind>) -> Loop {
-    return [](Index* x, const Index* y, Index length) {
+    return [](const Index* left, const Index* right, Index* result, Index length) {
       for (Index i = 0; i < length; ++i)
-        x[i] = apply_to_integers(static_cast<BinaryKind>(Kind), x[i], y[i]);
+        result[i] = apply_to_integers(static_cast<BinaryKind>(Kind), left[i], right[i]);
     };
   };
   const std::array<Loop, binary_kinds> loops{loop_for(std::integral_constant<int, Kinds>())...};
-  loops[static_cast<std::size_t>(function)](a, b, count);
+  loops[static_cast<std::size_t>(function)](a, b, y, count);
 }
 
 /// The views of the output and then the inputs, in the output's shape.
@@ -47,17 +47,22 @@ class IntegerKernel final : public CpuKernel {
       const auto run_of = [&](std::size_t i) {
         return Run(frame, views_[i], starts[i], walk_.stride(i), count);
       };
-      RunBuffer<Index> a;
-      run_of(1).read(a.data());
-      if (function_) {
-        RunBuffer<Index> b;
-        run_of(2).read(b.data());
-        if (divides(*function_) && std::count(b.begin(), b.begin() + count, 0) > 0)
-          frame.fault = Fault::divided_by_zero;
-        combine_integers(*function_, a.data(), b.data(), count,
-                         std::make_integer_sequence<int, binary_kinds>());
-      }
-      run_of(0).write(a.data());
+      const auto read = [&](std::size_t i, RunBuffer<Index>& spare) -> const Index* {
+        if (const Index* in_place = run_of(i).as_indices()) return in_place;
+        run_of(i).read(spare.data());
+        return spare.data();
+      };
+      RunBuffer<Index> first;
+      const Index* a = read(1, first);
+      if (!function_) return run_of(0).write(a);
+      RunBuffer<Index> second;
+      const Index* b = read(2, second);
+      if (divides(*function_) && std::count(b, b + count, 0) > 0)
+        frame.fault = Fault::divided_by_zero;
+      Index* in_place = run_of(0).as_indices();
+      combine_integers(*function_, a, b, in_place != nullptr ? in_place : first.data(), count,
+                       std::make_integer_sequence<int, binary_kinds>());
+      if (in_place == nullptr) run_of(0).write(first.data());
     });
   }
 
@@ -82,6 +87,30 @@ class AccumulateKernel final : public CpuKernel {
 
   void run(const Frame& frame) const override {
     const Index length = input_.shape[op_.axis];
+    const bool is_across = length < 16 || (lines_.length() >= 16 && input_.strides[op_.axis] != 1);
+    is_across ? run_across_lines(frame, length) : run_along_lines(frame, length);
+  }
+
+ private:
+  /// Takes one step in many lines at a time.
+  void run_across_lines(const Frame& frame, Index length) const {
+    lines_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
+      const auto run_of = [&](std::size_t which, const View& view, Index step) {
+        return Run(frame, view, starts[which] + step * view.strides[op_.axis], lines_.stride(which),
+                   count);
+      };
+      RunBuffer<Wide> totals;
+      RunBuffer<Wide> values;
+      for (Index step = 0; step < length; ++step) {
+        run_of(0, input_, step).read(step == 0 ? totals.data() : values.data());
+        for (Index i = 0; step > 0 && i < count; ++i) totals[i] = combine(totals[i], values[i]);
+        if (op_.running) run_of(1, output_, step).write(totals.data());
+      }
+      if (!op_.running) run_of(1, output_, 0).write(totals.data());
+    });
+  }
+
+  void run_along_lines(const Frame& frame, Index length) const {
     lines_.for_positions(frame, [&](const Walk::Starts& starts, Scratch /*unused*/) {
       RunBuffer<Wide> values;
       Wide total{};
@@ -100,11 +129,11 @@ class AccumulateKernel final : public CpuKernel {
     });
   }
 
- private:
   Wide combine(Wide a, Wide b) const {
     if constexpr (std::is_integral_v<Wide>) {
       return apply_to_integers(op_.function, a, b);
     } else {
+      if (op_.function == BinaryKind::multiply) return a * b;
       return op_.function == BinaryKind::add ? a + b : apply(op_.function, a, b);
     }
   }

@@ -14,11 +14,15 @@ namespace {
 void read_offsets(const Frame& frame, const Run& indices, const Gather::Source& axis,
                   Index* offsets) {
   indices.read(offsets);
+  const Index length = axis.length;  // Copies are known not to change when an offset does.
+  const Index stride = axis.stride;
+  bool is_outside = false;
   for (Index& offset : std::span(offsets, indices.count)) {
-    const Index index = index_from_front(offset, axis.length);
-    if (index < 0) frame.fault = Fault::index_outside;
-    offset = std::max<Index>(index, 0) * axis.stride;
+    const Index index = index_from_front(offset, length);
+    is_outside |= index < 0;
+    offset = std::max<Index>(index, 0) * stride;
   }
+  if (is_outside) frame.fault = Fault::index_outside;
 }
 
 template <class To, class From>
@@ -48,8 +52,12 @@ class GatherKernel final : public CpuKernel {
         if (shares_index && to_step == 1 && from_step == 1)
           return void(std::copy_n(from + offsets[0], count, to));
       }
-      for (Index i = 0; i < count; ++i)
-        to[i * to_step] = convert<To>(from[i * from_step + offsets[shares_index ? 0 : i]]);
+      const auto gather = [=](auto offset_of) {
+        for (Index i = 0; i < count; ++i)
+          to[i * to_step] = convert<To>(from[i * from_step + offset_of(i)]);
+      };
+      shares_index ? gather([offset = offsets[0]](Index /*i*/) { return offset; })
+                   : gather([&](Index i) { return offsets[i]; });
     });
   }
 
@@ -83,34 +91,46 @@ class ScatterKernel final : public CpuKernel {
     T* const output = frame.at<T>(output_);
     everything_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
       const T* from = frame.at<T>(data_) + starts[1];
+      if (everything_.stride(0) == 1 && everything_.stride(1) == 1)
+        return void(std::copy_n(from, count, output + starts[0]));
       for (Index i = 0; i < count; ++i)
         output[starts[0] + i * everything_.stride(0)] = from[i * everything_.stride(1)];
     });
 
     const Gather::Source axis{{}, output_.shape[op_.axis], output_.strides[op_.axis]};
+    const bool shares_index = lines_.stride(1) == 0;
+    const Index to_step = lines_.stride(0);
+    const Index from_step = lines_.stride(2);
     lines_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
       RunBuffer<Index> offsets;
       for (Index step = 0; step < updates_.shape[op_.axis]; ++step) {
         const Run indices(frame, indices_, starts[1] + step * indices_.strides[op_.axis],
-                          lines_.stride(1), count);
+                          lines_.stride(1), shares_index ? 1 : count);
         read_offsets(frame, indices, axis, offsets.data());
         const T* updates = frame.at<T>(updates_) + starts[2] + step * updates_.strides[op_.axis];
-        for (Index i = 0; i < count; ++i) {
-          update(output[starts[0] + i * lines_.stride(0) + offsets[i]],
-                 updates[i * lines_.stride(2)]);
+        const auto each = [&](auto combine) {
+          for (Index i = 0; i < count; ++i) {
+            T& element = output[starts[0] + i * to_step + offsets[shares_index ? 0 : i]];
+            element = combine(element, updates[i * from_step]);
+          }
+        };
+        if (!op_.reduction) {
+          each([](T /*old*/, T update) { return update; });
+        } else if (*op_.reduction == BinaryKind::add) {
+          each([](T old, T update) { return reduced(BinaryKind::add, old, update); });
+        } else {
+          each([kind = *op_.reduction](T old, T update) { return reduced(kind, old, update); });
         }
       }
     });
   }
 
  private:
-  void update(T& element, T value) const {
-    if (!op_.reduction) {
-      element = value;
-    } else if constexpr (std::is_integral_v<T>) {
-      element = static_cast<T>(apply_to_integers<Index>(*op_.reduction, element, value));
+  static T reduced(BinaryKind kind, T old, T update) {
+    if constexpr (std::is_integral_v<T>) {
+      return static_cast<T>(apply_to_integers<Index>(kind, old, update));
     } else {
-      element = static_cast<T>(apply(*op_.reduction, element, value));
+      return kind == BinaryKind::add ? old + update : static_cast<T>(apply(kind, old, update));
     }
   }
 

@@ -66,8 +66,7 @@ class RightMatrices {
   RightMatrices(const Target& target, View view, Index most_rows, Index left_stride,
                 ScratchPlan& plan)
       : view_(std::move(view)),
-        factor_(make_right_factor(target, {view_.shape[view_.rank() - 2], view_.shape.back()},
-                                  spaced_offsets(most_rows, left_stride), plan)) {}
+        factor_(make_right_factor(target, view_, most_rows, left_stride, plan)) {}
 
   void multiply(const Frame& frame, const RowBlock& block, const float* left, float scale,
                 Rows<float> output, Scratch scratch) const {

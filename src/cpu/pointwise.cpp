@@ -2,122 +2,132 @@
 
 #include "ops/pointwise.h"
 
-#include "cpu/blocks.h"
 #include "cpu/kernels.h"
+#include "cpu/tiling.h"
 
 namespace tercel::cpu {
 namespace {
 
-constexpr Index block_elements = 2048;
+/// The last steps of a chain, if they put floats on a grid of bytes: clip(round(x / scale) + zero).
+/// Every quantised layer waits for them, so they take one pass instead of five.
+struct Rounding {
+  std::size_t steps;
+  int scale_operand;
+  int zero_operand = -1;  ///< Or else it is `zero`.
+  float zero = 0;
 
-/// The axis that should be a block's rows, given that the last is its columns: one along which an
-/// input that has to be transposed is adjacent, or else the next to last.
-Index row_axis(const std::vector<Layout>& layouts) {
-  const Index last = layouts.front().rank() - 1;
-  for (const Layout& layout : layouts) {
-    if (layout.strides[last] == 0 || layout.strides[last] == 1) continue;
-    const Index adjacent = std::ranges::find(layout.strides, 1) - layout.strides.begin();
-    if (adjacent < last) return adjacent;
+  static std::optional<Rounding> of(const Node& node) {
+    const std::vector<PointwiseStep>& chain = node.as<Pointwise>()->steps;
+    auto step = chain.rbegin();
+    const auto take_unary = [&](UnaryKind kind) {
+      return step != chain.rend() && step->operand < 0 && step->unary.kind == kind ? &step++->unary
+                                                                                   : nullptr;
+    };
+    const auto take_operand = [&](BinaryKind kind) {
+      const bool is_there =
+          step != chain.rend() && step->operand >= 0 && step->binary == kind && !step->swapped;
+      return is_there ? step++->operand : -1;
+    };
+    const Unary* clip = take_unary(UnaryKind::clip);
+    if (node.output()->dtype() != DType::u8 || clip == nullptr || clip->alpha != 0 ||
+        clip->beta != 255) {
+      return std::nullopt;
+    }
+    Rounding found{.zero_operand = take_operand(BinaryKind::add)};
+    if (const Unary* shift = found.zero_operand < 0 ? take_unary(UnaryKind::affine) : nullptr) {
+      if (shift->alpha != 1) return std::nullopt;
+      found.zero = shift->beta;
+    }
+    if (take_unary(UnaryKind::round) == nullptr) return std::nullopt;
+    found.scale_operand = take_operand(BinaryKind::divide);
+    found.steps = step - chain.rbegin();
+    return found.scale_operand >= 0 ? std::optional(found) : std::nullopt;
   }
-  return last - 1;
-}
+};
 
-/// The views of the output and then the inputs, in one shape whose last two axes form the blocks.
-std::vector<View> aligned_views(const Node& node) {
-  std::vector<View> views = {node.output()->view.value()};
-  for (const Value* input : node.inputs) views.push_back(input->view.value());
-  std::vector<Layout> layouts(views.size());
-  std::ranges::transform(views, layouts.begin(),
-                         [&](const View& view) { return view.broadcast_to(views[0].shape); });
-  layouts = merge_axes(std::move(layouts));
-  for (Layout& layout : layouts) {
-    if (layout.rank() == 1) layout = layout.broadcast_to({1, layout.shape[0]});
-  }
-  const Index rows = row_axis(layouts);
-  for (std::size_t i = 0; i < views.size(); ++i) {
-    Layout& layout = layouts[i];
-    std::swap(layout.shape[rows], layout.shape[layout.rank() - 2]);
-    std::swap(layout.strides[rows], layout.strides[layout.rank() - 2]);
-    views[i] = views[i].with(layout);
-  }
-  return views;
+/// The value that all of a block's elements have, if they are one float.
+std::optional<float> only_value(const Block& block) {
+  const bool is_one = block.dtype == DType::f32 && block.column_offsets == nullptr &&
+                      (block.row_stride == 0 || block.extent.rows == 1) && block.column_stride == 0;
+  return is_one ? std::optional(*reinterpret_cast<const float*>(block.data)) : std::nullopt;
 }
 
 class PointwiseKernel final : public CpuKernel {
  public:
   PointwiseKernel(const Target& target, const Node& node)
-      : micro_(target.micro), steps_(node.as<Pointwise>()->steps), views_(aligned_views(node)) {
-    const Shape& shape = views_[0].shape;
-    matrix_ = {shape[shape.size() - 2], shape.back()};
-    // A transposition should use whole cache lines on both sides.
-    const bool transposes = std::ranges::any_of(views_, [](const View& view) {
-      return view.strides.back() > 1 && view.strides[view.rank() - 2] == 1;
-    });
-    const Index least_rows = transposes ? std::min<Index>(matrix_.rows, 32) : 1;
-    block_.columns = std::min(matrix_.columns, block_elements / least_rows / 16 * 16);
-    block_.rows = std::min(matrix_.rows, block_elements / block_.columns);
-    if (transposes && block_.rows < matrix_.rows) block_.rows -= block_.rows % 16;
-    grid_ = {ceil_div(matrix_.rows, block_.rows), ceil_div(matrix_.columns, block_.columns)};
-
-    const Index elements = element_count(shape);
-    blocks_ = elements / (matrix_.rows * matrix_.columns) * grid_.rows * grid_.columns;
-    tasks_ = task_count(target, blocks_, elements);
-  }
+      : micro_(target.micro),
+        steps_(node.as<Pointwise>()->steps),
+        rounding_(Rounding::of(node)),
+        tiling_(node, steps_.empty()),
+        tasks_(task_count(target, tiling_.size(), node.output()->size())) {}
 
   std::string name() const override { return steps_.empty() ? "copy" : "pointwise"; }
 
   void run(const Frame& frame) const override {
     frame.for_each(tasks_, [&](Index task, Scratch scratch) {
-      const Range blocks = Range{0, blocks_}.part(task, tasks_);
+      const Range blocks = Range{0, tiling_.size()}.part(task, tasks_);
       for (Index block = blocks.begin; block < blocks.end; ++block) {
-        run_block(frame, block, scratch);
+        run_block(frame, tiling_[block], scratch);
       }
     });
   }
 
  private:
-  void run_block(const Frame& frame, Index index, Scratch scratch) const {
-    const Index column = index % grid_.columns * block_.columns;
-    const Index row = index / grid_.columns % grid_.rows * block_.rows;
-    const Index matrix = index / grid_.columns / grid_.rows;
-    const Extent extent{std::min(block_.rows, matrix_.rows - row),
-                        std::min(block_.columns, matrix_.columns - column)};
-    const auto block_of = [&](const View& view) {
-      const Index axes = view.rank() - 2;
-      const Index within = row * view.strides[axes] + column * view.strides[axes + 1];
-      return Block(frame, view, offset_at(view, axes, matrix) + within, extent);
-    };
+  struct ByteGrid {
+    float scale;
+    float zero;
+  };
 
-    const Block output = block_of(views_[0]);
-    const Rows<float> running{running_.in(scratch), extent.columns};
-    const Block first = block_of(views_[1]);
+  /// What `rounding_` does to this block, if the micro-kernel can do that.
+  std::optional<ByteGrid> grid_of(const Frame& frame, const Tiling::Place& place) const {
+    if (!rounding_) return std::nullopt;
+    const auto operand = [&](int i) { return only_value(tiling_.block(frame, 1 + i, place)); };
+    const std::optional<float> scale = operand(rounding_->scale_operand);
+    const std::optional<float> zero =
+        rounding_->zero_operand < 0 ? rounding_->zero : operand(rounding_->zero_operand);
+    if (!scale || !zero || *zero != static_cast<float>(convert<Byte>(*zero))) return std::nullopt;
+    return ByteGrid{*scale, *zero};
+  }
+
+  void run_block(const Frame& frame, const Tiling::Place& place, Scratch scratch) const {
+    const Block output = tiling_.block(frame, 0, place);
+    const std::optional<ByteGrid> grid =
+        output.has_byte_rows() ? grid_of(frame, place) : std::nullopt;
+    const auto steps =
+        std::span(steps_).first(steps_.size() - (grid && rounding_ ? rounding_->steps : 0));
+
+    const Rows<float> running{running_.in(scratch), place.extent.columns};
+    const Block first = tiling_.block(frame, 1, place);
     // A repeated row is read once, and the first step must not write over it.
-    const Slot<float> spare = first.row_stride == 0 ? repeated_ : running_;
-    Rows<const float> x = first.read(micro_, spare.in(scratch));
-    for (const PointwiseStep& step : steps_) {
-      const Rows<float> y = &step == &steps_.back() ? output.place(running.data) : running;
+    float* const spare = (first.row_stride == 0 ? repeated_ : running_).in(scratch);
+    const bool is_in_place = steps.empty() && first.row_stride != 0 && output.has_dense_floats();
+    Rows<const float> x = first.read(micro_, is_in_place ? output.place(spare).data : spare);
+    for (const PointwiseStep& step : steps) {
+      const Rows<float> y = &step == &steps.back() ? output.place(running.data) : running;
       if (step.operand < 0) {
-        micro_.unary(step.unary, x, y, extent);
+        micro_.unary(step.unary, x, y, place.extent);
       } else {
-        const auto other = block_of(views_[1 + step.operand]).read(micro_, operand_.in(scratch));
-        micro_.binary(step.binary, step.swapped ? other : x, step.swapped ? x : other, y, extent);
+        const BinaryOperand own = x;
+        const BinaryOperand other = tiling_.block(frame, 1 + step.operand, place)
+                                        .read_operand(micro_, operand_.in(scratch));
+        micro_.binary(step.binary, step.swapped ? other : own, step.swapped ? own : other, y,
+                      place.extent);
       }
       x = y;
     }
-    output.write(micro_, x);
+    if (!grid) return output.write(micro_, x);
+    micro_.quantize(grid->scale, grid->zero, x,
+                    {reinterpret_cast<Byte*>(output.data), output.row_stride}, place.extent);
   }
 
   const Microkernels& micro_;
   std::vector<PointwiseStep> steps_;
-  std::vector<View> views_;
-  Extent matrix_;
-  Extent block_;
-  Extent grid_;  ///< The blocks in a matrix.
-  Index blocks_;
+  std::optional<Rounding> rounding_;
+  Tiling tiling_;
   Index tasks_;
-  Slot<float> running_ = scratch_plan.reserve(block_elements);
-  Slot<float> operand_ = scratch_plan.reserve(block_elements);
-  Slot<float> repeated_ = scratch_plan.reserve(block_elements);
+  Slot<float> running_ = scratch_plan.reserve(Tiling::block_elements);
+  Slot<float> operand_ = scratch_plan.reserve(Tiling::block_elements);
+  Slot<float> repeated_ = scratch_plan.reserve(Tiling::block_elements);
 };
 
 }  // namespace

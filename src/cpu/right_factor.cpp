@@ -54,6 +54,36 @@ class FactorInVectors final : public RightFactor {
   std::vector<Index> depth_offsets_;
 };
 
+/// For so few rows that packing the factor would take longer than multiplying it.
+class FactorInPlace final : public RightFactor {
+ public:
+  static constexpr Index most_rows = 4;
+
+  FactorInPlace(const Target& target, Extent extent, Index left_stride)
+      : micro_(target.micro), extent_(extent), left_stride_(left_stride) {}
+
+  void multiply(const Operands& operands, Scratch /*scratch*/) const override {
+    const auto& [left, rows, right, scale, output] = operands;
+    const Extent extent{rows, extent_.columns};
+    if (right.row_stride == 1) {
+      micro_.dot_products({.a = {left, left_stride_},
+                           .b = {right.data, right.column_stride},
+                           .extent = extent,
+                           .depth = extent_.rows,
+                           .to = {.output = output}});
+    } else {
+      micro_.combine_rows({left, left_stride_}, {right.data, right.row_stride}, extent_.rows,
+                          output, extent);
+    }
+    if (scale != 1) micro_.unary({UnaryKind::affine, scale, 0}, output, output, extent);
+  }
+
+ private:
+  const Microkernels& micro_;
+  Extent extent_;
+  Index left_stride_;
+};
+
 /// Both factors are rounded to BF16.
 class FactorInTiles final : public RightFactor {
  public:
@@ -129,8 +159,16 @@ class FactorInTiles final : public RightFactor {
 
 }  // namespace
 
-std::unique_ptr<RightFactor> make_right_factor(const Target& target, Extent extent,
-                                               std::vector<Index> row_offsets, ScratchPlan& plan) {
+std::unique_ptr<RightFactor> make_right_factor(const Target& target, const Layout& matrices,
+                                               Index most_rows, Index left_stride,
+                                               ScratchPlan& plan) {
+  const Extent extent{matrices.shape.rbegin()[1], matrices.shape.back()};
+  const bool has_long_runs = matrices.strides.rbegin()[1] == 1
+                                 ? extent.rows >= 16
+                                 : matrices.strides.back() == 1 && extent.columns >= 16;
+  if (most_rows <= FactorInPlace::most_rows && has_long_runs)
+    return std::make_unique<FactorInPlace>(target, extent, left_stride);
+  std::vector<Index> row_offsets = spaced_offsets(most_rows, left_stride);
   if (target.tiles.bf16 != nullptr && std::min(extent.rows, extent.columns) >= tile_side) {
     return std::make_unique<FactorInTiles>(target, extent, std::move(row_offsets), plan);
   }

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <vector>
-
 #include "cpu/kernel.h"
 
 namespace tercel::cpu {
 
-/// Multiplies rows by a computed matrix, which it packs a panel at a time.
+/// Multiplies rows by a computed matrix.
 class RightFactor {
  public:
   struct Operands {
@@ -21,8 +19,10 @@ class RightFactor {
   virtual void multiply(const Operands& operands, Scratch scratch) const = 0;
 };
 
-/// For a right factor of this extent, and left ones with at most these rows.
-std::unique_ptr<RightFactor> make_right_factor(const Target& target, Extent extent,
-                                               std::vector<Index> row_offsets, ScratchPlan& plan);
+/// For right factors that lie like the last two axes of `matrices`, and left ones of at most
+/// `most_rows`, which are `left_stride` apart.
+std::unique_ptr<RightFactor> make_right_factor(const Target& target, const Layout& matrices,
+                                               Index most_rows, Index left_stride,
+                                               ScratchPlan& plan);
 
 }  // namespace tercel::cpu

@@ -22,21 +22,43 @@ class Walk {
         positions_(element_count(layouts_[0].shape)),
         tasks_(task_count(target, positions_, positions_ * cost)) {}
 
+  /// Of the innermost axis.
+  Index length() const { return layouts_[0].shape.back(); }
+
   /// Between the elements of a run.
   Index stride(std::size_t layout) const { return layouts_[layout].strides.back(); }
+
+  /// Between the runs of a block.
+  Index row_stride(std::size_t layout) const {
+    return layouts_[layout].rank() > 1 ? layouts_[layout].strides.rbegin()[1] : 0;
+  }
+
+  /// Calls `visit(starts, extent, scratch)` for blocks of the two innermost axes, of any size.
+  template <class Visit>
+  void for_blocks(const Frame& frame, const Visit& visit) const {
+    frame.for_each(tasks_, [&](Index task, Scratch scratch) {
+      for (Range left = Range{0, positions_}.part(task, tasks_); left.size() > 0;) {
+        const Extent extent = first_block(left);
+        visit(starts_at(left.begin), extent, scratch);
+        left.begin += extent.rows * extent.columns;
+      }
+    });
+  }
 
   /// Calls `visit(starts, count, scratch)` for each run.
   template <class Visit>
   void for_runs(const Frame& frame, const Visit& visit) const {
-    frame.for_each(tasks_, [&](Index task, Scratch scratch) {
-      const Range own = Range{0, positions_}.part(task, tasks_);
-      for (Index at = own.begin, count = 0; at < own.end; at += count) {
-        const Index length = layouts_[0].shape.back();
-        count = std::min({longest_run, length - at % length, own.end - at});
-        Starts starts{};
-        for (std::size_t i = 0; i < layouts_.size(); ++i)
-          starts[i] = offset_at(layouts_[i], layouts_[i].rank(), at);
-        visit(starts, count, scratch);
+    Starts across{};
+    Starts down{};
+    for (std::size_t i = 0; i < layouts_.size(); ++i)
+      across[i] = stride(i), down[i] = row_stride(i);
+    for_blocks(frame, [&](const Starts& corner, Extent extent, Scratch scratch) {
+      for (Index row = 0; row < extent.rows; ++row) {
+        for (Index column = 0; column < extent.columns; column += longest_run) {
+          const auto at = [&](int i) { return corner[i] + row * down[i] + column * across[i]; };
+          visit(Starts{at(0), at(1), at(2)}, std::min(longest_run, extent.columns - column),
+                scratch);
+        }
       }
     });
   }
@@ -53,6 +75,9 @@ class Walk {
   }
 
  private:
+  Extent first_block(Range positions) const;
+  Starts starts_at(Index position) const;
+
   std::vector<Layout> layouts_;
   Index positions_;
   Index tasks_;
@@ -70,6 +95,11 @@ struct Run {
         dtype(view.dtype),
         stride(step),
         count(length) {}
+
+  /// The elements where they are, if they are adjacent and of that type. Else null.
+  Index* as_indices() const {
+    return dtype == DType::i64 && stride == 1 ? reinterpret_cast<Index*>(data) : nullptr;
+  }
 
   template <class Wide>
   void read(Wide* to) const;

@@ -96,7 +96,8 @@ CompileLate PlanCompiler::late_compiler() const {
 }
 
 std::shared_ptr<const Plan> PlanCompiler::compile(Graph graph) {
-  in_context(model_.path(), [&] { fuse(graph); });
+  const IntegerLayers kinds = device_.is_gpu() ? IntegerLayers::narrow : IntegerLayers::wide;
+  in_context(model_.path(), [&] { fuse(graph, kinds); });
   const std::lock_guard lock(backends_->mutex);
   CompileOptions options{.progress = progress_, .files = files_};
   options.create_late_runner = std::bind_front(create_late_runner, late_compiler());

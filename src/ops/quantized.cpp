@@ -51,8 +51,8 @@ void Dequantize::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) 
 }
 
 std::optional<TensorTypes> QuantizedConv::infer(const Operands& inputs) const {
-  std::vector<Operand> floats(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
+  std::vector<Operand> floats(std::min(inputs.size(), scales_input));
+  for (std::size_t i = 0; i < floats.size(); ++i) {
     if (inputs.has(i)) floats[i].type = {DType::f32, inputs.shape(i)};
   }
   TensorType type = conv.infer(Operands(std::move(floats)))->front();
@@ -67,6 +67,16 @@ void QuantizedConv::evaluate(const Operands& inputs, std::vector<Tensor>& output
 
   std::vector<Tensor> floats(residual_input + 1);
   floats[data_input] = dequantized(inputs.value(data_input), grids.input);
+  if (inputs.has(scales_input)) {
+    const std::vector<float> scales = inputs.value(scales_input).to_vector<float>();
+    const std::vector<float> zeros = inputs.value(zeros_input).to_vector<float>();
+    const std::span bytes = inputs.value(data_input).values<std::uint8_t>();
+    const std::span x = floats[data_input].mutable_values<float>();
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const std::size_t part = i * scales.size() / x.size();
+      x[i] = (static_cast<float>(bytes[i]) - zeros[part]) * scales[part];
+    }
+  }
   floats[weights_input] = Tensor::from(inputs.shape(weights_input), weights);
   if (inputs.has(bias_input)) floats[bias_input] = inputs.value(bias_input);
   if (inputs.has(residual_input)) {

@@ -65,7 +65,14 @@ struct RoundToGrid final : Elementwise<RoundToGrid> {
 /// Weights and bias are constants. The weights are i8, and each group has an even number of inputs
 /// if there are several. A depthwise layer, which gains only from the traffic that bytes save, has
 /// f32 weights instead, and always gives bytes.
+///
+/// The CPU alone takes two more forms of the other layers. Weights may be i16, within +-255, at
+/// half the depth. And two lists of f32 may take the place of the input's grid, with a scale and a
+/// zero for each of as many equal parts of the batch.
 struct QuantizedConv final : Primitive {
+  static constexpr std::size_t scales_input = residual_input + 1;
+  static constexpr std::size_t zeros_input = residual_input + 2;
+
   /// Deeper sums of products could overflow 32 bits.
   static constexpr Index max_depth = 1 << 16;
 
@@ -77,7 +84,8 @@ struct QuantizedConv final : Primitive {
   std::string describe() const override { return "Quantized" + conv.describe(); }
   bool has_kernels_for(const Node& /*node*/) const override { return true; }
   Need input_need(const Node& node, std::size_t index) const override {
-    return layer_need(index, output_need(node));
+    return index >= scales_input ? Need{.floats = Floats::f32}
+                                 : layer_need(index, output_need(node));
   }
   /// Sums of integers can be too large or too fine for a narrow float, so their readers decide.
   Need output_need(const Node& /*node*/) const override { return {Form::pixels, Floats::any, 1}; }

@@ -4,10 +4,12 @@
 #include "passes/rewrite.h"
 
 namespace tercel {
+namespace {
 
-void fuse(Graph& graph) {
+template <IntegerLayers Kinds>
+void fuse_for(Graph& graph) {
   using namespace fusion;
-  change_bodies(graph, fuse);
+  change_bodies(graph, fuse_for<Kinds>);
 
   // Exporters spell many functions out. Find them while their parts are still separate nodes.
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
@@ -20,14 +22,21 @@ void fuse(Graph& graph) {
 
   // Layers have their epilogues now, so the conversions around them are in plain sight.
   keep_bytes(graph);
-  rewrite(graph, {fuse_layer_between_bytes});
-  rewrite(graph, {fuse_layer_after_bytes, add_bytes});
+  rewrite(graph, {fuse_layer_between_bytes<Kinds>});
+  rewrite(graph, {fuse_layer_after_bytes<Kinds>, add_bytes});
   rewrite(graph,
           {spell_out_quantize, spell_out_dequantize, spell_out_round_to_grid, spell_out_convert});
 
   rewrite(graph,
           {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat, split_long_lines});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
+}
+
+}  // namespace
+
+void fuse(Graph& graph, IntegerLayers kinds) {
+  using enum IntegerLayers;
+  kinds == wide ? fuse_for<wide>(graph) : fuse_for<narrow>(graph);
 }
 
 }  // namespace tercel

@@ -10,7 +10,7 @@ namespace {
 
 /// Checks the plain sums of a layer over the graph's one input, and gives its kernel's name.
 std::string checked_integer_kernel(SeededGraph& b, Value* x, const Shape& filters,
-                                   const std::vector<std::int8_t>& weights) {
+                                   const auto& weights) {
   QuantizedConv op;
   op.conv.window = {{filters[2], filters[3]}, {1, 1}, {}, Shape(4, filters[2] / 2)};
   op.grids.input = {1, 0};
@@ -64,6 +64,44 @@ TEST(CpuIntegers, WinogradTakesOnlySumsThatItKeepsExact) {
       EXPECT_EQ(checked_integer_kernel(b, x, {2, depth, 3, 3}, weights).ends_with("F(4,3))"),
                 multiplies_shorts && depth == 227);
     }
+  }
+}
+
+TEST(CpuIntegers, WeightsOfNineBits) {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
+    SeededGraph b(seed);
+    const Index side = 1 + seed % 2 * 2;
+    const Shape filters{b.pick(1, 70), b.pick(1, 70), side, side};
+    Value* x = b.input({1, filters[1], 7, b.pick(7, 9)}, 1, DType::u8);
+    for (std::uint8_t& byte : b.inputs[0].mutable_values<std::uint8_t>()) byte |= 0xf0;
+    // Winograd's transform of a filter that is all 228 no longer fits 16 bits.
+    const auto edge = b.pick<std::int16_t>({128, -129, 227, 228, -228, 254, 255, -255});
+    auto weights = b.random_tensor(filters, b.pick({20.0F, 20.0F, 220.0F}))
+                       .cast(DType::i16)
+                       .to_vector<std::int16_t>();
+    std::fill_n(weights.begin(), std::min(2 * side * side, std::ssize(weights)), edge);
+    checked_integer_kernel(b, x, filters, weights);
+  }
+}
+
+TEST(CpuIntegers, GridsThatAreFoundWhileRunning) {
+  for (unsigned seed = 0; seed < seeds(30); ++seed) {
+    SeededGraph b(seed);
+    const Index grids = b.pick(1, 3);
+    const auto side = b.pick<Index>({1, 3});
+    const Shape filters{b.pick(1, 70), b.pick<Index>({3, 16, 37}), side, side};
+    Value* x = b.input({grids * b.pick(1, 2), filters[1], b.pick(1, 9), 8}, 1, DType::u8);
+    Value* scales = b.input({grids});
+    Value* zeros = b.input({grids});
+    for (float& zero : b.inputs[2].mutable_values<float>()) zero = b.pick({0.0F, 7.0F, 255.0F});
+    QuantizedConv op;
+    op.conv.window = {{side, side}, Shape(2, b.pick(1, 2)), {}, Shape(4, side / 2)};
+    op.conv.epilogue.activation = b.pick<Unary>({{}, {UnaryKind::silu}, {UnaryKind::tanh}});
+    op.grids.input = {1, 0};
+    op.filter_scales.assign(filters[0], 1e-5F);
+    Value* weights = b.graph.add_constant("weights", b.random_tensor(filters, 127).cast(DType::i8));
+    b.output(b.add(op, {x, weights, b.constant({filters[0]}), nullptr, scales, zeros}));
+    expect_matches_reference(b, cpu::create_backend(2, std::make_shared<KernelCache>()));
   }
 }
 

@@ -60,6 +60,20 @@ TEST_P(MemoryBoundKernels, EveryBinaryFunctionBroadcastsWithAnyStrides) {
   }
 }
 
+TEST_P(MemoryBoundKernels, ShortAxesInAnyOrder) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
+    SeededGraph b(seed);
+    Shape shape{b.pick(1, 9), b.pick(2, 3), b.pick(1, 5), b.pick(2, 7)};
+    shape[b.pick(0, 2)] = b.pick<Index>({40, 333});
+    Shape other = shape;
+    other[b.pick(0, 3)] = 1;
+    Value* x = shuffled_input(b, shape);
+    b.output(seed % 2 == 0 ? b.binary(BinaryKind::subtract, x, shuffled_input(b, other))
+                           : b.concat({x, shuffled_input(b, shape)}, 3));
+    check(b);
+  }
+}
+
 TEST_P(MemoryBoundKernels, CopiesToBytesRoundAndSaturate) {
   SeededGraph b;
   Value* x = b.input({37, 64}, 400);

@@ -10,6 +10,13 @@ from onnxruntime.quantization import QuantFormat, QuantType
 SIGNED, UNSIGNED = QuantType.QInt8, QuantType.QUInt8
 
 
+def with_float_outputs(path):
+    model = onnx.load(path)
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    onnx.save(model, path)
+
+
 def network(path):
     """A residual block, a depthwise layer, pools, a concatenation and a classifier."""
     s = Sketch()
@@ -28,10 +35,7 @@ def network(path):
         s.Flatten(s.GlobalAveragePool(features)), s.values(10, 24), s.values(10), transB=1
     )
     s.save(path, features, scores)
-    model = onnx.load(path)
-    for output in model.graph.output:
-        output.type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    onnx.save(model, path)
+    with_float_outputs(path)
     return s
 
 
@@ -43,7 +47,7 @@ class Samples(quantization.CalibrationDataReader):
         return self.left.pop() if self.left else None
 
 
-def assert_runs_on_integers(tercel, path, feeds, mixes_signs=False):
+def assert_runs_on_integers(tercel, path, feeds, mixes_signs=False, is_dynamic=False):
     got = tercel.run(path, feeds, "--strict")
     for name, wanted in onnx_runtime(path, feeds, mixes_signs).items():
         # A sum on the border between two steps may round either way.
@@ -52,6 +56,8 @@ def assert_runs_on_integers(tercel, path, feeds, mixes_signs=False):
     assert report["host_steps"] == 0
     layers = [step["kernel"] for step in report["profile"] if step["gflop"] > 0]
     assert len(layers) == 7
+    if is_dynamic and not report["device"].startswith("CPU"):
+        return  # A GPU multiplies floats there.
     assert sum("integers" in kernel or "int8" in kernel for kernel in layers) == 6, layers
 
 
@@ -82,11 +88,40 @@ def test_static(tercel, form, activations, weights, per_channel, options):
     assert_runs_on_integers(tercel, path, feeds, mixes_signs)
 
 
-def test_dynamic(tercel):
+@pytest.mark.parametrize("weights", [UNSIGNED, SIGNED])
+def test_dynamic(tercel, weights):
     feeds = network(tercel.folder / "float.onnx").feeds
     path = tercel.folder / "quantized.onnx"
+    quantization.quantize_dynamic(tercel.folder / "float.onnx", path, weight_type=weights)
+    assert_runs_on_integers(tercel, path, feeds, is_dynamic=True)
+
+
+def test_each_picture_of_a_dynamic_model_with_a_baked_batch_has_its_own_grids(tercel):
+    s = Sketch()
+    x = s.Conv(s.input(s.values(1, 16, 9, 9)), s.values(24, 16, 3, 3) + 0.3, pads=[1] * 4)
+    tokens = s.Transpose(s.Reshape(s.Relu(x), np.array([1, 24, 81])), perm=[0, 2, 1])
+    s.save(tercel.folder / "float.onnx", s.MatMul(tokens, s.values(24, 10)))
+    with_float_outputs(tercel.folder / "float.onnx")
+    path = tercel.folder / "quantized.onnx"
     quantization.quantize_dynamic(tercel.folder / "float.onnx", path, weight_type=UNSIGNED)
-    assert_runs_on_integers(tercel, path, feeds)
+    [(name, picture)] = s.feeds.items()
+    pictures = [picture, picture * 30 + 5, np.abs(picture) / 7]
+    [got] = tercel.run(path, {name: np.concatenate(pictures)}, "--strict").values()
+    for row, one in zip(got, pictures, strict=True):
+        [wanted] = onnx_runtime(path, {name: one}).values()
+        assert np.linalg.norm(row - wanted) <= 0.01 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("zero", [None, np.uint8(37), np.array([200], np.uint8)], ids=str)
+def test_sums_of_integers_with_a_known_zero_point_are_exact(tercel, zero):
+    s = Sketch()
+    random = np.random.default_rng(0)
+    x, weights = (random.integers(0, 256, n, np.uint8) for n in [(2, 6, 9, 8), (5, 6, 3, 3)])
+    sums = s.ConvInteger(s.input(x), weights, zero, np.uint8(101), pads=[1, 0, 1, 2])
+    s.save(tercel.folder / "sums.onnx", s.Cast(sums, to=onnx.TensorProto.FLOAT))
+    got = tercel.run(tercel.folder / "sums.onnx", s.feeds, "--strict")
+    for name, wanted in onnx_runtime(tercel.folder / "sums.onnx", s.feeds).items():
+        np.testing.assert_array_equal(got[name], wanted)
 
 
 def test_int8_needs_a_calibrated_model(tercel):

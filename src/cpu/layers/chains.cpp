@@ -53,9 +53,11 @@ std::size_t fusable_layers(const Target& target, Chain chain) {
 }
 
 bool is_first_layer(const Node& node) {
-  if (!node.as<Conv>() || node.input(0)->dtype() != DType::f32) return false;
+  if (!is_layer(node) || node.input(0)->dtype() != DType::f32) return false;
+  if (node.as<Resample>()) return node.input(0)->shape()[1] <= thin_channels;
+  if (!node.as<Conv>()) return false;
   const std::optional<ConvProblem> problem = ConvProblem::of(node);
-  return problem && problem->in_channels <= 4 && !problem->is_depthwise();
+  return problem && problem->in_channels <= thin_channels && !problem->is_depthwise();
 }
 
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain) {

@@ -10,7 +10,7 @@ namespace tercel::cpu {
 /// not a layer.
 std::size_t fusable_layers(const Target& target, Chain chain);
 
-/// Whether this is a convolution of so few channels that it should read its input as it lies.
+/// Whether this is a layer of so few channels that it should read its input as it lies.
 bool is_first_layer(const Node& node);
 
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain);

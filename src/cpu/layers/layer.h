@@ -10,13 +10,16 @@
 
 namespace tercel::cpu {
 
+/// Convolutions and resamplings of so few channels read them with any strides, as a picture comes.
+inline constexpr Index thin_channels = 4;
+
 /// The images that a layer reads.
 struct Source {
   const float* data = nullptr;
   Index image_stride = 0;
   Index row_stride = 0;
   Index pixel_stride = 0;
-  Index channel_stride = 1;  ///< Only a first layer takes any other.
+  Index channel_stride = 1;  ///< Any other only for `thin_channels`.
 
   /// If not zero, `data` is a ring that holds just this many rows, and began with `first_row`.
   Index ring_rows = 0;

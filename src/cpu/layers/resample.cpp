@@ -7,6 +7,10 @@
 namespace tercel::cpu {
 namespace {
 
+Range rows_read(const Resample& op, Range rows) {
+  return {op.rows[rows.begin].low, op.rows[rows.end - 1].high + 1};
+}
+
 class ResampleLayer final : public Layer {
  public:
   ResampleLayer(const Target& target, const Node& node, ScratchPlan& plan)
@@ -20,9 +24,7 @@ class ResampleLayer final : public Layer {
 
   std::string name() const override { return "resample"; }
 
-  Range input_rows(Range rows) const override {
-    return {op_.rows[rows.begin].low, op_.rows[rows.end - 1].high + 1};
-  }
+  Range input_rows(Range rows) const override { return rows_read(op_, rows); }
 
   void compute(const Source& from, const Destination& to, Range rows, Range /*slices*/,
                Scratch scratch) const override {
@@ -49,9 +51,82 @@ class ResampleLayer final : public Layer {
   Slot<float> blended_;
 };
 
+/// For pixels that would fill little of a vector, in any layout. Input rows are resampled first, an
+/// element at a time, and each serves all the output rows that blend it.
+class ThinResample final : public Layer {
+ public:
+  ThinResample(const Target& target, const Node& node, ScratchPlan& plan)
+      : micro_(target.micro),
+        op_(*node.as<Resample>()),
+        row_{std::ssize(op_.columns), node.input(0)->shape()[1]},
+        blends_columns_(
+            std::ranges::any_of(op_.columns, [](auto tap) { return tap.fraction != 0; })),
+        resampled_(plan.reserve(2 * row_.rows * row_.columns)) {
+    division = {.block_units = node.output()->shape()[0] * std::ssize(op_.rows),
+                .unit_cost = row_.rows * row_.columns};
+  }
+
+  std::string name() const override { return "resample"; }
+  Range input_rows(Range rows) const override { return rows_read(op_, rows); }
+
+  void compute(const Source& from, const Destination& to, Range rows, Range /*slices*/,
+               Scratch scratch) const override {
+    const Index height = std::ssize(op_.rows);
+    struct Held {
+      Rows<float> pixels;
+      const float* source = nullptr;
+    };
+    Held upper{{resampled_.in(scratch), row_.columns}};
+    Held lower{{upper.pixels[row_.rows], row_.columns}};
+    const auto hold = [&](Held& held, const float* source) {
+      if (std::exchange(held.source, source) != source) resample_row(from, source, held.pixels);
+    };
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const ResampleTap& tap = op_.rows[row % height];
+      const Rows<float> output = moved(to, row * row_.rows).output;
+      if (lower.source == from.row(row / height, tap.low)) std::swap(upper, lower);
+      hold(upper, from.row(row / height, tap.low));
+      if (tap.fraction == 0) {
+        micro_.copy({upper.pixels.data, row_.columns}, output, row_);
+      } else {
+        hold(lower, from.row(row / height, tap.high));
+        micro_.blend(tap.fraction, upper.pixels, lower.pixels, output, row_);
+      }
+    }
+  }
+
+ private:
+  void resample_row(const Source& from, const float* source, Rows<float> to) const {
+    const Index stride = from.pixel_stride;
+    for (Index channel = 0; channel < row_.columns; ++channel, source += from.channel_stride) {
+      const auto each = [&](auto value_at) {
+        for (float* y = to.data + channel; const ResampleTap& tap : op_.columns)
+          *std::exchange(y, y + to.stride) = value_at(tap, source[tap.low * stride]);
+      };
+      if (!blends_columns_) {
+        each([](const ResampleTap& /*tap*/, float low) { return low; });
+        continue;
+      }
+      each([&](const ResampleTap& tap, float low) {
+        return tap.fraction == 0
+                   ? low
+                   : low * (1 - tap.fraction) + source[tap.high * stride] * tap.fraction;
+      });
+    }
+  }
+
+  const Microkernels& micro_;
+  Resample op_;
+  Extent row_;  ///< The pixels and channels of the output.
+  bool blends_columns_;
+  Slot<float> resampled_;
+};
+
 }  // namespace
 
 std::unique_ptr<Layer> make_resample(const Target& target, const Node& node, ScratchPlan& plan) {
+  if (node.input(0)->shape()[1] <= thin_channels)
+    return std::make_unique<ThinResample>(target, node, plan);
   return std::make_unique<ResampleLayer>(target, node, plan);
 }
 

@@ -29,7 +29,9 @@ class Column {
         scale_(load(to.scales + column)),
         shift_(load(to.shifts + column)),
         residual_scale_(to.grids.residual.scale),
-        sums_are_integers_(to.sums_are_integers) {
+        sums_are_integers_(to.corrections != nullptr) {
+    if (sums_are_integers_)
+      correction_ = bits_of(load(reinterpret_cast<const float*>(to.corrections + column)));
     if (to.grids.output.has_bytes()) {
       per_unit_ = 1 / to.grids.output.scale;
       zero_ = static_cast<float>(to.grids.output.zero);
@@ -50,7 +52,7 @@ class Column {
       return multiply_add(to_floats(load_bytes(residual_[row], part)), residual_scale_, x);
     };
     Vector x = load(sums_[row]);
-    if (sums_are_integers_) x = to_floats(__builtin_bit_cast(Integers, x));
+    if (sums_are_integers_) x = to_floats(__builtin_bit_cast(Integers, bits_of(x) + correction_));
     x = multiply_add(x, scale_, shift_);
     if (Kind == Residual::before_activation) x = with_residual(x);
     if (!is_linear) x = multiply_add(activation_(x), per_unit_, zero_);
@@ -65,6 +67,7 @@ class Column {
   Rows<const Byte> residual_;
   Vector scale_;
   Vector shift_;
+  Bits correction_{};
   float residual_scale_;
   bool sums_are_integers_;
   float per_unit_ = 1;
@@ -98,6 +101,15 @@ template <Residual Kind, class Activation>
                                                 column_at(first + 3 * lanes)};
     for (Index row = 0; row < extent.rows; ++row) {
       store_four(to.bytes[row] + first, lanes, [&](int i) { return columns[i].result(row); });
+    }
+  }
+  // Floats go two vectors at a time, which halves the visits to each cache line.
+  for (; !gives_bytes && first + 2 * lanes <= extent.columns; first += 2 * lanes) {
+    const auto left = column_at(first);
+    const auto right = column_at(first + lanes);
+    for (Index row = 0; row < extent.rows; ++row) {
+      store(to.floats[row] + first, left.result(row));
+      store(to.floats[row] + first + lanes, right.result(row));
     }
   }
   for (; first < extent.columns; first += lanes) {
@@ -140,7 +152,7 @@ void finish_in_three_passes(Rows<float> sums, const Requantization& to, Extent e
   for (Index column = 0; column < extent.columns; column += lanes) {
     Requantization last = to.moved(0, column);
     last.epilogue = {adds_first ? Residual::none : to.epilogue.residual};
-    last.sums_are_integers = false;
+    last.corrections = nullptr;
     last.scales = reinterpret_cast<const float*>(&ones);
     last.shifts = reinterpret_cast<const float*>(&zeros);
     const Index left = extent.columns - column;
@@ -153,6 +165,24 @@ template <class From, class To>
 Extent merged(Extent extent, Rows<From> from, Rows<To> to) {
   const bool dense = from.stride == extent.columns && to.stride == extent.columns;
   return dense ? Extent{1, extent.rows * extent.columns} : extent;
+}
+
+template <class Function>
+[[gnu::flatten]] void narrow_with(Rows<const float> from, Rows<Byte> to, Extent extent,
+                                  Function function) {
+  extent = merged(extent, from, to);
+  const Index wide = extent.columns - extent.columns % (Index{4} * lanes);
+  for (Index row = 0; row < extent.rows; ++row) {
+    const float* const source = from[row];
+    Byte* const target = to[row];
+    for (Index i = 0; i < wide; i += Index{4} * lanes) {
+      store_four(target + i, lanes,
+                 [&](Index j) { return max(function(load(source + i + j * lanes)), splat(0)); });
+    }
+    for_columns(extent.columns - wide, [&](Index i, FirstLanes part) {
+      store_saturated(target + wide + i, function(load(source + wide + i, part)), part);
+    });
+  }
 }
 
 }  // namespace
@@ -180,12 +210,35 @@ void widen(int zero, Rows<const Byte> from, Rows<float> to, Extent extent) {
 }
 
 void narrow(Rows<const float> from, Rows<Byte> to, Extent extent) {
-  extent = merged(extent, from, to);
+  narrow_with(from, to, extent, Identity());
+}
+
+void quantize(float scale, float zero, Rows<const float> from, Rows<Byte> to, Extent extent) {
+  // Adding this rounds to an integer whatever does not saturate anyway.
+  constexpr float rounder = 0x1.8p23F;
+  narrow_with(from, to, extent, [=](Vector x) { return x / scale + rounder + (zero - rounder); });
+}
+
+Span span_of(Rows<const float> values, Extent extent) {
+  // As signed integers, the bits of positive floats are the largest, and as unsigned integers those
+  // of negative ones. Both have the order of the magnitudes, with NaN on top.
+  Integers highest{};
+  Bits lowest{};
   for (Index row = 0; row < extent.rows; ++row) {
-    for_columns(extent.columns, [&](Index i, FirstLanes part) {
-      store_saturated(to[row] + i, load(from[row] + i, part), part);
+    for_vectors(extent.columns, [&](Index i, auto part) {
+      const Bits bits = bits_of(load(values[row] + i, part));
+      const auto with_sign_bit = __builtin_bit_cast(Integers, bits);
+      highest = with_sign_bit > highest ? with_sign_bit : highest;
+      lowest = bits > lowest ? bits : lowest;
     });
   }
+  Span span;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const std::uint32_t below = lowest[lane] > sign_bit ? lowest[lane] - sign_bit : 0;
+    const auto above = static_cast<std::uint32_t>(highest[lane]);
+    span = {below > span.below ? below : span.below, above > span.above ? above : span.above};
+  }
+  return span;
 }
 
 void spell(Spelling spelling, Rows<const Byte> from, Rows<Byte> to, Extent extent) {

@@ -11,7 +11,9 @@ namespace tercel::cpu {
 struct Requantization {
   const float* scales = nullptr;  ///< Readable in whole vectors, as are `shifts`.
   const float* shifts = nullptr;
-  bool sums_are_integers = false;  ///< Of 32 bits, in the place of floats.
+
+  /// If not null, the sums are 32-bit integers in the place of floats, and these are added first.
+  const std::int32_t* corrections = nullptr;
   Epilogue epilogue;
   Grids grids;
   Rows<const Byte> residual;
@@ -23,6 +25,7 @@ struct Requantization {
     Requantization to = *this;
     to.scales += column;
     to.shifts += column;
+    if (corrections != nullptr) to.corrections += column;
     if (residual.data != nullptr) to.residual.data = residual[row] + column;
     if (bytes.data != nullptr) to.bytes.data = bytes[row] + column;
     if (floats.data != nullptr) to.floats.data = floats[row] + column;

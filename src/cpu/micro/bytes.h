@@ -33,5 +33,7 @@ void depthwise_bytes(const ByteDepthwiseRow& row);
 void widen(int zero, Rows<const Byte> from, Rows<float> to, Extent extent);
 void requantize(Rows<float> sums, const Requantization& to, Extent extent);
 void narrow(Rows<const float> from, Rows<Byte> to, Extent extent);
+void quantize(float scale, float zero, Rows<const float> from, Rows<Byte> to, Extent extent);
+Span span_of(Rows<const float> values, Extent extent);
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -80,6 +80,16 @@ float load_one(const float* unaligned) {
   return value;
 }
 
+/// A transposition with Count rows or columns, too few for squares of vectors.
+template <int Count>
+void copy_thin(const float* from, Index from_step, Index from_across, float* to, Index to_step,
+               Index to_across, Index length) {
+  for (Index i = 0; i < length; ++i, from += from_step, to += to_step) {
+    TERCEL_UNROLL
+    for (Index j = 0; j < Count; ++j) to[j * to_across] = load_one(from + j * from_across);
+  }
+}
+
 }  // namespace
 
 void copy(Strided from, Rows<float> to, Extent extent) {
@@ -88,6 +98,15 @@ void copy(Strided from, Rows<float> to, Extent extent) {
     if (extent.columns == 2 && to.stride == 2) {
       return interleave(from.data, from.data + from.column_stride, to.data, extent.rows);
     }
+    const Index side = extent.rows < extent.columns ? extent.rows : extent.columns;
+    for_constants<3>([&](auto i) {
+      if (side != i + 1) return;
+      side == extent.columns
+          ? copy_thin<i + 1>(from.data, 1, from.column_stride, to.data, to.stride, 1, extent.rows)
+          : copy_thin<i + 1>(from.data, from.column_stride, 1, to.data, 1, to.stride,
+                             extent.columns);
+    });
+    if (side <= 3) return;
     return copy_transposed({from.data, from.column_stride}, to, extent);
   }
   if (adjacent && from.row_stride == extent.columns && to.stride == extent.columns) {
@@ -103,6 +122,7 @@ void copy(Strided from, Rows<float> to, Extent extent) {
       const Vector value = splat(load_one(source));
       for_vectors(extent.columns, [&](Index i, auto part) { store(target + i, value, part); });
     } else {
+#pragma GCC unroll 4
       for (Index i = 0; i < extent.columns; ++i) {
         target[i] = load_one(source + i * from.column_stride);
       }

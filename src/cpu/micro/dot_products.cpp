@@ -33,13 +33,41 @@ template <int Height>
   const FirstLanes part = lanes_for(left);
   const Destination& to = products.to;
   Vector results[Height];
-  for (int i = 0; i < Height; ++i)
-    results[i] = load(totals[i]) + load(products.bias + column, part);
+  const Vector bias = products.bias != nullptr ? load(products.bias + column, part) : Vector{};
+  for (int i = 0; i < Height; ++i) results[i] = load(totals[i]) + bias;
   finish(results, to.epilogue, [&](int i) { return load(to.residual[row + i] + column, part); });
   for (int i = 0; i < Height; ++i) store(to.output[row + i] + column, results[i], part);
 }
 
+/// Adds Count rows of b, each times its factor, to `y`.
+template <int Count>
+void add_rows(const float* factors, Rows<const float> b, float* y, Index columns) {
+  Vector splats[Count];
+  TERCEL_UNROLL
+  for (int k = 0; k < Count; ++k) splats[k] = splat(factors[k]);
+  for_vectors(columns, [&](Index i, auto part) {
+    Vector sum = load(y + i, part);
+    TERCEL_UNROLL
+    for (int k = 0; k < Count; ++k) sum = multiply_add(load(b[k] + i, part), splats[k], sum);
+    store(y + i, sum, part);
+  });
+}
+
 }  // namespace
+
+[[gnu::flatten]] void combine_rows(Rows<const float> a, Rows<const float> b, Index depth,
+                                   Rows<float> y, Extent extent) {
+  for (Index row = 0; row < extent.rows; ++row)
+    std::memset(y[row], 0, extent.columns * sizeof(float));
+  for (Index k = 0; k < depth;) {
+    const bool has_many = k + streams <= depth;
+    for (Index row = 0; row < extent.rows; ++row) {
+      has_many ? add_rows<streams>(a[row] + k, {b[k], b.stride}, y[row], extent.columns)
+               : add_rows<1>(a[row] + k, {b[k], b.stride}, y[row], extent.columns);
+    }
+    k += has_many ? streams : 1;
+  }
+}
 
 void dot_products(const DotProducts& products) {
   for (Index column = 0; column < products.extent.columns; column += lanes) {

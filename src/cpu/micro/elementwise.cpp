@@ -6,16 +6,24 @@
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
 
+bool is_dense(Rows<const float> x, Index columns) { return x.stride == columns; }
+bool is_dense(BinaryOperand x, Index columns) { return x.rows.stride == (x.repeats ? 0 : columns); }
+
+const float* place_of(Rows<const float> x, Index row, Index column) { return x[row] + column; }
+const float* place_of(BinaryOperand x, Index row, Index column) {
+  return x.rows[row] + (column & (Index{x.repeats} - 1));
+}
+
 /// y = function(inputs...), element by element.
 template <class Function, class... Inputs>
 [[gnu::flatten, gnu::noinline]] void map(Function function, Rows<float> y, Extent extent,
                                          Inputs... inputs) {
-  if (((y.stride == extent.columns) && ... && (inputs.stride == extent.columns))) {
+  if (((y.stride == extent.columns) && ... && is_dense(inputs, extent.columns))) {
     extent = {1, extent.rows * extent.columns};
   }
   for (Index row = 0; row < extent.rows; ++row) {
     for_vectors(extent.columns, [&](Index i, auto part) {
-      store(y[row] + i, function(load(inputs[row] + i, part)...), part);
+      store(y[row] + i, function(load(place_of(inputs, row, i), part)...), part);
     });
   }
 }
@@ -34,8 +42,14 @@ Vector mix(Vector a, Vector b, float fraction) {
   return multiply_add(b, fraction, a * (1 - fraction));
 }
 
-float softplus(float x) {
-  return (x > 0 ? x : 0) + __builtin_log1pf(__builtin_expf(-__builtin_fabsf(x)));
+/// `fast` for the lanes where it is precise, which are nearly always all.
+template <class Fast>
+auto periodic(Fast fast, float (*exact)(float)) {
+  return [=](Vector x) {
+    const Vector y = fast(x);
+    if (across_lanes(abs(x) < largest_angle ? splat(0) : splat(1), add)[0] == 0) return y;
+    return abs(x) < largest_angle ? y : by_lane(exact)(x);
+  };
 }
 
 float modulo(float x, float divisor) {
@@ -68,26 +82,26 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::gelu_tanh: return each([](Vector v) { return gelu_tanh(v); });
     case Kind::mish: return each([](Vector v) { return mish(v); });
     case Kind::elu: return each([=](Vector v) { return v < 0 ? alpha * expm1(v) : v; });
-    case Kind::softplus: return each_lane(softplus);
+    case Kind::softplus: return each([](Vector v) { return softplus(v); });
     case Kind::tanh: return each([](Vector v) { return tanh(v); });
     case Kind::erf: return each([](Vector v) { return erf(v); });
     case Kind::exp: return each([](Vector v) { return exp(v); });
-    case Kind::log: return each_lane(logf);
+    case Kind::log: return each([](Vector v) { return log(v); });
     case Kind::sqrt: return each([](Vector v) { return sqrt(v); });
     case Kind::reciprocal: return each([](Vector v) { return 1 / v; });
     case Kind::square: return each([](Vector v) { return v * v; });
     case Kind::abs: return each([](Vector v) { return abs(v); });
     case Kind::floor: return each([](Vector v) { return floor(v); });
     case Kind::round: return each([](Vector v) { return round(v); });
-    case Kind::sin: return each_lane(sinf);
-    case Kind::cos: return each_lane(cosf);
+    case Kind::sin: return each(periodic([](Vector v) { return sine(v, 0); }, sinf));
+    case Kind::cos: return each(periodic([](Vector v) { return sine(v, 1); }, cosf));
     case Kind::truncate: return each([](Vector v) { return with_sign(floor(abs(v)), v); });
     case Kind::sign: return each([](Vector v) { return abs(v) > 0 ? with_sign(splat(1), v) : v; });
     case Kind::non_zero: return each([](Vector v) { return truth(v != 0); });
     case Kind::tan: return each_lane(tanf);
     case Kind::asin: return each_lane(asinf);
     case Kind::acos: return each_lane(acosf);
-    case Kind::atan: return each_lane(atanf);
+    case Kind::atan: return each([](Vector v) { return atan(v); });
     case Kind::sinh: return each_lane(sinhf);
     case Kind::cosh: return each_lane(coshf);
     case Kind::asinh: return each_lane(asinhf);
@@ -98,8 +112,7 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
   }
 }
 
-void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<float> y,
-            Extent extent) {
+void binary(BinaryKind function, BinaryOperand a, BinaryOperand b, Rows<float> y, Extent extent) {
   const auto each = [&](auto f) { map(f, y, extent, a, b); };
   using Kind = BinaryKind;
   switch (function) {

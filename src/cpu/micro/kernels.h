@@ -13,14 +13,15 @@ inline constexpr int panel_vectors = registers / 8;
 void multiply(const Product& product);
 void deliver(Rows<const float> sums, const float* bias, const Destination& given, Extent extent);
 void dot_products(const DotProducts& products);
+void combine_rows(Rows<const float> a, Rows<const float> b, Index depth, Rows<float> y,
+                  Extent extent);
 void depthwise(const DepthwiseRow& row);
 WinogradTransforms winograd(int variant);
 void pool(const PoolRun& run);
 
 void copy(Strided from, Rows<float> to, Extent extent);
 void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent extent);
-void binary(BinaryKind function, Rows<const float> a, Rows<const float> b, Rows<float> y,
-            Extent extent);
+void binary(BinaryKind function, BinaryOperand a, BinaryOperand b, Rows<float> y, Extent extent);
 void widen_halves(Rows<const std::uint16_t> from, Rows<float> to, Extent extent);
 void narrow_to_halves(Rows<const float> from, Rows<std::uint16_t> to, Extent extent);
 void blend(float fraction, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent extent);
@@ -32,6 +33,7 @@ void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint
                    Extent extent);
 
 void reduce(const Lines& lines, Reduction reduction);
+void find_best(const Lines& lines, bool largest, std::int32_t* positions);
 void softmax(const Lines& lines);
 void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias);
 

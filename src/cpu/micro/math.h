@@ -2,6 +2,8 @@
 
 // Elementary functions of vectors, good to about a part in a million. All pass NaN on.
 
+#include <initializer_list>
+
 #include "cpu/micro/vector.h"
 
 namespace tercel::cpu::TERCEL_ISA {
@@ -95,6 +97,67 @@ inline Vector expm1(Vector x) {
 inline Vector scaled_sigmoid(Vector scale, Vector x) {
   const Exponent e(x, -1);
   return scale / multiply_add(e.mantissa(), e.half_power, splat(1));
+}
+
+/// log(1 + f), for 1 + f between the square roots of 1/2 and 2, as 2 atanh(f / (2 + f)).
+inline Vector log_near_one(Vector f) {
+  const Vector s = f / (2 + f);
+  return s * polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+}
+
+inline constexpr float ln_2 = 0.693147181F;
+
+inline Vector log(Vector x) {
+  constexpr std::uint32_t root_of_half = 0x3f3504f3;
+  const auto is_denormal = x < 0x1p-126F;
+  const Bits bits = bits_of(is_denormal ? x * 0x1p24F : x) - root_of_half;
+  const Vector mantissa = from_bits((bits & 0x7fffffU) + root_of_half);
+  const Vector exponent = __builtin_convertvector(__builtin_bit_cast(Integers, bits) >> 23, Vector);
+  const Vector y =
+      multiply_add(is_denormal ? exponent - 24 : exponent, ln_2, log_near_one(mantissa - 1));
+  const Vector at_ends = x == 0 ? splat(-infinity) : x < 0 ? splat(__builtin_nanf("")) : x;
+  return ((x > 0) & (x < infinity)) ? y : at_ends;
+}
+
+inline Vector softplus(Vector x) {
+  const Vector e = exp(-abs(x));
+  const auto is_large = e > 0.41421356F;
+  const Vector rest = log_near_one(is_large ? (e - 1) * 0.5F : e);
+  return max(splat(0), x) + (is_large ? rest + ln_2 : rest);
+}
+
+/// Up to here, multiples of the first parts of pi / 2 below are exact.
+inline constexpr float largest_angle = 6000;
+
+/// sin(x + quarters pi / 2), by Taylor's series around the nearest multiple of pi / 2.
+inline Vector sine(Vector x, std::uint32_t quarters) {
+  constexpr float rounder = 0x1.8p23F;
+  const Vector rounded = multiply_add(x, 0.636619772F, rounder);
+  const Vector turns = rounded - rounder;
+  for (const float part : {0x1.92p0F, 0x1.fb4p-12F, 0x1.444p-24F, 0x1.68c234p-39F})
+    x = multiply_add(turns, -part, x);
+  const Vector odd =
+      x * polynomial(x * x, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+  const Vector even = polynomial(x * x, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320);
+  const Bits quadrant = bits_of(rounded) + quarters;
+  return from_bits(bits_of((quadrant & 1) != 0 ? even : odd) ^ (quadrant & 2) << 30);
+}
+
+/// Taylor's series around the nearest of 0, pi / 4 and pi / 2.
+inline Vector atan(Vector x) {
+  const Vector size = abs(x);
+  const auto is_large = size > 2.41421356F;
+  const auto is_small = size < 0.41421356F;
+  const Vector t = (is_small   ? size
+                    : is_large ? splat(-1)
+                               : size - 1) /
+                   (is_small   ? splat(1)
+                    : is_large ? size
+                               : size + 1);
+  const Vector start = is_small ? splat(0) : is_large ? splat(1.57079633F) : splat(0.785398163F);
+  const Vector series = polynomial(t * t, 1.0F, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9,
+                                   -1.0F / 11, 1.0F / 13, -1.0F / 15);
+  return with_sign(multiply_add(t, series, start), x);
 }
 
 inline Vector tanh(Vector x) {

@@ -30,6 +30,17 @@ struct Extent {
   Index columns = 0;
 };
 
+/// Rows, of which only the first vector need exist if each `repeats` one value.
+struct BinaryOperand {
+  Rows<const float> rows;
+  bool repeats = false;
+
+  // NOLINTBEGIN(*-explicit-*)
+  BinaryOperand(Rows<const float> all, bool one_value = false) : rows(all), repeats(one_value) {}
+  BinaryOperand(Rows<float> all) : rows(all) {}
+  // NOLINTEND(*-explicit-*)
+};
+
 /// Elements with any strides and any alignment.
 struct Strided {
   const float* data = nullptr;
@@ -73,7 +84,7 @@ struct DotProducts {
   Rows<const float> b;  ///< Of any alignment.
   Extent extent;        ///< The rows of a, and of b.
   Index depth = 0;
-  const float* bias = nullptr;
+  const float* bias = nullptr;  ///< Null for none.
   Destination to;
 };
 
@@ -169,6 +180,13 @@ struct PictureRow {
   const float* insides = nullptr;
 };
 
+/// How far some floats reach from zero each way, as the bits of floats that are not negative. Bits
+/// have the order of those floats, with NaN on top.
+struct Span {
+  std::uint32_t below = 0;
+  std::uint32_t above = 0;
+};
+
 struct WeightedRow {
   const float* row;
   float weight;
@@ -186,16 +204,26 @@ struct Microkernels {
   void (*deliver)(Rows<const float> sums, const float* bias, const Destination&, Extent);
 
   void (*dot_products)(const DotProducts&);
+
+  /// y = a b, for so few rows of a that b is best read once, as it lies. The extent is that of y.
+  void (*combine_rows)(Rows<const float> a, Rows<const float> b, Index depth, Rows<float> y,
+                       Extent);
+
   void (*depthwise)(const DepthwiseRow&);
   WinogradTransforms (*winograd)(int variant);  ///< By its index in `winograd_variants`.
   void (*pool)(const PoolRun&);
 
   void (*copy)(Strided from, Rows<float> to, Extent);  ///< Between separate blocks of memory.
   void (*unary)(const Unary&, Rows<const float> x, Rows<float> y, Extent);
-  void (*binary)(BinaryKind, Rows<const float> a, Rows<const float> b, Rows<float> y, Extent);
+  void (*binary)(BinaryKind, BinaryOperand a, BinaryOperand b, Rows<float> y, Extent);
 
   void (*widen)(int zero, Rows<const Byte> from, Rows<float> to, Extent);  ///< Less `zero`.
   void (*narrow)(Rows<const float> from, Rows<Byte> to, Extent);  ///< Rounds and saturates.
+
+  /// The same for round(from / scale) + zero, where `zero` is a whole number from 0 to 255.
+  void (*quantize)(float scale, float zero, Rows<const float> from, Rows<Byte> to, Extent);
+  Span (*span_of)(Rows<const float>, Extent);
+
   void (*widen_halves)(Rows<const std::uint16_t> from, Rows<float> to, Extent);
   void (*narrow_to_halves)(Rows<const float> from, Rows<std::uint16_t> to, Extent);
 
@@ -213,6 +241,10 @@ struct Microkernels {
   void (*filter_pixels)(Rows<const std::uint32_t>, const int* weights, std::uint32_t* to, Extent);
 
   void (*reduce)(const Lines&, Reduction);
+
+  /// The position of each line's largest or least element, in the order of ops/rank_key.h.
+  void (*find_best)(const Lines&, bool largest, std::int32_t* positions);
+
   void (*softmax)(const Lines&);
 
   /// `scale` and `bias` have an element for each of a line's, or are null.

@@ -37,6 +37,20 @@ template <bool Averages>
 
 }  // namespace
 
-void pool(const PoolRun& run) { run.averages ? pool_run<true>(run) : pool_run<false>(run); }
+void pool(const PoolRun& given) {
+  PoolRun run = given;
+  const Index channels = run.extent.columns;
+  if (channels % lanes != 0 && run.window_stride == channels && run.output.stride == channels) {
+    // Pixels without gaps can be cut anywhere, so whole vectors take the place of thin pixels.
+    const Index elements = run.extent.rows * channels;
+    run.window_stride = run.output.stride = lanes;
+    run.extent = {elements / lanes, lanes};
+    run.averages ? pool_run<true>(run) : pool_run<false>(run);
+    run.start += run.extent.rows * lanes;
+    run.output.data = run.output[run.extent.rows];
+    run.extent = {1, elements % lanes};
+  }
+  run.averages ? pool_run<true>(run) : pool_run<false>(run);
+}
 
 }  // namespace tercel::cpu::TERCEL_ISA

@@ -40,8 +40,8 @@ class BytesInTiles final : public ByteMultiplier {
 
 class BytesInVectors final : public ByteMultiplier {
  public:
-  BytesInVectors(const Target& target, const ByteDot& dot, RiskySteps risky = {})
-      : bytes_(target.bytes), dot_(dot), risky_(std::move(risky)) {}
+  BytesInVectors(const Target& target, const ByteDot& dot, ExtraSteps extra)
+      : bytes_(target.bytes), dot_(dot), extra_(std::move(extra)) {}
 
   const char* name() const override { return dot_.name; }
   Spelling spelling() const override { return dot_.spelling; }
@@ -49,13 +49,13 @@ class BytesInVectors final : public ByteMultiplier {
 
   void pack(const Target& target, const QuantizedProblem& problem, const Windows& windows,
             Index /*most_rows*/, ScratchPlan& plan) override {
-    weights_ = std::make_unique<WordWeights>(target, problem, dot_.spelling.word_elements, risky_);
+    weights_ = std::make_unique<WordWeights>(target, problem, dot_.spelling.word_elements, extra_);
     sums_ = plan.reserve(waiting_rows * waiting_columns);
     group_bytes_ = windows.group_bytes;
     for (const Index tap : windows.tap_offsets) {
       for (Index i = 0; i < group_bytes_; i += word_bytes) depth_offsets_.push_back(tap + i);
     }
-    extra_offsets_ = risky_;
+    extra_offsets_ = extra_;
     extra_offsets_.resize(slices());
     for (std::vector<Index>& steps : extra_offsets_) {
       for (Index& step : steps) step = depth_offsets_[step];
@@ -86,6 +86,11 @@ class BytesInVectors final : public ByteMultiplier {
         product.touched_next[1] = part.residual;
         for (Index slice = together.begin; slice < together.end; ++slice) {
           product.sums = {sums.data + panels[slice].channels.begin - channels.begin, sums.stride};
+          if (part.floats.data != nullptr) {
+            product.touched_next[0] = {
+                reinterpret_cast<const Byte*>(part.floats.data + (product.sums.data - sums.data)),
+                part.floats.stride * Index{sizeof(float)}};
+          }
           multiply_panel(block.a, slice, product);
           product.upcoming += product.upcoming_words;
           product.touched_next[0] = product.touched_next[1] = {};
@@ -132,7 +137,7 @@ class BytesInVectors final : public ByteMultiplier {
 
   const ByteKernels& bytes_;
   const ByteDot& dot_;
-  RiskySteps risky_;
+  ExtraSteps extra_;
   Slot<float> sums_;
   Index group_bytes_ = 0;
   std::vector<Index> depth_offsets_;
@@ -144,15 +149,20 @@ class BytesInVectors final : public ByteMultiplier {
 
 std::unique_ptr<ByteMultiplier> make_byte_multiplier(const Target& target,
                                                      const QuantizedProblem& problem) {
-  if (target.tiles.bytes != nullptr && TileProduct::suits(problem)) {
+  if (target.tiles.bytes != nullptr && problem.weights.dtype() == DType::i8 &&
+      TileProduct::suits(problem)) {
     return std::make_unique<BytesInTiles>(target);
   }
   if (target.dots.saturating != nullptr) {
-    if (auto risky = find_risky_steps(target.bytes, problem)) {
-      return std::make_unique<BytesInVectors>(target, *target.dots.saturating, std::move(*risky));
-    }
+    // A step of the saturating product takes about five sixths of the exact one's time.
+    ExtraSteps extra = find_extra_steps(target.bytes, problem, true);
+    if (share_of(extra, problem) <= 1.0 / 6)
+      return std::make_unique<BytesInVectors>(target, *target.dots.saturating, std::move(extra));
   }
-  return std::make_unique<BytesInVectors>(target, *target.dots.exact);
+  const bool takes_bytes = target.dots.exact->spelling.word_elements == 4;
+  return std::make_unique<BytesInVectors>(
+      target, *target.dots.exact,
+      takes_bytes ? find_extra_steps(target.bytes, problem, false) : ExtraSteps());
 }
 
 }  // namespace tercel::cpu

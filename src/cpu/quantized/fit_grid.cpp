@@ -9,21 +9,11 @@
 namespace tercel::cpu {
 namespace {
 
-/// The largest of some floats that are not negative. Their bits have their order, with NaN on top.
-class SharedMaximum {
- public:
-  void add(float value) {
-    const std::uint32_t bits = value <= 0 ? 0 : std::bit_cast<std::uint32_t>(std::abs(value));
-    std::uint32_t held = bits_.load(std::memory_order_relaxed);
-    while (held < bits && !bits_.compare_exchange_weak(held, bits)) {
-    }
+void raise_to(std::atomic<std::uint32_t>& largest, std::uint32_t value) {
+  std::uint32_t held = largest.load(std::memory_order_relaxed);
+  while (held < value && !largest.compare_exchange_weak(held, value)) {
   }
-
-  float value() const { return std::bit_cast<float>(bits_.load()); }
-
- private:
-  std::atomic<std::uint32_t> bits_ = 0;
-};
+}
 
 class FitGridKernel final : public CpuKernel {
  public:
@@ -37,26 +27,22 @@ class FitGridKernel final : public CpuKernel {
 
   void run(const Frame& frame) const override {
     for (Index row = 0; row < input_.shape[0]; ++row) {
-      SharedMaximum below;
-      SharedMaximum above;
-      row_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
-        const float* values = frame.at(input_) + row * input_.strides[0] + starts[0];
-        RunBuffer<float> adjacent;
-        if (row_.stride(0) != 1) {
-          micro_.copy({values, 0, row_.stride(0)}, {adjacent.data(), count}, {1, count});
-          values = adjacent.data();
-        }
-        const auto extreme = [&](Reduction which) {
-          float result = 0;
-          micro_.reduce(
-              {.input = {values, count}, .output = {&result, 1}, .count = 1, .length = count},
-              which);
-          return result;
+      std::atomic<std::uint32_t> below = 0;
+      std::atomic<std::uint32_t> above = 0;
+      row_.for_blocks(frame, [&](const Walk::Starts& starts, Extent extent, Scratch /*unused*/) {
+        const auto add = [&](Rows<const float> values, Extent size) {
+          const Span span = micro_.span_of(values, size);
+          raise_to(below, span.below);
+          raise_to(above, span.above);
         };
-        below.add(-extreme(Reduction::min));
-        above.add(extreme(Reduction::max));
+        const Rows<const float> block{frame.at(input_) + row * input_.strides[0] + starts[0],
+                                      row_.row_stride(0)};
+        if (row_.stride(0) == 1) return add(block, extent);
+        for (Index i = 0; i < extent.rows; ++i)
+          add({block[i], row_.stride(0)}, {extent.columns, 1});
       });
-      const auto [scale, zero] = grid_spanning(-below.value(), above.value());
+      const auto [scale, zero] =
+          grid_spanning(-std::bit_cast<float>(below.load()), std::bit_cast<float>(above.load()));
       float* grid = frame.at(output_) + row * output_.strides[0];
       grid[0] = scale;
       grid[output_.strides[1]] = zero;

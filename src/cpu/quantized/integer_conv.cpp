@@ -10,12 +10,13 @@
 namespace tercel::cpu {
 namespace {
 
-/// A 1x1 layer needs no rows: its batch is one image, a pixel wide.
-QuantizedProblem without_rows(QuantizedProblem problem, bool planar) {
+/// A 1x1 layer needs no rows: all that shares a grid is one image, a pixel wide.
+QuantizedProblem without_rows(QuantizedProblem problem, bool planar, Index grids) {
   if (!problem.is_one_by_one() || planar) return problem;
-  problem.rows = {.input = problem.output_pixels(), .output = problem.output_pixels()};
+  const Index pixels = problem.output_pixels() / grids;
+  problem.rows = {.input = pixels, .output = pixels};
   problem.columns = {};
-  problem.batch = 1;
+  problem.batch = grids;
   return problem;
 }
 
@@ -30,32 +31,31 @@ Index pixels_in_block(const ConvProblem& problem) {
 class IntegerConv final : public CpuKernel {
  public:
   IntegerConv(const Target& target, const Node& node, const QuantizedProblem& problem, bool planar)
-      : area_(problem.rows.output * problem.columns.output),
-        multiplier_(make_byte_multiplier(target, problem)),
+      : multiplier_(make_byte_multiplier(target, problem)),
         windows_(target.bytes, multiplier_->spelling(), problem,
                  node.input(data_input)->view.value(), planar, pixels_in_block(problem),
                  scratch_plan),
-        to_(ByteDestination::of_product(node, problem, multiplier_->spelling().input_bias)) {
+        to_(node, problem, multiplier_->spelling().input_bias, scratch_plan) {
     multiplier_->pack(target, problem, windows_, pixels_in_block(problem), scratch_plan);
-    split_ = split_work(target, problem, area_, pixels_in_block(problem), multiplier_->slices());
+    split_ = split_work(target, problem, problem.rows.output * problem.columns.output,
+                        pixels_in_block(problem), multiplier_->slices());
   }
 
   std::string name() const override { return text("integers ({})", multiplier_->name()); }
 
   void run(const Frame& frame) const override {
-    const Requantization to = to_.in(frame);
     frame.for_each(split_.tasks(), [&](Index task, Scratch scratch) {
       const auto [image, pixels, slices] = split_[task];
-      multiplier_->multiply(windows_.locate(frame, image, pixels, scratch),
-                            to.moved(image * area_ + pixels.begin, 0), slices, scratch);
+      const auto [to, zero] = to_.in(frame, image, scratch);
+      multiplier_->multiply(windows_.locate(frame, image, pixels, zero, scratch),
+                            to.moved(pixels.begin, 0), slices, scratch);
     });
   }
 
  private:
-  Index area_;  ///< Of an output image.
   std::unique_ptr<ByteMultiplier> multiplier_;
   Windows windows_;
-  ByteDestination to_;
+  ProductDestination to_;
   WorkSplit split_;
 };
 
@@ -65,7 +65,8 @@ std::unique_ptr<CpuKernel> compile_integer_conv(const Target& target, const Node
   const QuantizedProblem problem = QuantizedProblem::of(node).value();
   const bool planar = !pixel_stride(node.input(data_input)->view.value(), 1);
   if (auto kernel = compile_integer_winograd(target, node, problem)) return kernel;
-  return std::make_unique<IntegerConv>(target, node, without_rows(problem, planar), planar);
+  return std::make_unique<IntegerConv>(
+      target, node, without_rows(problem, planar, ProductDestination::grid_count(node)), planar);
 }
 
 }  // namespace tercel::cpu

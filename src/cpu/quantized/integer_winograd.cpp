@@ -35,20 +35,24 @@ Index tiles_in_image(const QuantizedProblem& problem) {
          ceil_div(problem.columns.output, tile_outputs);
 }
 
-/// Whether every sum stays in the range that survives the transforms.
+/// Whether every weight and every sum stays in the range that survives the transforms.
 bool has_small_sums(const QuantizedProblem& problem) {
   constexpr Index most_magnitude = (Index{1} << 25) / 128 - 1;
+  constexpr int most_weight = 32767 / (12 * 12);
   const Index depth = problem.weights.size() / problem.out_channels;
-  if (depth * 128 <= most_magnitude) return true;
-  for (Index filter = 0; filter < problem.out_channels; ++filter) {
-    Index magnitude = 0;
-    for (const std::int8_t weight :
-         problem.weights.values<std::int8_t>().subspan(filter * depth, depth)) {
-      magnitude += std::abs(weight);
+  if (problem.weights.dtype() == DType::i8 && depth * 128 <= most_magnitude) return true;
+  return visit_weights(problem, [&](auto weights) {
+    for (Index filter = 0; filter < problem.out_channels; ++filter) {
+      Index magnitude = 0;
+      int largest = 0;
+      for (const auto weight : weights.subspan(filter * depth, depth)) {
+        magnitude += std::abs(weight);
+        largest = std::max(largest, std::abs(weight));
+      }
+      if (magnitude > most_magnitude || largest > most_weight) return false;
     }
-    if (magnitude > most_magnitude) return false;
-  }
-  return true;
+    return true;
+  });
 }
 
 class WinogradOnBytes final : public CpuKernel {
@@ -62,7 +66,7 @@ class WinogradOnBytes final : public CpuKernel {
         tile_stride_(odd_lines(depth_ * word_bytes)),
         windows_(bytes_, centred_shorts, in_tiles(problem), node.input(0)->view.value(), false,
                  block_, scratch_plan),
-        to_(ByteDestination::of_product(node, problem, centred_shorts.input_bias)),
+        to_(node, problem, centred_shorts.input_bias, scratch_plan),
         weights_(target, problem, centred_shorts.word_elements),
         split_(split_work(target, problem, tiles_in_image(problem), block_,
                           std::ssize(weights_.panels()))),
@@ -76,10 +80,10 @@ class WinogradOnBytes final : public CpuKernel {
   std::string name() const override { return "integers (winograd F(4,3))"; }
 
   void run(const Frame& frame) const override {
-    const Requantization to = to_.in(frame);
     frame.for_each(split_.tasks(), [&](Index task, Scratch scratch) {
       const auto [image, tiles, slices] = split_[task];
-      const WindowBlock band = windows_.locate(frame, image, tiles, scratch);
+      const auto [to, zero] = to_.in(frame, image, scratch);
+      const WindowBlock band = windows_.locate(frame, image, tiles, zero, scratch);
       bytes_.winograd.inputs({.input = band.a,
                               .tile_offsets = band.row_offsets,
                               .row_stride = windows_.tap_offsets[tile_inputs],
@@ -89,8 +93,7 @@ class WinogradOnBytes final : public CpuKernel {
                               .tile_stride = tile_stride_});
       for (const Panel& panel : std::span(weights_.panels()).subspan(slices.begin, slices.size())) {
         multiply(panel, tiles.size(), scratch);
-        finish(tiles, panel.channels.size(),
-               to.moved(image * output_.rows * output_.columns, panel.channels.begin), scratch);
+        finish(tiles, panel.channels.size(), to.moved(0, panel.channels.begin), scratch);
       }
     });
   }
@@ -160,7 +163,7 @@ class WinogradOnBytes final : public CpuKernel {
   Index block_;    ///< Of tiles.
   Index tile_stride_;
   Windows windows_;
-  ByteDestination to_;
+  ProductDestination to_;
   WordWeights weights_;
   WorkSplit split_;
   std::vector<Index> row_offsets_;

@@ -26,13 +26,13 @@ class Windows {
         columns_(problem.columns),
         channels_(problem.in_channels),
         element_bytes_(word_bytes / spelling.word_elements),
-        zero_(static_cast<Byte>(problem.grids.input.zero)),
         input_(input),
         planar_(planar),
         offsets_(plan.reserve<Index>(block)) {
     if (!planar) {
       input_.strides[3] = pixel_stride(input, 1).value();
       input_.strides[2] = columns_.input * input_.strides[3];
+      input_.strides[0] = rows_.input * input_.strides[2];
     }
     const auto is_inside = [](const WindowAxis& axis) {
       return axis.pad_begin == 0 && reach(axis, {0, axis.output}).end <= axis.input;
@@ -58,12 +58,13 @@ class Windows {
     group_bytes = channels_ / problem.groups * element_bytes_;
   }
 
-  /// For some pixels of one image.
-  WindowBlock locate(const Frame& frame, Index image, Range pixels, Scratch scratch) const {
+  /// For some pixels of one image, which is padded with the byte `zero`.
+  WindowBlock locate(const Frame& frame, Index image, Range pixels, int zero,
+                     Scratch scratch) const {
     const Byte* const source = frame.at<Byte>(input_) + image * input_.strides[0];
     const Index width = columns_.output;
     const Range rows = reach(rows_, {pixels.begin / width, (pixels.end - 1) / width + 1});
-    if (!in_place_) fill_band(source, rows, scratch);
+    if (!in_place_) fill_band(source, rows, zero, scratch);
     Index* const offsets = offsets_.in(scratch);
     const Index step = columns_.stride * pixel_stride_;
     Index start = 0;
@@ -81,7 +82,7 @@ class Windows {
   Index group_bytes;
 
  private:
-  void fill_band(const Byte* image, Range rows, Scratch scratch) const {
+  void fill_band(const Byte* image, Range rows, int zero, Scratch scratch) const {
     const Index left = std::min(columns_.pad_begin, width_);
     Byte* to = band_.in(scratch);
     if (!planar_ && width_ == 1 && left == 0 && rows.begin >= 0 && rows.end <= rows_.input) {
@@ -90,8 +91,8 @@ class Windows {
     }
     for (Index y = rows.begin; y < rows.end; ++y, to += row_stride_) {
       const Index count = y >= 0 && y < rows_.input ? std::min(columns_.input, width_ - left) : 0;
-      pad(to, left);
-      pad(to + (left + count) * pixel_stride_, width_ - left - count);
+      pad(to, left, zero);
+      pad(to + (left + count) * pixel_stride_, width_ - left - count, zero);
       if (count == 0) continue;
       const Byte* const row = image + y * input_.strides[2];
       const Rows<Byte> inside{to + left * pixel_stride_, pixel_stride_};
@@ -106,9 +107,8 @@ class Windows {
     }
   }
 
-  /// With the byte that stands for zero.
-  void pad(Byte* to, Index pixels) const {
-    const auto element = static_cast<std::int16_t>(zero_ - spelling_.input_bias);
+  void pad(Byte* to, Index pixels, int zero) const {
+    const auto element = static_cast<std::int16_t>(zero - spelling_.input_bias);
     if (element_bytes_ == 1) {
       std::fill_n(to, pixels * pixel_stride_, static_cast<Byte>(element));
     } else {
@@ -132,7 +132,6 @@ class Windows {
   WindowAxis columns_;
   Index channels_;
   Index element_bytes_;
-  Byte zero_;
   View input_;
   bool planar_;
   bool in_place_;

@@ -1,6 +1,7 @@
 #include "cpu/quantized/word_weights.h"
 
 #include "base/text.h"
+#include "cpu/quantized/kernels.h"
 
 namespace tercel::cpu {
 namespace {
@@ -10,92 +11,135 @@ Index depth_in_words(const QuantizedProblem& problem, Index word_elements) {
   return problem.taps() * ceil_div(problem.in_channels / problem.groups, word_elements);
 }
 
-template <class Element>
-void pack_words(const QuantizedProblem& problem, Range filters, Index width, Element* packed) {
-  constexpr Index in_word = 4 / sizeof(Element);
+/// Lays some filters out in words of `in_word` elements, each of which is held in 16 bits.
+void pack_words(const QuantizedProblem& problem, Range filters, Index width, Index in_word,
+                std::int16_t* packed) {
   const Index inputs = problem.in_channels / problem.groups;
   const Index taps = problem.taps();
   const Index row = width * in_word;
   const Index tap_stride = ceil_div(inputs, in_word) * row;
-  const std::int8_t* from =
-      problem.weights.values<std::int8_t>().data() + filters.begin * inputs * taps;
-  for (Index column = 0; column < filters.size(); ++column) {
-    for (Index input = 0; input < inputs; ++input) {
-      Element* const to = packed + column * in_word + input / in_word * row + input % in_word;
-      for (Index tap = 0; tap < taps; ++tap) to[tap * tap_stride] = Element{*from++};
+  visit_weights(problem, [&](auto weights) {
+    const auto* from = &weights[filters.begin * inputs * taps];
+    for (Index column = 0; column < filters.size(); ++column) {
+      for (Index first = 0; first < inputs; first += in_word) {
+        std::int16_t* to = packed + column * in_word + first * width;
+        for (Index input = first; input < std::min(first + in_word, inputs); ++input, ++to) {
+          for (Index tap = 0; tap < taps; ++tap) to[tap * tap_stride] = std::int16_t{*from++};
+        }
+      }
     }
+  });
+}
+
+/// One of `parts` of a step's weights. The odd ones are rounded the other way, so that the parts of
+/// a pair's sum are equal too, to within 1.
+void write_part(std::span<const std::int16_t> weights, int part, int parts, std::int8_t* to) {
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const int lifted = weights[i] + 256 * parts + (i % 2 == 0 ? part : parts - 1 - part);
+    to[i] = static_cast<std::int8_t>(parts == 1 ? weights[i] : lifted / parts - 256);
   }
 }
 
-void mark_overflows(const std::int8_t* __restrict a, const std::int8_t* __restrict b,
-                    Byte* __restrict overflows, Index count) {
-  for (Index i = 0; i < count; ++i) overflows[i] |= a[i] + b[i] > 128 || a[i] + b[i] < -128 ? 1 : 0;
+void pack_bytes(const QuantizedProblem& problem, Range filters, Index width,
+                std::span<const Index> extra, std::int8_t* packed) {
+  const Index depth = depth_in_words(problem, 4);
+  const Index row = 4 * width;
+  std::vector<std::int16_t> wide(depth * row);
+  pack_words(problem, filters, width, 4, wide.data());
+  std::int8_t* next_extra = packed + depth * row;
+  for (Index step = 0; step < depth; ++step) {
+    const int parts = 1 + static_cast<int>(std::ranges::equal_range(extra, step).size());
+    const auto weights = std::span(wide).subspan(step * row, row);
+    write_part(weights, 0, parts, packed + step * row);
+    for (int part = 1; part < parts; ++part, next_extra += row)
+      write_part(weights, part, parts, next_extra);
+  }
 }
 
-/// Moves the odd bytes of some rows to rows of their own, from `extra` on.
-void split_steps(Rows<Byte> rows, std::span<const Index> steps, Index extra) {
-  for (const Index step : steps) {
-    for (Index i = 1; i < rows.stride; i += 2) std::swap(rows[step][i], rows[extra][i]);
-    ++extra;
+/// Raises each of `needs` to the parts that a weight needs, alone and beside the one in `next`.
+template <class Weight>
+void raise_needs(const Weight* weights, const Weight* next, Byte* __restrict needs, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const auto pair = static_cast<std::int16_t>(std::abs(weights[i] + next[i]));
+    const int alone = weights[i] > 254 ? 3 : weights[i] > 127 || weights[i] < -128 ? 2 : 1;
+    needs[i] = std::max({needs[i], static_cast<Byte>(alone), static_cast<Byte>((pair + 127) >> 7)});
   }
+}
+
+/// For each input channel and tap, the most parts that any of `filters` needs there.
+std::vector<Byte> parts_needed(const QuantizedProblem& problem, Range filters, bool saturates) {
+  const Index taps = problem.taps();
+  const Index depth = problem.weights.size() / problem.out_channels;
+  std::vector<Byte> alone(depth, 1);
+  std::vector<Byte> paired(depth, 1);
+  visit_weights(problem, [&]<class Weight>(std::span<const Weight> weights) {
+    const std::vector<Weight> zeros(depth);
+    for (Index filter = filters.begin; filter < filters.end; ++filter) {
+      const Weight* own = &weights[filter * depth];
+      if (sizeof(Weight) > 1) raise_needs(own, zeros.data(), alone.data(), depth);
+      if (saturates) raise_needs(own, own + taps, paired.data(), depth - taps);
+    }
+  });
+  // Only an even channel shares half a word with the next.
+  for (Index first = 0; first < depth; first += 2 * taps) {
+    for (Index i = first; i < first + taps; ++i) alone[i] = std::max(alone[i], paired[i]);
+  }
+  return alone;
 }
 
 }  // namespace
 
-std::optional<RiskySteps> find_risky_steps(const ByteKernels& bytes,
-                                           const QuantizedProblem& problem) {
+ExtraSteps find_extra_steps(const ByteKernels& bytes, const QuantizedProblem& problem,
+                            bool saturates) {
+  if (!saturates && problem.weights.dtype() == DType::i8) return {};
   const Index inputs = problem.in_channels / problem.groups;
   const Index taps = problem.taps();
-  const Index depth = depth_in_words(problem, 4);
-  const std::vector<Panel> panels = plan_panels(problem, bytes.panel_width, bytes.lanes, 0).panels;
-  // A step of the saturating product takes about five sixths of the exact one's time.
-  Index allowed = depth * std::ssize(panels) / 6;
-  RiskySteps risky;
-  for (const Panel& panel : panels) {
-    // Whether each weight overflows with that of the next channel.
-    std::vector<Byte> overflows(inputs * taps);
-    for (Index filter = panel.channels.begin; filter < panel.channels.end; ++filter) {
-      const std::int8_t* weights = &problem.weights.values<std::int8_t>()[filter * inputs * taps];
-      mark_overflows(weights, weights + taps, overflows.data(), (inputs - 1) * taps);
-    }
-    std::vector<Index>& steps = risky.emplace_back();
+  ExtraSteps extra;
+  for (const Panel& panel : plan_panels(problem, bytes.panel_width, bytes.lanes, 0).panels) {
+    const std::vector<Byte> needs = parts_needed(problem, panel.channels, saturates);
+    std::vector<Index>& steps = extra.emplace_back();
     for (Index tap = 0, step = 0; tap < taps; ++tap) {
-      for (Index input = 0; input < inputs; input += 4, ++step) {
-        const auto is_risky = [&](Index i) { return i < inputs && overflows[i * taps + tap] != 0; };
-        if (is_risky(input) || is_risky(input + 2)) steps.push_back(step);
+      for (Index first = 0; first < inputs; first += 4, ++step) {
+        Byte parts = 1;
+        for (Index input = first; input < std::min(first + 4, inputs); ++input)
+          parts = std::max(parts, needs[input * taps + tap]);
+        if (parts > 1) steps.insert(steps.end(), parts - 1, step);
       }
     }
-    allowed -= std::ssize(steps);
-    if (allowed < 0) return std::nullopt;
   }
-  return risky;
+  return extra;
+}
+
+double share_of(const ExtraSteps& extra, const QuantizedProblem& problem) {
+  double count = 0;
+  for (const std::vector<Index>& steps : extra) count += static_cast<double>(steps.size());
+  return count / static_cast<double>(std::ssize(extra) * depth_in_words(problem, 4));
 }
 
 WordWeights::WordWeights(const Target& target, const QuantizedProblem& problem, Index word_elements,
-                         const RiskySteps& risky)
+                         const ExtraSteps& extra)
     : panels_(plan_panels(problem, target.bytes.panel_width, target.bytes.lanes, 0).panels) {
   const Index depth = depth_in_words(problem, word_elements);
   const auto width_of = [&](Index i) {
     return round_up(panels_[i].channels.size(), target.bytes.lanes);
   };
   const auto steps_of = [&](Index i) {
-    return risky.empty() ? std::span<const Index>() : risky[i];
+    return extra.empty() ? std::span<const Index>() : extra[i];
   };
   Index words = 0;
   for (Index i = 0; i < std::ssize(panels_); ++i) {
     panels_[i].weights = words;
     words += (depth + std::ssize(steps_of(i))) * width_of(i);
   }
-  const std::string format = text("words of {} in {}{}", word_elements, target.bytes.panel_width,
-                                  risky.empty() ? "" : ", split");
+  const std::string format =
+      text("{} words of {} in {}", words, word_elements, target.bytes.panel_width);
   packed_ = Packed(target, problem, format, words, [&](float* packed) {
     for (Index i = 0; i < std::ssize(panels_); ++i) {
       const Range filters = panels_[i].channels;
       void* const to = packed + panels_[i].weights;
       word_elements == 4
-          ? pack_words(problem, filters, width_of(i), static_cast<std::int8_t*>(to))
-          : pack_words(problem, filters, width_of(i), static_cast<std::int16_t*>(to));
-      split_steps({static_cast<Byte*>(to), 4 * width_of(i)}, steps_of(i), depth);
+          ? pack_bytes(problem, filters, width_of(i), steps_of(i), static_cast<std::int8_t*>(to))
+          : pack_words(problem, filters, width_of(i), 2, static_cast<std::int16_t*>(to));
     }
   });
 }

@@ -1,25 +1,27 @@
 #pragma once
 
-#include <optional>
-
 #include "cpu/layers/weights.h"
 #include "runtime/quantized_problem.h"
 
 namespace tercel::cpu {
 
-/// For each panel, the steps of the depth at which a saturating product could overflow.
-using RiskySteps = std::vector<std::vector<Index>>;
+/// For each panel, the steps of the depth whose weights are too large for a product of bytes. Such
+/// a step is taken in equal parts, and is listed in order once for each part after its first.
+using ExtraSteps = std::vector<std::vector<Index>>;
 
-/// Nothing if they are so many that an exact product is faster.
-std::optional<RiskySteps> find_risky_steps(const ByteKernels& bytes,
-                                           const QuantizedProblem& problem);
+/// For a product that takes any weights of 8 bits, or else for one that `saturates`.
+ExtraSteps find_extra_steps(const ByteKernels& bytes, const QuantizedProblem& problem,
+                            bool saturates);
+
+/// The extra steps for each of the others.
+double share_of(const ExtraSteps& extra, const QuantizedProblem& problem);
 
 /// Weights as a ByteProduct reads them: [panel][tap][word of input channels][filter].
 class WordWeights {
  public:
-  /// Each of the `risky` steps keeps its even weights, and leaves its odd ones to an extra step.
+  /// A panel's `extra` steps follow its others.
   WordWeights(const Target& target, const QuantizedProblem& problem, Index word_elements,
-              const RiskySteps& risky = {});
+              const ExtraSteps& extra = {});
 
   const std::vector<Panel>& panels() const { return panels_; }
 

@@ -239,7 +239,7 @@ struct IntegerProduct final : Composite {
   /// Whether it multiplies a tensor, quantised as a whole, by known filters.
   bool is_layer(const Builder& b, const Inputs& in) const {
     for (std::size_t i = 1; i < in.size(); ++i) {
-      if (!is_known(in.optional(i)) && (requantizes || i != 2)) return false;
+      if (!is_known(in.optional(i))) return false;
     }
     const Value* weights = in[requantizes ? 3 : 1];
     return may_round(b.origin()) && !in[0]->constant && is_byte(in[0]->dtype()) &&
@@ -258,30 +258,14 @@ struct IntegerProduct final : Composite {
     return call(b, "QuantizeLinear", {y, in[6], in[7]});
   }
 
-  /// The input's zero point may be known only while running. So the layer multiplies the bytes as
-  /// they are, padded with it, and its share is taken off afterwards.
   Value* summing_layer(Builder& b, const Inputs& in) const {
-    Value* x = b.cast(in[0], DType::f32);
+    Value* x = call(b, "DequantizeLinear", {in[0], b.filled(1, DType::f32), in.optional(2)});
     Value* weights = b.cast(in[1], DType::f32);
     if (in.has(3)) {
       weights =
           b.minus(weights, b.spread(b.cast(in[3], DType::f32), conv ? 0 : 1, weights->rank()));
     }
-    Value* zero = in.has(2) ? b.reshape(b.cast(in[2], DType::f32), {}) : b.filled(0, DType::f32);
-    IntegerProduct unpadded = *this;
-    if (conv) {
-      const std::vector<WindowAxis> axes = conv->window.resolve(x->shape(), weights->shape());
-      for (const Index i : {0, 1}) x = b.pad(x, 2 + i, axes[i].pad_begin, axes[i].pad_end, zero);
-      unpadded.conv->window.pads.clear();
-      unpadded.conv->window.auto_pad = AutoPad::none;
-    }
-    const Grid grid = whole_numbers(in[0]->dtype());
-    x = b.add(Dequantize(grid), {b.add(Quantize(grid), {x})});
-    Value* sums = unpadded.multiply(b, x, weights);
-
-    Value* filters = conv ? b.merge_axes(weights, 1, 4) : b.transpose(weights, {1, 0});
-    Value* totals = b.reshape(b.along(filters, AxisFunction::sum, 1), {filters->shape()[0]});
-    sums = b.minus(sums, b.times(b.spread(totals, conv ? 1 : -1, sums->rank()), zero));
+    Value* sums = multiply(b, x, weights);
     return b.add(Convert(DType::i32, true), {b.unary(sums, {UnaryKind::round})});
   }
 

@@ -3,6 +3,7 @@
 // The rewrites that `fuse` applies. All work on lowered operators.
 
 #include "graph/graph.h"
+#include "passes/integer_layers.h"
 
 namespace tercel::fusion {
 
@@ -40,7 +41,9 @@ bool rearrange_rows_before_linear(Graph& graph, Node& node);
 bool gather_rolled_rows(Graph& graph, Node& node);
 
 // integer_layers.cpp
+template <IntegerLayers Kinds>
 bool fuse_layer_between_bytes(Graph& graph, Node& node);
+template <IntegerLayers Kinds>
 bool fuse_layer_after_bytes(Graph& graph, Node& node);
 
 // conversions.cpp
