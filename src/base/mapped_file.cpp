@@ -27,6 +27,15 @@ thread_local PrivateCopies* private_copies = nullptr;
        advice);
 }
 
+/// Kernels read weights where they lie, so a large copy gets huge pages, as a mapping may.
+void* memory_for_copy(std::size_t size) {
+  const bool is_large = size > MappedFile::largest_copied;
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | (is_large ? 0 : MAP_POPULATE), -1, 0);
+  if (is_large && start != MAP_FAILED) madvise(start, size, MADV_HUGEPAGE);
+  return start;
+}
+
 }  // namespace
 
 /// The open file, and how it was when it was opened.
@@ -96,9 +105,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
   if (size == 0) return file;
 
   const bool is_copied = size <= largest_copied || private_copies != nullptr;
-  void* start = is_copied ? mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
-                          : source->map();
+  void* start = is_copied ? memory_for_copy(size) : source->map();
   if (start == MAP_FAILED && errno == ENOMEM) {
     fail(ErrorKind::out_of_memory,
          "out of memory: it needs {} MB of address space; raise `ulimit -v`", size / 1'000'000 + 1);
