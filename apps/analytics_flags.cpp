@@ -35,12 +35,9 @@ void AnalyticsFlags::declare(CommandLine& line) {
   line.add_number({"--clip-before", "S", "Seconds to record before an event (5)"}, clips.before,
                   0.0, 60.0);
   line.add_number({"--clip-after", "S", "And after it (5)"}, clips.after, 0.0, 3600.0);
-  line.add({"--clip-budget", "MB", "The oldest clips are deleted to stay within this (1000)"},
-           [this](const std::string& value) {
-             const auto megabytes = parse_number<double>(value);
-             if (megabytes < 0.01 || megabytes > 1e9) fail("{} is not from 0.01 to 1e9", value);
-             clips.budget = static_cast<Index>(megabytes * 1e6);
-           });
+  line.add_scaled(
+      {"--clip-budget", "MB", "The oldest clips are deleted to stay within this (1000)"},
+      clips.budget, 0.01, 1e9, 1e6);
 }
 
 void AnalyticsFlags::apply_to(video::Job& job) const {

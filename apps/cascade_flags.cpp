@@ -19,8 +19,7 @@ void CascadeFlags::declare(CommandLine& line, ModelFlags& flags) {
             .help = "Keep only these, by label or number",
             .repeated = true},
            [this](const std::string& list) {
-             if (split(list, ",").empty()) fail("name a class");
-             for (const std::string_view it : split(list, ",")) classes_.emplace_back(it);
+             std::ranges::move(parse_classes(list), std::back_inserter(classes_));
            });
   line.read_next_in_order();
   line.add({.names = "--then",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -53,9 +54,15 @@ class CommandLine {
   template <class T>
   void add_number(const Option& option, auto& target, T least, T most) {
     add(option, [&target, least, most](const std::string& value) {
-      const T number = parse_number<T>(value);
-      if (number < least || number > most) fail("{} is not from {} to {}", value, least, most);
-      target = number;
+      target = number_between(value, least, most);
+    });
+  }
+
+  /// For a `target` that counts in smaller units than users do: `scale` of them to one.
+  template <class T>
+  void add_scaled(const Option& option, T& target, double least, double most, double scale) {
+    add(option, [=, &target](const std::string& value) {
+      target = T(std::llround(number_between(value, least, most) * scale));
     });
   }
 
@@ -74,6 +81,13 @@ class CommandLine {
   FileGuard& guard() { return guard_; }
 
  private:
+  template <class T>
+  static T number_between(const std::string& value, T least, T most) {
+    const T number = parse_number<T>(value);
+    if (number < least || number > most) fail("{} is not from {} to {}", value, least, most);
+    return number;
+  }
+
   struct Parser;
   std::unique_ptr<Parser> parser_;
   std::vector<std::string> arguments_;

@@ -77,6 +77,16 @@ void declare_selection(CommandLine& line, PredictorOptions& options) {
   declare_limits(line, options);
 }
 
+void declare_top(CommandLine& line, int& top) {
+  line.add_number({"--top", "N", "A classifier's classes to give (5)"}, top, 1, 1'000'000);
+}
+
+std::vector<std::string> parse_classes(const std::string& list) {
+  const std::vector<std::string_view> classes = split(list, ",");
+  if (classes.empty()) fail("name a class");
+  return {classes.begin(), classes.end()};
+}
+
 void PictureFlags::declare_pictures(CommandLine& line) {
   declare_picture_settings(line, options.metadata);
   line.add_number({"--batch", "N", "Pictures in one run"}, batch, 1, 1024);

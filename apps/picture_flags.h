@@ -15,6 +15,11 @@ void declare_head_settings(CommandLine& line, Metadata& metadata);
 void declare_selection(CommandLine& line, DetectorOptions& options);
 void declare_selection(CommandLine& line, PredictorOptions& options);
 
+void declare_top(CommandLine& line, int& top);
+
+/// The value of --classes.
+std::vector<std::string> parse_classes(const std::string& list);
+
 /// The flags of a command that runs a model on pictures.
 struct PictureFlags : ModelFlags {
   PictureFlags() { options.prefer_fp16 = true; }

@@ -12,7 +12,7 @@ int classify_command(CommandLine& line) {
   PredictorOptions options{.needs = Task::classify, .fetch_labels = true};
   flags.declare(line);
   line.add({"IMAGE", "", "Pictures, folders or wildcards"}, sources);
-  line.add_number({"--top", "N", "Classes to show (5)"}, options.top, 1, 1'000'000);
+  declare_top(line, options.top);
   flags.declare_pictures(line);
   line.parse();
 

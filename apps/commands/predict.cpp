@@ -8,6 +8,7 @@
 #include "formats/npy.h"
 #include "result_text.h"
 #include "terminal.h"
+#include "vision/results.h"
 
 namespace tercel::cli {
 namespace {
@@ -29,7 +30,7 @@ struct PredictFlags : PictureFlags {
     line.add({"--maps", "FOLDER", "For an .npy of each picture's classes, alpha or depth"}, maps);
     line.add_overwrite();
     line.add_flag("--tile", "Find small objects in large pictures, by overlapping tiles", tile);
-    line.add_number({"--top", "N", "A classifier's classes to show (5)"}, top, 1, 1'000'000);
+    declare_top(line, top);
     cascade.declare(line, *this);
     declare_pictures(line);
     declare_head_settings(line, options.metadata);
@@ -76,8 +77,7 @@ int predict_command(CommandLine& line) {
   flags.cascade.load(flags);
   const CascadeStage& first = flags.cascade.stages[0];
   const Task task = first.purpose.task;
-  const bool has_map = task == Task::segment || task == Task::matte || task == Task::depth;
-  if (!flags.maps.empty() && !has_map) {
+  if (!flags.maps.empty() && !gives_a_map(task)) {
     throw UsageError(text(
         "--maps is for the tasks segment, matte and depth, and this model's is {}", name_of(task)));
   }

@@ -25,13 +25,8 @@ struct ServeFlags : PictureFlags {
          .repeated = true},
         [this](const std::string& word) { begin_model(word); });
     line.add({"--classes", "A,B", "Keep only these, by label or number"},
-             [this](const std::string& list) {
-               const std::vector<std::string_view> classes = split(list, ",");
-               if (classes.empty()) fail("name a class");
-               prediction_.classes.assign(classes.begin(), classes.end());
-             });
-    line.add_number({"--top", "N", "A classifier's classes to give (5)"}, prediction_.top, 1,
-                    1'000'000);
+             [this](const std::string& list) { prediction_.classes = parse_classes(list); });
+    declare_top(line, prediction_.top);
     declare_selection(line, prediction_);
     declare_pictures(line);
     declare_head_settings(line, options.metadata);
@@ -58,20 +53,12 @@ struct ServeFlags : PictureFlags {
                      service.most_pixels);
     declare_millions(line, {"--max-memory", "MB", "For all unanswered requests (1000)"},
                      service.memory);
-    line.add({"--client-timeout", "S", "For a header, or 64 kB of a body, to pass (10)"},
-             [this](const std::string& value) {
-               const auto seconds = parse_number<double>(value);
-               if (seconds < 0.1 || seconds > 3600) fail("{} is not from 0.1 to 3600", value);
-               service.limits.patience = std::chrono::milliseconds(std::lround(seconds * 1000));
-             });
+    line.add_scaled({"--client-timeout", "S", "For a header, or 64 kB of a body, to pass (10)"},
+                    service.limits.patience, 0.1, 3600, 1e3);
   }
 
   static void declare_millions(CommandLine& line, const CommandLine::Option& option, auto& target) {
-    line.add(option, [&target](const std::string& value) {
-      const auto millions = parse_number<double>(value);
-      if (millions < 0.001 || millions > 1e6) fail("{} is not from 0.001 to 1000000", value);
-      target = std::llround(millions * 1e6);
-    });
+    line.add_scaled(option, target, 0.001, 1e6, 1e6);
   }
 
   /// Gives the flags so far to the model before them, and goes back to those for all.

@@ -81,8 +81,7 @@ http::FormField file_in(std::vector<http::FormField> fields) {
 void decode_picture(Call& call, std::string_view file, Index most_pixels) {
   if (file.empty()) fail("there is no picture; send its file as the body, or in a form");
   const Task task = call.model->pictures()->predictor().task();
-  const bool has_map = task == Task::segment || task == Task::matte || task == Task::depth;
-  const Index bytes_each = 3 + (has_map ? sizeof(float) : 0);
+  const Index bytes_each = 3 + (gives_a_map(task) ? sizeof(float) : 0);
   Index reserved = 0;  // Turning a picture upright makes a second, but frees the first.
   const PictureGate gate([&](int width, int height) {
     const Index pixels = Index{width} * height;

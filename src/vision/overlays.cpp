@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/strings.h"
+#include "vision/colormap.h"
 #include "vision/draw.h"
 
 namespace tercel {
@@ -66,28 +67,6 @@ void draw_classes(Canvas& canvas, const Result& result, const DrawOptions& optio
   canvas.paint(with_edges(areas, canvas.line_width() * 2 / 3, false), tints);
 }
 
-/// Matplotlib's "inferno", whose brightness rises evenly, at every tenth.
-Color inferno(float position) {
-  constexpr std::array<Color, 11> stops{{{0, 0, 4},
-                                         {22, 11, 57},
-                                         {66, 10, 104},
-                                         {106, 23, 110},
-                                         {147, 38, 103},
-                                         {188, 55, 84},
-                                         {221, 81, 58},
-                                         {243, 120, 25},
-                                         {252, 165, 10},
-                                         {246, 215, 70},
-                                         {252, 255, 164}}};
-  const int stop = std::min(static_cast<int>(position * 10), 9);
-  Color color;
-  for (int c = 0; c < 3; ++c) {
-    color[c] = convert<std::uint8_t>(
-        std::lerp(stops[stop][c], stops[stop + 1][c], position * 10 - static_cast<float>(stop)));
-  }
-  return color;
-}
-
 void draw_depth(Canvas& canvas, const Patch<float>& depth) {
   // The colours span all but a hundredth at each end, so that a few far pixels do not flatten them.
   std::vector<float> sample;
@@ -99,7 +78,8 @@ void draw_depth(Canvas& canvas, const Patch<float>& depth) {
   const float least = sample[sample.size() / 100];
   const float range = std::max(sample[sample.size() - 1 - sample.size() / 100] - least, 1e-20F);
   Tints tints;
-  for (int i = 0; i < 256; ++i) tints[i] = {inferno(static_cast<float>(i) / 255), 1};
+  const Colormap inferno = Colormap::named("inferno");  // Its brightness rises evenly.
+  for (int i = 0; i < 256; ++i) tints[i] = {inferno.at(static_cast<float>(i) / 255), 1};
   canvas.paint(
       as_bytes(depth,
                [&](float value) { return convert<std::uint8_t>((value - least) / range * 255); }),

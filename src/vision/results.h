@@ -24,6 +24,10 @@ void for_each_column(const auto& visit) {
   visit("found", &Result::found);
 }
 
+inline bool gives_a_map(Task task) {
+  return task == Task::segment || task == Task::matte || task == Task::depth;
+}
+
 /// Fails unless `result`, which a user may have made, is a whole table.
 void check_columns(const Result& result);
 

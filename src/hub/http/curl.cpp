@@ -1,38 +1,12 @@
-#include <curl/curl.h>
-#include <dlfcn.h>
-
 #include <exception>
 #include <memory>
 
 #include "base/strings.h"
 #include "hub/http/http.h"
+#include "hub/http/libcurl.h"
 
 namespace tercel::hub {
 namespace {
-
-/// libcurl, loaded late so that the program starts on machines that lack it.
-struct Curl {
-  void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
-
-  template <class Function>
-  Function* find(const char* name) const {
-    void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-    if (symbol == nullptr)
-      fail(ErrorKind::unsupported,
-           "downloads need libcurl; install libcurl4, or pass a model's file");
-    return reinterpret_cast<Function*>(symbol);
-  }
-
-  // Left to the first transfer, this would not be safe among threads.
-  CURLcode started = find<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT);
-
-  CURL* (*create)() = find<decltype(curl_easy_init)>("curl_easy_init");
-  void (*destroy)(CURL*) = find<decltype(curl_easy_cleanup)>("curl_easy_cleanup");
-  CURLcode (*set)(CURL*, CURLoption, ...) = find<decltype(curl_easy_setopt)>("curl_easy_setopt");
-  CURLcode (*get)(CURL*, CURLINFO, ...) = find<decltype(curl_easy_getinfo)>("curl_easy_getinfo");
-  CURLcode (*perform)(CURL*) = find<decltype(curl_easy_perform)>("curl_easy_perform");
-  const char* (*explain)(CURLcode) = find<decltype(curl_easy_strerror)>("curl_easy_strerror");
-};
 
 struct Transfer {
   const Request& request;
@@ -65,9 +39,12 @@ std::size_t take_body(char* data, std::size_t /*one*/, std::size_t size, void* c
 }  // namespace
 
 Reply send(const Request& request) {
-  static const Curl curl;
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl.create(), curl.destroy);
-  const auto set = [&](CURLoption option, auto value) { curl.set(handle.get(), option, value); };
+  const Libcurl& curl = libcurl();
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl.curl_easy_init(),
+                                                      curl.curl_easy_cleanup);
+  const auto set = [&](CURLoption option, auto value) {
+    curl.curl_easy_setopt(handle.get(), option, value);
+  };
   Transfer transfer{request};
 
   set(CURLOPT_URL, request.url.c_str());
@@ -90,10 +67,10 @@ Reply send(const Request& request) {
     set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
 
-  const CURLcode outcome = curl.perform(handle.get());
+  const CURLcode outcome = curl.curl_easy_perform(handle.get());
   if (transfer.error) std::rethrow_exception(transfer.error);
-  curl.get(handle.get(), CURLINFO_RESPONSE_CODE, &transfer.reply.status);
-  if (outcome != CURLE_OK) transfer.reply.failure = curl.explain(outcome);
+  curl.curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &transfer.reply.status);
+  if (outcome != CURLE_OK) transfer.reply.failure = curl.curl_easy_strerror(outcome);
   return std::move(transfer.reply);
 }
 

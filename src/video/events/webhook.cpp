@@ -1,32 +1,9 @@
-#include <curl/curl.h>
-
-#include "base/late_library.h"
 #include "base/strings.h"
+#include "hub/http/libcurl.h"
 #include "video/events/outbox.h"
 
 namespace tercel::video {
 namespace {
-
-struct Curl : LateLibrary {
-  Curl() : LateLibrary({"libcurl.so.4"}, "a webhook needs libcurl; install libcurl4") {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-  }
-
-  TERCEL_LATE(curl_global_init);
-  TERCEL_LATE(curl_easy_init);
-  TERCEL_LATE(curl_easy_cleanup);
-  TERCEL_LATE(curl_easy_setopt);
-  TERCEL_LATE(curl_easy_getinfo);
-  TERCEL_LATE(curl_easy_perform);
-  TERCEL_LATE(curl_easy_strerror);
-  TERCEL_LATE(curl_slist_append);
-  TERCEL_LATE(curl_slist_free_all);
-};
-
-const Curl& libcurl() {
-  static const Curl library;
-  return library;
-}
 
 /// Posts a message at a time, over one connection. It follows no redirect, which could lead
 /// anywhere.
@@ -78,7 +55,7 @@ class WebhookCourier final : public Courier {
     return (*static_cast<const std::function<bool()>*>(gives_up))() ? 1 : 0;
   }
 
-  const Curl& library_ = libcurl();
+  const Libcurl& library_ = libcurl();
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{
       library_.curl_slist_append(nullptr, "Content-Type: application/json"),
       library_.curl_slist_free_all};
