@@ -27,9 +27,9 @@ def row_error(got: Array, wanted: Array) -> float:
         return float("inf")
     if wanted.size == 0:
         return 0.0
-    width = wanted.shape[-1] if wanted.ndim > 1 else 1
-    rows, sought = (x.reshape(-1, width).astype(np.float64) for x in (got, wanted))
-    sought = sought[:: max(len(sought) // 200, 1)]
+    count = next((size for size in wanted.shape if size > 1), 1)
+    rows, sought = (x.reshape(count, -1).astype(np.float64) for x in (got, wanted))
+    sought = sought[:: max(count // 20, 1)]
     distances = [np.linalg.norm(rows - row, axis=1).min() for row in sought]
     return float(np.median(distances / np.maximum(np.linalg.norm(sought, axis=1), 1e-30)))
 
