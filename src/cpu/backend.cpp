@@ -13,6 +13,7 @@
 #include "ops/pool.h"
 #include "ops/quantized.h"
 #include "ops/resample.h"
+#include "ops/roi_align.h"
 #include "ops/select_boxes.h"
 
 namespace tercel::cpu {
@@ -39,6 +40,7 @@ Compile compiler_of(const Node& node) {
   if (node.as<Rank>()) return compile_rank;
   if (node.as<FitGrid>()) return compile_fit_grid;
   if (node.as<Sample>()) return compile_sample;
+  if (node.as<RoiAlign>()) return compile_roi_align;
   if (node.as<SelectBoxes>()) return compile_select_boxes;
   if (node.input(0)->dtype() == DType::u8) return byte_layer_compiler(node);
   if (node.as<AlongAxis>()) return compile_along_axis;

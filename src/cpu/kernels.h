@@ -17,5 +17,6 @@ std::unique_ptr<CpuKernel> compile_gather(const Target& target, const Node& node
 std::unique_ptr<CpuKernel> compile_scatter(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_rank(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_sample(const Target& target, const Node& node);
+std::unique_ptr<CpuKernel> compile_roi_align(const Target& target, const Node& node);
 
 }  // namespace tercel::cpu

@@ -13,6 +13,7 @@
 #include "ops/pool.h"
 #include "ops/quantized.h"
 #include "ops/resample.h"
+#include "ops/roi_align.h"
 #include "ops/select_boxes.h"
 
 namespace tercel::gpu {
@@ -41,7 +42,7 @@ Family family_of(const Node& node) {
   if (node.as<Gather>()) return Family::gather;
   if (node.as<Scatter>()) return Family::scatter;
   if (node.as<Rank>()) return Family::rank;
-  if (node.as<Sample>()) return Family::sample;
+  if (node.as<Sample>() || node.as<RoiAlign>()) return Family::sample;
   if (node.as<FitGrid>()) return Family::fit_grid;
   if (node.as<AlongAxis>()) return Family::along_axis;
   if (node.as<Resample>()) return Family::resample;

@@ -19,7 +19,7 @@ enum class Family : std::uint8_t {
   gather,
   scatter,
   rank,
-  sample,
+  sample,  ///< Sample and RoiAlign.
   fit_grid,
   along_axis,
   resample,

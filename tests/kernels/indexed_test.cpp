@@ -10,6 +10,7 @@
 #include "ops/integer_functions.h"
 #include "ops/pointwise.h"
 #include "ops/quantized.h"
+#include "ops/roi_align.h"
 #include "runtime/session.h"
 #include "support/reference_check.h"
 
@@ -125,6 +126,23 @@ TEST_P(IndexedKernels, SampleReadsZerosOutside) {
         b.unary(b.input({points[0], points[1], points[2], 2}, 5), {UnaryKind::affine, 1, 3});
     b.output(b.add(Sample(), {b.transpose(images, {0, 2, 3, 1}), at,
                               seed % 2 == 0 ? b.input(points) : nullptr}));
+    check(b);
+  }
+}
+
+TEST_P(IndexedKernels, RoiAlignTakesRegionsOfAnySize) {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
+    SeededGraph b(seed);
+    const Index regions = b.pick(1, 20);
+    Value* images =
+        b.input({b.pick(1, 3), b.pick<Index>({1, 3, 8, 21, 32}), b.pick(1, 19), b.pick(1, 19)});
+    // Some are reversed, and some reach far outside.
+    Value* corners = b.plus(b.input({regions, 4}, b.pick({9.0F, 60.0F})),
+                            b.constant(Tensor::from<float>({4}, {2, 2, 14, 14})));
+    const RegionRule rule{b.pick({1.0F, 0.25F}), seed % 2 == 0, b.pick({0, 0, 1, 3})};
+    b.output(
+        b.add(RoiAlign(rule, {b.pick(1, 5), b.pick(1, 5)}, true),
+              {images, corners, whole_input(b, {regions}, DType::i64, 0, images->shape()[0] - 1)}));
     check(b);
   }
 }

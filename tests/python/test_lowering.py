@@ -197,8 +197,13 @@ def samples(s):
     yield s.GridSample(x, grid, mode="nearest")
     regions = s.input(np.sort(s.values(5, 2, 2) * 14 + 8, axis=1).reshape(5, 4))
     images = s.input(np.array([0, 1, 1, 0, 1]))
-    for mode in ("half_pixel", "output_half_pixel"):
-        bins = {"output_height": 3, "output_width": 2, "sampling_ratio": 2, "spatial_scale": 0.5}
+    for mode, ratio in itertools.product(["half_pixel", "output_half_pixel"], [0, 2]):
+        bins = {
+            "output_height": 3,
+            "output_width": 2,
+            "sampling_ratio": ratio,
+            "spatial_scale": 0.5,
+        }
         yield s.RoiAlign(x, regions, images, coordinate_transformation_mode=mode, **bins)
 
 

@@ -131,6 +131,69 @@ __global__ void __launch_bounds__(indexed_threads)
             count, total);
 }
 
+__global__ void __launch_bounds__(indexed_threads)
+    average_bins(const __grid_constant__ RegionArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(false);
+  if (thread >= arguments.threads) return;
+  const Division run = arguments.runs.divide(thread);
+  const Division column = arguments.columns.divide(run.quotient);
+  const Division row = arguments.rows.divide(column.quotient);
+  const int region = row.quotient;
+  const int channel = run.remainder * run_length;
+  const int count = arguments.channels - channel;
+  const Strided& images = arguments.images;
+  await_earlier_kernels();
+
+  std::int64_t number = load_integer(arguments.numbers, region * arguments.numbers.run_stride);
+  if (number < 0 || number >= arguments.image_count) {
+    report(arguments.fault, Fault::index_outside);
+    number = 0;
+  }
+  const int image =
+      static_cast<int>(number) * images.strides.along[0] + channel * images.run_stride;
+  const auto corner = [&](int i) {
+    return load_float(arguments.regions, region * arguments.regions.strides.along[0] +
+                                             i * arguments.regions.run_stride);
+  };
+  const BinSamples across(arguments.rule, corner(0), corner(2), column.remainder,
+                          arguments.bins_across, arguments.width);
+  const BinSamples down(arguments.rule, corner(1), corner(3), row.remainder, arguments.bins_down,
+                        arguments.height);
+
+  Run total = {};
+  for (int i = down.first; i < down.last; ++i) {
+    if (!down.is_near(i)) continue;
+    const BinSamples::Blend y = down.blend(i);
+    for (int j = across.first; j < across.last; ++j) {
+      if (!across.is_near(j)) continue;
+      const BinSamples::Blend x = across.blend(j);
+#pragma unroll
+      for (int tap = 0; tap < 4; ++tap) {
+        const float weight =
+            (tap < 2 ? 1 - y.fraction : y.fraction) * (tap % 2 == 0 ? 1 - x.fraction : x.fraction);
+        if (weight == 0) continue;
+        Run pixel;
+        load_run(pixel, images,
+                 image + (tap < 2 ? y.low : y.high) * images.strides.along[1] +
+                     (tap % 2 == 0 ? x.low : x.high) * images.strides.along[2],
+                 count);
+#pragma unroll
+        for (int c = 0; c < run_length; ++c) total[c] += weight * pixel[c];
+      }
+    }
+  }
+  const float share =
+      1 / fmaxf(static_cast<float>(down.count) * static_cast<float>(across.count), 1);
+#pragma unroll
+  for (int c = 0; c < run_length; ++c) total[c] *= share;
+  const Strides& strides = arguments.output.strides;
+  store_run(arguments.output,
+            region * strides.along[0] + row.remainder * strides.along[1] +
+                column.remainder * strides.along[2] + channel * arguments.output.run_stride,
+            count, total);
+}
+
 }  // namespace
 
 Entry<GatherArguments> gather(bool in_runs) {
@@ -140,5 +203,6 @@ Entry<ScatterArguments> scatter(bool on_floats) {
   return on_floats ? scatter_segments<float> : scatter_segments<std::int64_t>;
 }
 Entry<SampleArguments> sample() { return sum_samples; }
+Entry<RegionArguments> align_regions() { return average_bins; }
 
 }  // namespace tercel::cuda

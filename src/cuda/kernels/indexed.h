@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/strided.h"
 #include "ops/functions.h"
+#include "ops/region_rule.h"
 
 namespace tercel::cuda {
 
@@ -96,5 +97,28 @@ struct SampleArguments {
 };
 
 Entry<SampleArguments> sample();
+
+/// A thread makes a run of channels of one bin. The images and the output have their channels last,
+/// and `strides` follow each tensor's own axes.
+struct RegionArguments {
+  Strided images;
+  Strided regions;
+  Strided numbers;
+  Strided output;
+  RegionRule rule;
+  int threads;
+  Divisor runs;
+  Divisor columns;
+  Divisor rows;
+  int bins_across;
+  int bins_down;
+  int image_count;
+  int height;
+  int width;
+  int channels;
+  FaultReport fault;
+};
+
+Entry<RegionArguments> align_regions();
 
 }  // namespace tercel::cuda

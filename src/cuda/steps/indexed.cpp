@@ -7,6 +7,7 @@
 #include "cuda/kernels/indexed.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/steps.h"
+#include "ops/roi_align.h"
 
 namespace tercel::cuda {
 namespace {
@@ -25,6 +26,42 @@ Variant ranking(const Node& node, std::string name, Entry<RankArguments> (*entry
             arguments.scratch = reinterpret_cast<std::uint64_t*>(launcher.scratch);
             launcher.launch(entry(), geometry, arguments);
           }};
+}
+
+Variants region_variants(const Node& node) {
+  const auto channels_last = [](const Value* value) {
+    const View& view = value->view.value();
+    return by_own_axes(view.with(view.transposed({0, 2, 3, 1})));
+  };
+  const Shape& images = node.input(0)->shape();
+  const Shape& bins = node.output()->shape();
+  const Index runs = ceil_div(images[1], run_length);
+  const RegionArguments planned{.images = channels_last(node.input(0)),
+                                .regions = by_own_axes(node.input(1)),
+                                .numbers = by_own_axes(node.input(2)),
+                                .output = channels_last(node.output()),
+                                .rule = node.as<RoiAlign>()->rule,
+                                .threads = narrow(bins[0] * bins[2] * bins[3] * runs),
+                                .runs = Divisor(runs),
+                                .columns = Divisor(bins[3]),
+                                .rows = Divisor(bins[2]),
+                                .bins_across = narrow(bins[3]),
+                                .bins_down = narrow(bins[2]),
+                                .image_count = narrow(images[0]),
+                                .height = narrow(images[2]),
+                                .width = narrow(images[3]),
+                                .channels = narrow(images[1])};
+  const auto launch = [&node, planned](const Launcher& launcher) {
+    RegionArguments arguments = planned;
+    arguments.images.data = launcher.address(node.input(0));
+    arguments.regions.data = launcher.address(node.input(1));
+    arguments.numbers.data = launcher.address(node.input(2));
+    arguments.output.data = launcher.address(node.output());
+    arguments.fault = launcher.fault;
+    launcher.launch(align_regions(), Geometry::covering(planned.threads, indexed_threads),
+                    arguments);
+  };
+  return {{.name = "regions", .launch = launch, .checks_data = true}};
 }
 
 }  // namespace
@@ -128,6 +165,7 @@ Variants rank_variants(const Node& node) {
 }
 
 Variants sample_variants(const Node& node) {
+  if (node.as<RoiAlign>()) return region_variants(node);
   const Shape& images = node.input(0)->shape();
   const Shape& points = node.input(1)->shape();
   const Index runs = ceil_div(images[3], run_length);

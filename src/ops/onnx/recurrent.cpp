@@ -65,7 +65,7 @@ struct Recurrent final : Composite {
   /// One direction's parameters, and its state, [batch, width], between steps.
   struct Pass {
     const Unary* functions;
-    Value* recurrence;  ///< [width, gates * width]
+    Value* recurrence;  ///< [gates * width, width]
     Value* recurrence_bias;
     Value* peepholes;
     Value* hidden;
@@ -108,18 +108,19 @@ struct Recurrent final : Composite {
       return b.unary(limit > 0 ? b.unary(x, {UnaryKind::clip, -limit, limit}) : x,
                      pass.functions[function]);
     };
-    Value* recalled = b.plus(b.matmul(pass.hidden, pass.recurrence), pass.recurrence_bias);
+    // Gemm takes the weights as they lie, so that all steps share them.
+    const auto recall = [&](Value* x) {
+      return call(b, "Gemm", {x, pass.recurrence, pass.recurrence_bias}, {{"transB", 1}});
+    };
+    Value* recalled = recall(pass.hidden);
     Value* sums = b.plus(projected, recalled);
     if (kind == Cell::plain) {
       pass.hidden = activate(0, sums);
     } else if (kind == Cell::gru) {
       Value* update = activate(0, gate(sums, 0));
       Value* reset = activate(0, gate(sums, 1));
-      Value* memory = linear_before_reset
-                          ? b.times(reset, gate(recalled, 2))
-                          : gate(b.plus(b.matmul(b.times(reset, pass.hidden), pass.recurrence),
-                                        pass.recurrence_bias),
-                                 2);
+      Value* memory = linear_before_reset ? b.times(reset, gate(recalled, 2))
+                                          : gate(recall(b.times(reset, pass.hidden)), 2);
       Value* fresh = activate(1, b.plus(gate(projected, 2), memory));
       pass.hidden = b.plus(fresh, b.times(update, b.minus(pass.hidden, fresh)));
     } else {
@@ -151,7 +152,7 @@ struct Recurrent final : Composite {
     };
     Value* bias = in.has(biases) ? own(biases, 0, {2 * all}) : b.filled(0, x->dtype(), {2 * all});
     Pass pass{&functions[side * functions_each()],
-              b.move_axis(own(recurrence, 0, {all, width}), 0, 1),
+              own(recurrence, 0, {all, width}),
               b.slice(bias, 0, all, all),
               own(peepholes, 0, {3 * width}),
               initial(first_hidden),

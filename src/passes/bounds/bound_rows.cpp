@@ -231,7 +231,7 @@ void bound_graph(Site& site, const std::map<const Value*, Twin>& given) {
     }
   }
   graph.remove_dead_nodes();
-  for (const Twin& input : site.layer_inputs) skip_spare_rows(site, input);
+  for (const LayerWithSpareRows& layer : site.layers) skip_spare_rows(site, layer);
 }
 
 }  // namespace bounds

@@ -139,6 +139,14 @@ class RowTrace {
   std::unordered_map<const Value*, Index> strides_;
 };
 
+/// Finds the layer among the nodes that have just been added on the way from `input` to `output`.
+void note_layer(const Call& call, const Twin& input, const Value* output) {
+  for (; output != input.data && output->producer != nullptr; output = output->producer->input(0)) {
+    if (is_any_of<Conv, Linear>(*output->producer))
+      return call.site.layers.push_back({output, input.rows});
+  }
+}
+
 }  // namespace
 
 Twins carry_rows(const Call& call) {
@@ -171,12 +179,12 @@ Twins carry_rows(const Call& call) {
     return {};
   }
 
-  if (trace.has_layers) call.site.layer_inputs.push_back(*first);
   Twins twins;
   for (Value* output : call.on(call.b, call.data())) {
     const RowPlace place = trace.place_in(traced[twins.size()]).value();
     Twin& twin = twins.emplace_back(
         Twin{output, call.sets.repeated(call.b, first->rows, place.extent), place.axis});
+    if (trace.has_layers && first->axis == 0 && place.axis == 0) note_layer(call, *first, output);
     if (!trace.only_moves) continue;
     twin.into = first->into;
     twin.holds_own_rows = first->holds_own_rows && place.extent == 1;

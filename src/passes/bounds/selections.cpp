@@ -222,7 +222,10 @@ Twins bound_scatter(const Call& call) {
     return {};
   }
   Value* is_updated = call.b.spread(updates.rows->are_real, axis, data.data->rank());
-  return {data.with(call.b.choose(is_updated, updates.data, data.data))};
+  if (call.site.zeroed[updates.data] != updates.rows)
+    return {data.with(call.b.choose(is_updated, updates.data, data.data))};
+  Value* kept = call.b.exact_binary(BinaryKind::keep_unless, data.data, is_updated);
+  return {data.with(call.b.plus(kept, updates.data))};
 }
 
 Twins bound_concat(const Call& call) {
@@ -260,10 +263,16 @@ Twins bound_roi_align(const Call& call) {
       call.is_guarded) {
     return {};
   }
+  // A region far outside the image costs nothing, and gives zeros.
+  constexpr double far_away = -60'000;
   Builder& b = call.b;
-  return {regions.with(call.on(b, {call.input(0).data, with_spare_rows(b, regions, 0),
-                                   with_spare_rows(b, images, 0)})
-                           .front())};
+  Value* pooled = call.on(b, {call.input(0).data, with_spare_rows(b, regions, far_away),
+                              with_spare_rows(b, images, 0)})
+                      .front();
+  if (far_away * onnx::Attributes(call.node.source, 1).real("spatial_scale", 1) < -3 &&
+      is_float(regions.data->dtype()))
+    call.site.zeroed[pooled] = regions.rows;
+  return {regions.with(pooled)};
 }
 
 }  // namespace tercel::bounds

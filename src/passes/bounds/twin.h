@@ -115,19 +115,26 @@ struct Nest {
   std::size_t nodes_in_bodies = 0;
 };
 
+/// A Conv or a Linear whose axis 0 counts these.
+struct LayerWithSpareRows {
+  const Value* output;
+  const Rows* rows;
+};
+
 /// The work on one graph.
 struct Site {
   Graph& graph;
   Nest& nest;
   RowSets sets;
-  Twins layer_inputs;  ///< Those with spare rows.
+  std::vector<LayerWithSpareRows> layers;
+  std::map<const Value*, const Rows*> zeroed;  ///< Values whose spare rows are known to be zeros.
 };
 
 /// Runs the whole pass. `given` has twins for some values without types.
 void bound_graph(Site& site, const std::map<const Value*, Twin>& given = {});
 
-/// chunks.cpp: has the layers from `input` on run in a loop that ends with the real rows.
-void skip_spare_rows(Site& site, const Twin& input);
+/// chunks.cpp: has a layer, and the nodes around it, run in a loop that ends with the real rows.
+void skip_spare_rows(Site& site, const LayerWithSpareRows& layer);
 
 /// One node, whose inputs all have twins.
 struct Call {

@@ -1,8 +1,42 @@
 #include "ops/indexed.h"
 
+#include "ops/roi_align.h"
 #include "vulkan/steps/steps.h"
 
 namespace tercel::vulkan {
+namespace {
+
+Variants region_variants(const Node& node) {
+  const auto channels_last = [](const Value* value) {
+    const Operand operand = Operand::of(value);
+    return operand.with(operand.transposed({0, 2, 3, 1}));
+  };
+  const RegionRule& rule = node.as<RoiAlign>()->rule;
+  const Shape& images = node.input(0)->shape();
+  const Shape& bins = node.output()->shape();
+  Dispatch dispatch("regions");
+  dispatch.covering(bins[0] * bins[2] * bins[3] * ceil_div(images[1], run_length))
+      .set("region_count", bins[0])
+      .set("bins_down", bins[2])
+      .set("bins_across", bins[3])
+      .set("image_count", images[0])
+      .set("channels", images[1])
+      .set("height", images[2])
+      .set("width", images[3])
+      .set("scale", rule.scale)
+      .set("half_pixel", rule.half_pixel)
+      .set("sampling_ratio", rule.sampling_ratio)
+      .bind_by_axes("result", channels_last(node.output()))
+      .bind_by_axes("source", channels_last(node.input(0)))
+      .bind_by_axes("regions", Operand::of(node.input(1)))
+      .bind_by_axes("numbers", Operand::of(node.input(2)))
+      .bind("faults", Operand::faults());
+  constexpr int usual_samples = 4;
+  dispatch.work *= std::max(rule.sampling_ratio * rule.sampling_ratio, usual_samples);
+  return {{.name = "regions", .launch = {dispatch}, .checks_data = true}};
+}
+
+}  // namespace
 
 Variants gather_variants(const Node& node) {
   const Operand result = Operand::of(node.output());
@@ -47,6 +81,7 @@ Variants scatter_variants(const Node& node, const Target& target) {
 }
 
 Variants sample_variants(const Node& node) {
+  if (node.as<RoiAlign>()) return region_variants(node);
   const Shape& images = node.input(0)->shape();
   const Shape& points = node.input(1)->shape();
   Dispatch dispatch("sample");
