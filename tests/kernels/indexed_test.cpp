@@ -137,8 +137,8 @@ TEST_P(IndexedKernels, RoiAlignTakesRegionsOfAnySize) {
     Value* images =
         b.input({b.pick(1, 3), b.pick<Index>({1, 3, 8, 21, 32}), b.pick(1, 19), b.pick(1, 19)});
     // Some are reversed, and some reach far outside.
-    Value* corners = b.plus(b.input({regions, 4}, b.pick({9.0F, 60.0F})),
-                            b.constant(Tensor::from<float>({4}, {2, 2, 14, 14})));
+    Value* corners =
+        b.unary(b.input({regions, 4}, b.pick({9.0F, 60.0F})), {UnaryKind::affine, 1, 8});
     const RegionRule rule{b.pick({1.0F, 0.25F}), seed % 2 == 0, b.pick({0, 0, 1, 3})};
     b.output(
         b.add(RoiAlign(rule, {b.pick(1, 5), b.pick(1, 5)}, true),
