@@ -67,7 +67,7 @@ TEST(Timeline, ACrossingJustAfterComingOrBeforeGoingCountsAtAnyInterval) {
         std::array{brief, steps - 1 - brief, -1 - brief, steps + brief}[round / 2 % 4];
     const Walk walk{first, first + steps, 300 - pace * (static_cast<float>(before) + 0.5F), pace};
     const bool crosses = before >= 0 && before < steps;
-    const Crossings counted = watch(walk, round % 9).crossings;
+    const Crossings counted = watch(walk, round % 13).crossings;
     EXPECT_EQ(counted.out, crosses && pace > 0 ? 1 : 0) << round;
     EXPECT_EQ(counted.in, crosses && pace < 0 ? 1 : 0) << round;
   }
@@ -78,7 +78,7 @@ TEST(Timeline, LooksBackOnlyWhenSomethingComesOrGoesNearALine) {
   EXPECT_EQ(across.crossings.out, 1);
   EXPECT_EQ(across.looked_back, 0);
   EXPECT_EQ(watch({3, 99, 290, 2}, 4).looked_back, 4);
-  EXPECT_EQ(watch({3, 99, 290, 0}, 40).looked_back, 8);
+  EXPECT_EQ(watch({3, 99, 290, 0}, 48).looked_back, 16);
 }
 
 }  // namespace

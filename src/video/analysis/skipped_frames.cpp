@@ -8,7 +8,7 @@
 namespace tercel::video {
 namespace {
 
-constexpr int most_kept_frames = 8;
+constexpr int most_kept_frames = 16;
 
 /// A frame on a GPU is in memory of its own already.
 VideoFrame lasting(const VideoFrame& frame) {

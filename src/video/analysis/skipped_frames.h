@@ -10,7 +10,7 @@ namespace tercel::video {
 /// a few buffers, and would stall if they were held.
 class SkippedFrames {
  public:
-  /// Of `interval` frames it keeps at most 8, evenly spaced.
+  /// Of `interval` frames it keeps at most 16, evenly spaced.
   explicit SkippedFrames(int interval);
 
   void add(const VideoFrame& frame);
