@@ -93,6 +93,63 @@ def positions_among_the_kept(s, boxes, scores):
     return [where(s, s.Greater(kept, 0.5)), s.Range(0, s.Gather(s.Shape(kept), 0), 1)]
 
 
+def detectron2(s, boxes, scores):
+    regions = s.Slice(masked(s, boxes, s.Greater(scores, 0.0)), [0], [16], [0])
+    pooled = filled(s, s.Concat(size(s, regions), [8, 2, 2], axis=0), 0)
+    is_left = s.Less(s.Gather(regions, 0, axis=1), 4.0)
+    for flags in (is_left, s.Not(is_left)):
+        own = where(s, flags)
+        images = s.Cast(filled(s, s.Shape(own), 0), to=7)
+        features = s.input(s.values(1, 8, 14, 14))
+        part = s.RoiAlign(features, s.Gather(regions, own), images, output_height=2, output_width=2)
+        pooled = s.ScatterND(pooled, s.Unsqueeze(own, [-1]), part)
+    classes = s.MatMul(s.Flatten(pooled), s.values(32, 3))
+    moved = s.Add(s.MatMul(s.Flatten(pooled), s.values(32, 12)), s.Tile(regions, [1, 3]))
+    moved = s.Reshape(s.Abs(s.Reshape(moved, [-1, 4])), [-1, 3, 4])
+    passes = s.Greater(classes, 0.0)
+    labels = s.Cast(s.Gather(s.Transpose(s.NonZero(passes)), 1, axis=1), to=1)
+    columns = masked(s, moved, passes), masked(s, classes, passes), labels
+    kept = batched_nms(s, *columns)
+    return [s.Gather(column, kept) for column in columns]
+
+
+def mmdeploy(s, boxes, scores):
+    """Its second stage, which suppresses among what the first has left."""
+    passes = s.Greater(scores, 0.0)
+    classes = s.Unsqueeze(s.Mul(masked(s, scores, passes), np.float32([[1], [0.6], [0.3]])), [0])
+    boxes = masked(s, boxes, passes)
+    selected = s.NonMaxSuppression(s.Unsqueeze(boxes, [0]), classes, [5], [0.4], [0.1])
+    labels, numbers = (s.Gather(selected, column, axis=1) for column in (1, 2))
+    places = s.Add(numbers, s.Mul(labels, s.Gather(s.Shape(classes), [2])))
+    found = s.Concat(s.Gather(boxes, numbers), s.Gather(s.Flatten(classes, axis=3), places), axis=1)
+    found = s.Concat(found, np.zeros((1, 5), np.float32), axis=0)
+    count = size(s, found)
+    _, best = s.TopK(s.Gather(found, 4, axis=1), s.Where(s.Less(8, count), 8, count), outputs=2)
+    return [s.Gather(found, s.Add(best, s.Mul(count, 0)))]
+
+
+def lists_of_a_fixed_length(s, boxes, scores):
+    """As Ultralytics and TensorFlow make them, from a suppression as dynamo exports it."""
+    passes = s.Greater(scores, 0.0)
+    boxes, scores = s.Compress(boxes, passes, axis=0), s.Compress(scores, passes)
+    lists = s.Unsqueeze(boxes, [0]), s.Unsqueeze(scores, [0, 1])
+    kept = s.Reshape(s.Slice(s.NonMaxSuppression(*lists, [EVERY_BOX], [0.4]), [2], [3], [1]), [-1])
+    found = s.Gather(boxes, s.Slice(kept, [0], [6]))
+    spare = s.Sub(9, size(s, found))
+    padded = s.Pad(found, s.Concat([0, 0], spare, [0], axis=0), -1.0)
+    joined = s.Concat(found, filled(s, s.Concat(spare, [4], axis=0), 2), axis=0)
+    first = s.Slice(scores, [0], s.Min(size(s, scores), [7]))
+    return [s.CumSum(s.Add(padded, joined), 0), first]
+
+
+def points(s, boxes, scores):
+    own = where(s, s.Greater(scores, 0.0))
+    grid = s.Reshape(s.Sin(s.Gather(boxes, own)), [1, 1, -1, 2])
+    places = s.Unsqueeze(s.Sub(-1, own), [1])
+    marked = s.ScatterND(scores, places, s.Neg(s.Gather(scores, own)))
+    return [s.GridSample(s.input(s.values(1, 8, 5, 5)), grid), marked]
+
+
 def mixing_rows(s, boxes, scores):
     kept = masked(s, boxes, s.Greater(scores, 0.0))
     mixed = [s.CumSum(kept, 0), s.Softmax(kept, axis=0), s.Slice(kept, [-2], [EVERY_BOX])]
@@ -106,7 +163,11 @@ def mixing_rows(s, boxes, scores):
         (two_stages, True),
         (suppression_by_class, True),
         (coordinates, True),
-        (positions_among_the_kept, False),
+        (positions_among_the_kept, True),
+        (detectron2, True),
+        (mmdeploy, True),
+        (lists_of_a_fixed_length, True),
+        (points, True),
         (mixing_rows, False),
     ],
 )

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/limits.h"
@@ -28,17 +29,20 @@ struct Rule {
 };
 
 constexpr Rule rules[] = {
+    {"Compress", bound_compress, 2},
     {"Concat", bound_concat},
     {"ConstantOfShape", bound_filling},
     {"Expand", bound_expand, 2},
+    {"Flatten", bound_flatten},
     {"Gather GatherND", bound_gather, 2},
     {"NonMaxSuppression", bound_suppression, 2},
     {"NonZero", bound_non_zero},
+    {"Pad", bound_pad},
     {"Range", bound_range, 3},
     {"ReduceMax ReduceMin ReduceSum", bound_reduction},
     {"Reshape", bound_reshape},
     {"RoiAlign", bound_roi_align, 3},
-    {"ScatterElements", bound_scatter, 3},
+    {"ScatterElements ScatterND", bound_scatter, 3},
     {"Shape", bound_shape},
     {"Slice", bound_slice},
     {"Split", bound_split},
@@ -73,6 +77,17 @@ Twins apply_rules(const Call& call) {
   return twins.empty() ? follow_elastic(call) : twins;
 }
 
+/// The second try, for a node that no rule takes as its inputs lie.
+Twins apply_rules_to_packed(Call call) {
+  bool differs = false;
+  for (Twin& input : call.inputs) {
+    const Twin before = std::exchange(input, packed(call.b, call.sets, input));
+    differs = differs || input.data != before.data ||
+              !std::ranges::equal(input.symbols.bytes(), before.symbols.bytes());
+  }
+  return differs ? apply_rules(call) : Twins();
+}
+
 /// The twins of one graph's values: of the model's, or of a branch's for one If.
 class Scope {
  public:
@@ -94,7 +109,8 @@ class Scope {
       const FoldingBudget budget;
       if (node.output() != nullptr) call.rows_needed = rows_needed(*node.output());
       results = node.is_one_of("If") ? visit_branches(call) : apply_rules(call);
-      if (results.empty() && node.is_one_of("If")) results = bound_branch(call);
+      if (results.empty())
+        results = node.is_one_of("If") ? bound_branch(call) : apply_rules_to_packed(call);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // What cannot be done at the bound may well be right at the real size.
     }
@@ -135,7 +151,10 @@ class Scope {
     const auto attribute_is_one = [&](const char* name) {
       return onnx::Attributes(reader->source, 1).integers(name) == std::vector<Index>{1};
     };
-    if (reader->is_one_of("Cast") || (reader->is_one_of("Gather") && attribute_is_one("axis")) ||
+    if (reader->is_one_of("Cast") || (reader->is_one_of("Slice") && argument(3, 0) == 1) ||
+        (reader->is_one_of("Reshape") && reader->input(1) != nullptr &&
+         reader->input(1)->constant && integers(reader->input(1)->constant) == Shape{-1}) ||
+        (reader->is_one_of("Gather") && attribute_is_one("axis")) ||
         (reader->is_one_of("Squeeze") && (argument(1, -1) == 1 || attribute_is_one("axes")))) {
       return rows_needed(*reader->output());
     }
@@ -211,11 +230,9 @@ void bound_graph(Site& site, const std::map<const Value*, Twin>& given) {
   for (Node* node : untyped) {
     for (Value* output : node->outputs) {
       const auto found = scope.twins.find(output);
-      if (output == nullptr || found == scope.twins.end() || found->second.elastic ||
-          !found->second.has_true_values()) {
-        continue;
-      }
-      const Twin& twin = found->second;
+      if (output == nullptr || found == scope.twins.end() || found->second.elastic) continue;
+      Builder b(graph, *node);
+      const Twin twin = with_true_values(b, site.sets, found->second);
       Value* real = twin.data;
       if (!real->type) real->name = output->name;
       if (twin.rows != nullptr) {

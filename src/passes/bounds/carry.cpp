@@ -120,6 +120,8 @@ class RowTrace {
     if (is_any_of<Pointwise, Convert, IntegerArithmetic, BroadcastView>(node))
       return axis + node.output()->rank() - rank;
     if (works_across<Concat, Gather>(node, axis)) return axis;
+    if (node.as<Sample>() && input > 0)
+      return axis == 1 && node.input(2) == nullptr ? std::optional(axis) : std::nullopt;
     if (input > 0) return std::nullopt;
     if (works_across<SliceView, AlongAxis, Rank, Accumulate>(node, axis)) return axis;
     if (node.as<Linear>()) return axis < rank - 1 ? std::optional(axis) : std::nullopt;

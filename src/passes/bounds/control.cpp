@@ -19,7 +19,7 @@ const Graph& subgraph_of(const Call& call, const char* name) {
 }
 
 bool can_pass_to_body(const Twin& x) {
-  return x.data != nullptr && !x.elastic && x.has_true_values() && !x.data->constant.is_sequence();
+  return x.data != nullptr && !x.elastic && !x.data->constant.is_sequence();
 }
 
 /// The graph that a subgraph is copied into, while it gets its inputs.
@@ -36,11 +36,11 @@ class Shell {
   }
 
   /// What stands for an outer value. Call this after all of `own_input`.
-  Value* capture(Twin x) {
+  Value* capture(const Twin& outer) {
+    const Twin x = packed(call_.b, call_.sets, outer);
     if (x.rows == nullptr && x.data->constant)
       return graph.add_constant(x.data->name, x.data->constant);
     if (x.rows == nullptr) return input_for(x.data);
-    if (!x.rows->lead) x = first_rows(call_.b, call_.sets, x, x.rows->bound());
     Value* real = graph.add_value(x.data->name);
     graph.add_node({call_.node.name,
                     {"KeepRows"},
@@ -121,8 +121,9 @@ Fate fate_of(const Value* input, const Value* output, const Twin& initial) {
                        result->uses() == 1 && output->uses() == 1 &&
                        (result == output || output->producer->input(0) == result) &&
                        onnx::Attributes(reader->source, 1).integer("axis", 1) == 0;
-  return appends && initial.rows == nullptr && initial.data->rank() > 0 ? Fate::appended_to
-                                                                        : Fate::changed;
+  return appends && initial.rows == nullptr && initial.has_true_values() && initial.data->rank() > 0
+             ? Fate::appended_to
+             : Fate::changed;
 }
 
 TensorType without_rows(TensorType type) {
@@ -146,7 +147,7 @@ class LoopRule {
         call_.input(0).data != nullptr ? call_.input(0).data : b.filled(max_trips + 1, DType::i64),
         call_.input(1).data != nullptr ? call_.input(1).data : b.filled(1, DType::boolean)};
     for (const std::size_t i : having(Fate::changed)) {
-      if (initial(i).rows != nullptr) return {};
+      if (initial(i).rows != nullptr || !initial(i).has_true_values()) return {};
       inputs.push_back(initial(i).data);
     }
     Graph body = make_body();
@@ -258,8 +259,7 @@ class LoopRule {
     } else if ((has_start || !is_only_reshaped(stated)) && most <= max_trips) {
       const Rows*& rows = rows_[each];
       if (is_counted_ && counted != nullptr && each > 0)
-        rows = call_.sets.repeated(b, counted->lead ? counted : call_.sets.first(b, counted, most),
-                                   each);
+        rows = call_.sets.repeated(b, call_.sets.leading(b, counted), each);
       twin = with_room(call_, real, item, most * each, rows);
     }
     if (!has_start) return twin;

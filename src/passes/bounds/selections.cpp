@@ -22,10 +22,14 @@ std::optional<double> setting(const Call& call, std::size_t input, double fallba
 /// Whether all that is read of a suppression's result is the boxes' numbers.
 bool gives_only_numbers(const Value& selected) {
   return !selected.is_output() && std::ranges::all_of(selected.readers, [&](const Node* reader) {
-    const Value* column = reader->input(1);
+    const auto is = [&](std::size_t input, Index number) {
+      const Value* given = reader->input(input);
+      return given != nullptr && given->constant && integers(given->constant) == Shape{number};
+    };
+    if (reader->is_one_of("Slice"))
+      return is(1, 2) && is(3, 1) && (reader->input(4) == nullptr || is(4, 1));
     return reader->is_one_of("Gather") &&
-           onnx::Attributes(reader->source, 1).integer("axis", 0) == 1 && column != nullptr &&
-           column->constant && integers(column->constant) == std::vector<Index>{2};
+           onnx::Attributes(reader->source, 1).integer("axis", 0) == 1 && is(1, 2);
   });
 }
 
@@ -69,16 +73,47 @@ Twins gather_along(const Call& call, const Twin& data, const Twin& indices, Inde
   return result.data != nullptr ? Twins{result} : Twins();
 }
 
+/// Whether `some` are as many as `all`, up to their bound.
+bool are_first_of(const Call& call, const Rows* some, const Rows* all) {
+  return some->first_of != nullptr &&
+         (some->first_of == all || call.sets.leading(call.b, some->first_of) == all);
+}
+
+/// A ScatterND of whole rows into a fixed tensor. The spare ones go to a row that is added for
+/// them.
+Twins scatter_anywhere(const Call& call) {
+  const Twin& indices = call.input(1);
+  const Twin& updates = call.input(2);
+  Value* data = call.input(0).data;
+  if (call.input(0).rows != nullptr || call.is_guarded ||
+      !std::ranges::all_of(call.inputs, &Twin::has_true_values))
+    return {};
+  Builder& b = call.b;
+  const Index length = data->shape()[0];
+  Value* checked =
+      onnx::call(b, "Gather", {onnx::counted(b, {length}), with_spare_rows(b, indices, 0)});
+  Value* places = with_spare_rows(b, indices.with(checked), static_cast<double>(length));
+  Value* longer = b.concat({data, b.slice(data, 0, 0, 1)}, 0);
+  return {{b.slice(call.on(b, {longer, places, updates.data}).front(), 0, 0, length)}};
+}
+
 }  // namespace
 
 Twins bound_non_zero(const Call& call) {
   const Twin& flags = call.input(0);
   const Shape& shape = flags.data->shape();
+  // Coordinates are true only among leading rows. A list's can also be told as positions.
+  const bool is_list = shape.size() == 1;
   if (flags.data->size() < 2 || !flags.has_true_values() ||
-      (flags.rows != nullptr && shape.size() != 1))
+      (flags.rows != nullptr && !is_list && !flags.rows->lead))
     return {};
   Builder& b = call.b;
-  Twin found = own_rows(b, call.sets.where(b, flags.rows, flags.data));
+  const Rows* among = flags.rows;
+  if (among != nullptr) {
+    among = call.sets.repeated(b, among, size_between(shape, flags.axis + 1, std::ssize(shape)),
+                               size_between(shape, 0, flags.axis));
+  }
+  Twin found = own_rows(b, call.sets.where(b, among, flags.data));
   Values coordinates;
   for (Index axis = 0; axis < std::ssize(shape); ++axis) {
     const auto number = [&](Index value) { return b.constant(Tensor::from<Index>({}, {value})); };
@@ -89,7 +124,20 @@ Twins bound_non_zero(const Call& call) {
     if (axis > 0) along = b.exact_binary(BinaryKind::remainder, along, number(shape[axis]));
     coordinates.push_back(along);
   }
-  return {{b.concat(coordinates, 0), found.rows, 1, flags.rows, shape.size() == 1}};
+  return {{b.concat(coordinates, 0), found.rows, 1, is_list ? flags.rows : nullptr, is_list}};
+}
+
+/// With a flag for each position of an axis.
+Twins bound_compress(const Call& call) {
+  const Twin& x = call.input(0);
+  const Twin& flags = call.input(1);
+  if (x.data->rank() != 1 && !call.node.source.attributes.contains("axis")) return {};
+  const Index axis = normalize_axis(call.attribute("axis", 0), x.data->rank());
+  if (flags.data->constant || flags.rows != x.rows || (x.rows != nullptr && x.axis != axis) ||
+      flags.data->shape() != Shape{x.data->shape()[axis]} || flags.data->size() < 2) {
+    return {};
+  }
+  return {{x.data, call.sets.where(call.b, x.rows, flags.data), axis, x.into}};
 }
 
 /// Each image and class is a list of its own for SelectBoxes.
@@ -104,8 +152,9 @@ Twins bound_suppression(const Call& call) {
   if (!most || !overlap || !least || boxes.rows != scores.rows || scores.data->size() == 0 ||
       !is_kernel_float(scores.data->dtype()))
     return {};
+  const Rows* into = gives_only_numbers(*call.node.output()) ? boxes.rows : nullptr;
   if (boxes.rows != nullptr &&
-      (boxes.axis != 1 || scores.axis != 2 || !gives_only_numbers(*call.node.output())))
+      (boxes.axis != 1 || scores.axis != 2 || (into == nullptr && !boxes.rows->lead)))
     return {};
   const auto [images, classes, count] = Lines(scores.data->shape(), 1);
   const Index lists = images * classes;
@@ -139,7 +188,7 @@ Twins bound_suppression(const Call& call) {
   return {{b.concat({column(onnx::counted(b, {images, 1, 1})),
                      column(onnx::counted(b, {classes, 1})), column(origins)},
                     1),
-           rows, 0, boxes.rows}};
+           rows, 0, into}};
 }
 
 /// Along the rows, for a k that is the lesser of their count and a number.
@@ -150,7 +199,8 @@ Twins bound_top_k(const Call& call) {
   const Tensor& k = call.input(1).symbols;
   const Rows* rows = k && k.size() == 1 ? call.sets.named_by(integer_scalar(k)) : nullptr;
   if (rows == x.rows) rows = call.sets.first(call.b, rows, rows->bound());
-  if (rows == nullptr || rows->first_of != x.rows || !is_kernel_float(x.data->dtype())) return {};
+  if (rows == nullptr || !are_first_of(call, rows, x.rows) || !is_kernel_float(x.data->dtype()))
+    return {};
 
   // Real rows must come ahead of spare ones, whatever they hold.
   Builder& b = call.b;
@@ -169,8 +219,14 @@ Twins bound_slice(const Call& call) {
       !axis || normalize_axis(static_cast<Index>(*axis), x.data->rank()) != x.axis) {
     return {};
   }
-  if (const Tensor& end = call.input(2).symbols)
-    return call.sets.named_by(integer_scalar(end)) == x.rows ? Twins{x} : Twins();
+  if (const Tensor& end = call.input(2).symbols) {
+    const Rows* rows = call.sets.named_by(integer_scalar(end));
+    if (rows == x.rows) return {x};
+    if (!are_first_of(call, rows, x.rows)) return {};
+    Twin first = first_rows(call.b, call.sets, x, rows->bound());
+    first.rows = rows;
+    return {first};
+  }
   const double end = setting(call, 2, 0).value_or(0);
   if (end < 2) return {};
   const auto most = static_cast<Index>(std::min(end, static_cast<double>(x.rows->bound())));
@@ -186,11 +242,8 @@ Twins bound_gather(const Call& call) {
         normalize_axis(call.attribute("axis", 0), data.data->rank()) != data.axis) {
       return carry_rows(call);
     }
-    if (!data.has_true_values()) return {};
-    const Twin leading =
-        data.rows->lead ? data : first_rows(call.b, call.sets, data, data.rows->bound());
-    Value* safe = safe_indices(call, leading, indices);
-    return safe != nullptr ? Twins{{call.on(call.b, {leading.data, safe}).front()}} : Twins();
+    Value* safe = data.has_true_values() ? safe_indices(call, data, indices) : nullptr;
+    return safe != nullptr ? Twins{{call.on(call.b, {data.data, safe}).front()}} : Twins();
   }
   if (data.data->size() == 0) return {};
   if (call.node.is_one_of("Gather"))
@@ -201,9 +254,19 @@ Twins bound_gather(const Call& call) {
     indices.data = call.b.split_axis(indices.data, indices.data->rank() - 1, {});
     return gather_along(call, data, indices, 0);
   }
-  Value* safe = data.rows == nullptr ? safe_indices(call, data, indices) : nullptr;
-  return safe != nullptr ? Twins{indices.with(call.on(call.b, {data.data, safe}).front())}
-                         : Twins();
+  // Only the first coordinate can be among rows.
+  if (!data.has_true_values() || !indices.has_true_values() || call.is_guarded ||
+      (data.rows != nullptr && data.axis != 0))
+    return {};
+  Builder& b = call.b;
+  Twin first = indices;
+  first.data = b.slice(indices.data, -1, 0, 1);
+  Value* row = safe_indices(call, data, first);
+  if (row == nullptr) return {};
+  Value* others = with_spare_rows(
+      b, indices.with(b.slice(indices.data, -1, 1, indices.data->shape().back() - 1)), 0);
+  return {indices.with(
+      call.on(b, {data.data, b.concat({b.cast(row, others->dtype()), others}, -1)}).front())};
 }
 
 /// Puts some rows back where they were taken from.
@@ -214,12 +277,17 @@ Twins bound_scatter(const Call& call) {
   onnx::Attributes attributes(call.node.source, 1);
   const bool replaces = !attributes.has("reduction") || attributes.string("reduction") == "none";
   const Index axis = normalize_axis(call.attribute("axis", 0), data.data->rank());
-  if (!replaces || !indices.holds_own_rows || indices.into != data.rows ||
-      updates.rows != indices.rows || indices.axis != axis || updates.axis != axis ||
-      (data.rows != nullptr && data.axis != axis) || data.data->type != updates.data->type ||
-      indices.data->shape() != updates.data->shape() || !data.has_true_values() ||
-      !updates.has_true_values()) {
+  if (indices.rows == nullptr || updates.rows != indices.rows || indices.axis != axis ||
+      updates.axis != axis)
     return {};
+  const bool of_whole_rows = call.node.is_one_of("ScatterND");
+  if (indices.data->shape() !=
+      (of_whole_rows ? Shape{indices.rows->bound(), 1} : updates.data->shape()))
+    return {};
+  if (!replaces || !indices.holds_own_rows || indices.into != data.rows ||
+      (data.rows != nullptr && data.axis != axis) || data.data->type != updates.data->type ||
+      !data.has_true_values() || !updates.has_true_values()) {
+    return of_whole_rows ? scatter_anywhere(call) : Twins();
   }
   Value* is_updated = call.b.spread(updates.rows->are_real, axis, data.data->rank());
   if (call.site.zeroed[updates.data] != updates.rows)
@@ -238,7 +306,16 @@ Twins bound_concat(const Call& call) {
     return x.data != nullptr && x.has_true_values() && (x.rows == nullptr || x.axis == axis);
   };
   if (!std::ranges::all_of(call.inputs, fits)) return {};
-  return {{call.b.concat(call.data(), axis), call.sets.joined(call.b, call.inputs, axis), axis}};
+  const Twin all{call.b.concat(call.data(), axis), call.sets.joined(call.b, call.inputs, axis),
+                 axis};
+  // TensorFlow fills a list up to a fixed length so.
+  const Rows* rest = call.inputs.back().rows;
+  const Rows* list = call.input(0).rows;
+  if (call.inputs.size() != 2 || rest == nullptr || rest->rest_of == nullptr || list == nullptr ||
+      call.sets.leading(call.b, rest->rest_of) != call.sets.leading(call.b, list)) {
+    return {all};
+  }
+  return {{first_rows(call.b, call.sets, all, rest->bound()).data}};
 }
 
 /// ReduceMax, ReduceMin and ReduceSum, within each row or of everything.

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "ops/exact.h"
+#include "ops/onnx/attributes.h"
 #include "ops/reference.h"
 #include "passes/bounds/twin.h"
 
@@ -58,9 +60,24 @@ bool takes_symbols(const Call& call) {
     const auto is_negative = [](Index size) { return size < 0; };
     return call.constant(1) && std::ranges::all_of(integers(call.constant(1)), is_negative);
   }
-  return node.is_one_of("Gather Identity Reshape Slice Squeeze Unsqueeze") &&
+  return node.is_one_of("Gather Identity Reshape Slice Squeeze Transpose Unsqueeze") &&
          std::none_of(call.inputs.begin() + 1, call.inputs.end(),
                       [](const Twin& x) { return bool(x.symbols); });
+}
+
+/// Whether a Where is `a < b ? a : b`, which is how MMDeploy writes a minimum.
+bool chooses_least(const Call& call) {
+  const Value* condition = call.input(0).data;
+  const auto* test = producer_as<IntegerArithmetic>(condition);
+  if (test == nullptr ||
+      (test->function != BinaryKind::less && test->function != BinaryKind::less_or_equal))
+    return false;
+  const auto is_same = [](const Value* a, const Value* b) {
+    return a == b || (b != nullptr && a->constant && b->constant &&
+                      integers(a->constant) == integers(b->constant));
+  };
+  return is_same(condition->producer->input(0), call.input(1).data) &&
+         is_same(condition->producer->input(1), call.input(2).data);
 }
 
 /// For arithmetic on one count and one number.
@@ -76,8 +93,12 @@ std::optional<Index> computed_symbol(const Call& call, const std::vector<Tensor>
   if (call.node.is_one_of("Add") && number == 0) return both[1];
   if (call.node.is_one_of("Mul") && number > 0 && number <= most_repeats)
     return call.sets.symbol(call.sets.repeated(call.b, rows, number));
-  const bool takes_least =
-      call.node.is_one_of("Min") || (call.node.is_one_of("ReduceMin") && inputs.size() == 1);
+  if (call.node.is_one_of("Sub") && !call.input(0).symbols && number >= rows->bound() &&
+      number <= largest_twin)
+    return call.sets.symbol(call.sets.rest(call.b, rows, number));
+  const bool takes_least = call.node.is_one_of("Min") ||
+                           (call.node.is_one_of("Where") && chooses_least(call)) ||
+                           (call.node.is_one_of("ReduceMin") && inputs.size() == 1);
   if (takes_least && number > 1) return call.sets.symbol(call.sets.first(call.b, rows, number));
   return std::nullopt;
 }
@@ -87,6 +108,17 @@ Twin in_every_row(Builder& b, Value* x, const Rows* rows, Index axis, const Shap
   // By way of the flags, so that it is not a constant as large as the result.
   Value* each = b.choose(b.spread(rows->are_real, axis, std::ssize(shape)), x, x);
   return {b.broadcast(each, shape), rows, axis};
+}
+
+/// For a node that reshapes, and joins the rows' axis with those before it into its first.
+Twins merge_rows_with_outer_axes(const Call& call) {
+  const Twin& x = call.input(0);
+  const Index rounds = size_between(x.data->shape(), 0, x.axis);
+  const Values results = call.on(call.b, call.data());
+  const Index merged = rounds * x.rows->bound();
+  if (results.empty() || results[0]->size() == 0 || results[0]->shape()[0] % merged != 0) return {};
+  return {{results[0], call.sets.repeated(call.b, x.rows, results[0]->shape()[0] / merged, rounds),
+           0, x.into}};
 }
 
 }  // namespace
@@ -115,12 +147,13 @@ Twins follow_sizes(const Call& call) {
   const auto has_symbols = [](const Twin& x) { return bool(x.symbols); };
   if (std::ranges::none_of(call.inputs, has_symbols)) return {};
   std::vector<Tensor> inputs;
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+  const bool is_minimum = call.node.is_one_of("Where") && chooses_least(call);
+  for (std::size_t i = is_minimum ? 1 : 0; i < call.inputs.size(); ++i) {
     if (!inputs.emplace_back(symbols_in(call, i)) && call.input(i).data != nullptr) return {};
   }
   const Values results = call.on(call.b, call.data());
   if (results.size() != 1) return {};
-  if (takes_symbols(call))
+  if (!is_minimum && takes_symbols(call))
     return {with_symbols(call, results[0], evaluate(*call.node.op, inputs).front())};
   const bool is_one_size = results[0]->size() == 1 && results[0]->dtype() == DType::i64 &&
                            std::ranges::all_of(inputs, [](const Tensor& x) { return bool(x); });
@@ -170,11 +203,51 @@ Twins bound_reshape(const Call& call) {
   if (call.input(0).rows == nullptr || !symbols_in(call, 1)) return {};
   const auto [rows, position] = only_count(call, 1);
   if (rows == nullptr && call.input(1).symbols) return {};
-  const Twins twins = carry_rows(at_bounds(call, 1));
-  if (twins.empty()) return {};
+  const Shape sizes = bounds_in(call, 1);
+  Call bounded = at_bounds(call, 1);
+  if (Twin& x = bounded.inputs[0];
+      x.rows->repeat_of != nullptr && std::ranges::count(sizes, 0) == 0) {
+    // The repeats may be about to get an axis of their own again.
+    const Rows* single = x.rows->repeat_of;
+    x = {call.b.split_axis(x.data, x.axis, {single->bound(), x.rows->bound() / single->bound()}),
+         single, x.axis, x.into};
+  }
+  const Twins twins = carry_rows(bounded);
+  if (twins.empty()) {
+    const bool is_list =
+        rows == nullptr && !sizes.empty() && sizes[0] == -1 && std::ranges::count(sizes, 0) == 0;
+    return is_list ? merge_rows_with_outer_axes(call) : Twins();
+  }
   const bool agrees = rows != nullptr ? rows == twins[0].rows && position == twins[0].axis
-                                      : bounds_in(call, 1)[twins[0].axis] <= 0;
+                                      : sizes[twins[0].axis] <= 0;
   return agrees ? twins : Twins();
+}
+
+Twins bound_flatten(const Call& call) {
+  if (Twins twins = carry_rows(call); !twins.empty() || call.input(0).rows == nullptr) return twins;
+  return merge_rows_with_outer_axes(call);
+}
+
+/// Within each row, or up to a fixed number of rows, as Ultralytics ends its suppression.
+Twins bound_pad(const Call& call) {
+  const Twin& x = call.input(0);
+  const auto [rows, position] = only_count(call, 1);
+  if (x.rows == nullptr || rows == nullptr) return carry_rows(call);
+  Shape pads = bounds_in(call, 1);
+  const Tensor fill = call.constant(2);
+  onnx::Attributes attributes(call.node.source, 1);
+  if (rows->rest_of == nullptr || call.sets.leading(call.b, rows->rest_of) != x.rows ||
+      !x.has_true_values() || std::ssize(pads) != 2 * x.data->rank() ||
+      position != x.data->rank() + x.axis || std::ranges::count(pads, 0) != std::ssize(pads) - 1 ||
+      call.input(3).data != nullptr || (call.input(2).data != nullptr && fill.size() != 1) ||
+      (attributes.has("mode") && attributes.string("mode") != "constant")) {
+    return {};
+  }
+  Builder& b = call.b;
+  Value* value = fill ? b.reshape(b.cast(call.input(2).data, x.data->dtype()), {})
+                      : b.filled(0, x.data->dtype());
+  Value* filled = b.choose(b.spread(x.rows->are_real, x.axis, x.data->rank()), x.data, value);
+  return {{b.pad(filled, x.axis, 0, rows->bound() - x.rows->bound(), value)}};
 }
 
 /// A batch's results are split by image, also if there is just one.

@@ -42,12 +42,30 @@ const Rows* RowSets::first(Builder& b, const Rows* rows, Index most) {
   return result = add(leading);
 }
 
-const Rows* RowSets::repeated(Builder& b, const Rows* rows, Index times) {
-  if (times == 1) return rows;
-  const Rows*& result = repeats_[{rows, times}];
+const Rows* RowSets::rest(Builder& b, const Rows* rows, Index total) {
+  const Rows*& result = rests_[{rows, total}];
   if (result != nullptr) return result;
-  Value* each = b.broadcast(b.spread(rows->are_real, 0, 2), {rows->bound(), times});
-  return result = add(derived_from(rows, b.merge_axes(each, 0, 2), rows->lead));
+  Value* are_real =
+      b.compare(BinaryKind::less_or_equal, count(b, rows), b.reverse(onnx::counted(b, {total}), 0));
+  return result = add({.are_real = are_real, .lead = true, .are_capped = true, .rest_of = rows});
+}
+
+const Rows* RowSets::repeated(Builder& b, const Rows* rows, Index times, Index rounds) {
+  if (times == 1 && rounds == 1) return rows;
+  if (const Rows* single = rows->repeat_of)
+    return repeated(b, single, rows->bound() / single->bound() * times, rounds);
+  const Rows*& result = repeats_[{rows, times, rounds}];
+  if (result != nullptr) return result;
+  Value* each = b.broadcast(b.spread(rows->are_real, 1, 3), {rounds, rows->bound(), times});
+  Rows all = derived_from(rows, b.merge_axes(each, 0, 3), rows->lead && rounds == 1);
+  if (rounds == 1) all.repeat_of = rows;
+  return result = add(all);
+}
+
+Value* RowSets::real_first(Builder& b, const Rows* rows, Index most) {
+  Value*& order = orders_[{rows, most}];
+  if (order == nullptr) order = b.top_k(b.cast(rows->are_real, DType::f32), 0, most);
+  return order;
 }
 
 const Rows* RowSets::joined(Builder& b, const Twins& parts, Index axis) {
@@ -121,8 +139,28 @@ Twin own_rows(Builder& b, const Rows* rows) {
 Twin first_rows(Builder& b, RowSets& sets, const Twin& x, Index most) {
   const Rows* rows = sets.first(b, x.rows, most);
   if (x.rows->lead) return {b.slice(x.data, x.axis, 0, rows->bound()), rows, x.axis, x.into};
-  Value* real_first = b.top_k(b.cast(x.rows->are_real, DType::f32), 0, rows->bound());
-  return {onnx::call(b, "Gather", {x.data, real_first}, {{"axis", x.axis}}), rows, x.axis, x.into};
+  Value* order = sets.real_first(b, x.rows, rows->bound());
+  return {onnx::call(b, "Gather", {x.data, order}, {{"axis", x.axis}}), rows, x.axis, x.into};
+}
+
+Twin with_true_values(Builder& b, RowSets& sets, Twin x) {
+  if (x.has_true_values()) return x;
+  Value* real_before =
+      onnx::call(b, "CumSum", {b.cast(x.into->are_real, x.data->dtype()), b.filled(0, DType::i64)},
+                 {{"exclusive", 1}});
+  return {onnx::call(b, "Gather", {real_before, x.data}), x.rows, x.axis, sets.leading(b, x.into)};
+}
+
+Twin packed(Builder& b, RowSets& sets, Twin x) {
+  if (x.symbols) {
+    Shape sizes = integers(x.symbols);
+    for (Index& size : sizes) {
+      if (const Rows* rows = sets.named_by(size)) size = sets.symbol(sets.leading(b, rows));
+    }
+    x.symbols = Tensor::from(x.symbols.shape(), sizes);
+  }
+  x = with_true_values(b, sets, x);
+  return x.rows == nullptr || x.rows->lead ? x : first_rows(b, sets, x, x.rows->bound());
 }
 
 const Twin& Call::input(std::size_t index) const {

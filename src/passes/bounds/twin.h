@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "ops/builder.h"
@@ -30,7 +31,9 @@ struct Rows {
 
   bool are_capped = false;  ///< The model itself limits their number.
 
-  const Rows* first_of = nullptr;  ///< These are as many as those, up to the bound.
+  const Rows* first_of = nullptr;   ///< These are as many as those, up to the bound.
+  const Rows* rest_of = nullptr;    ///< These and those together are as many as the bound.
+  const Rows* repeat_of = nullptr;  ///< These are each of those, some times in a row.
 
   Index bound() const { return are_real->size(); }
 
@@ -72,8 +75,20 @@ class RowSets {
   /// As many as `rows` but at most `most`, and leading.
   const Rows* first(Builder& b, const Rows* rows, Index most);
 
-  const Rows* repeated(Builder& b, const Rows* rows, Index times);
+  /// As many as `rows`, and leading.
+  const Rows* leading(Builder& b, const Rows* rows) {
+    return rows->lead ? rows : first(b, rows, rows->bound());
+  }
+
+  /// As many as `rows` lack of `total`, which is at least their bound.
+  const Rows* rest(Builder& b, const Rows* rows, Index total);
+
+  /// Each row so many times in a row, and the whole list so many times.
+  const Rows* repeated(Builder& b, const Rows* rows, Index times, Index rounds = 1);
   const Rows* joined(Builder& b, const Twins& parts, Index axis);
+
+  /// The numbers of the first `most` real rows, and then of others.
+  Value* real_first(Builder& b, const Rows* rows, Index most);
 
   /// An i64 [1].
   Value* count(Builder& b, const Rows* rows);
@@ -93,7 +108,9 @@ class RowSets {
   std::deque<Rows> all_;
   std::map<std::pair<const Rows*, const Value*>, const Rows*> subsets_;
   std::map<std::pair<const Rows*, Index>, const Rows*> firsts_;
-  std::map<std::pair<const Rows*, Index>, const Rows*> repeats_;
+  std::map<std::pair<const Rows*, Index>, const Rows*> rests_;
+  std::map<std::tuple<const Rows*, Index, Index>, const Rows*> repeats_;
+  std::map<std::pair<const Rows*, Index>, Value*> orders_;
   std::map<std::vector<std::pair<const Rows*, Index>>, const Rows*> joins_;
   std::map<const Rows*, Value*> counts_;
   std::map<std::pair<const Rows*, const Value*>, Value*> checked_;
@@ -108,6 +125,13 @@ Twin own_rows(Builder& b, const Rows* rows);
 
 /// The first real rows of `x`, up to `most`, moved to the front.
 Twin first_rows(Builder& b, RowSets& sets, const Twin& x, Index most);
+
+/// With positions that count only real rows.
+Twin with_true_values(Builder& b, RowSets& sets, Twin x);
+
+/// With true values in leading rows, and with counts of leading rows. That costs a sort and a copy,
+/// but the twin is then just the value with something behind it, which more rules take.
+Twin packed(Builder& b, RowSets& sets, Twin x);
 
 /// What a graph shares with the bodies in it.
 struct Nest {
@@ -175,10 +199,13 @@ Twins bound_filling(const Call& call);
 Twins bound_expand(const Call& call);
 Twins bound_range(const Call& call);
 Twins bound_reshape(const Call& call);
+Twins bound_flatten(const Call& call);
+Twins bound_pad(const Call& call);
 Twins bound_split(const Call& call);
 
 // selections.cpp: operators that make, pick or mix rows.
 Twins bound_non_zero(const Call& call);
+Twins bound_compress(const Call& call);
 Twins bound_suppression(const Call& call);
 Twins bound_top_k(const Call& call);
 Twins bound_slice(const Call& call);
