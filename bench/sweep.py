@@ -35,6 +35,9 @@ TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
 # Rounding to 8 bits amplifies every last-bit difference, so two right engines agree no better.
 QUANTIZED_TOLERANCE = 0.3
 
+# On noise, near ties decide which rows make the end of a ranking.
+RANKED_TOLERANCE = 2e-2
+
 Step = Mapping[str, Any]  # A row of the profile of `tercel bench`.
 
 
@@ -75,7 +78,7 @@ def case_of(names: Sequence[str]) -> int | None:
 
 
 def node_times(model: Path, inputs: Mapping[str, Array], threads: int) -> dict[str, float]:
-    """ONNX Runtime's best microseconds for each node, with no rewrite that would rename them."""
+    """ONNX Runtime's best microseconds for each node, without the rewrites that rename nodes."""
     options = cpu_peers.session_options(threads)
     options.graph_optimization_level = cpu_peers.KEEPS_NAMES
     options.enable_profiling = True
@@ -87,7 +90,7 @@ def node_times(model: Path, inputs: Mapping[str, Array], threads: int) -> dict[s
         events = json.loads(Path(session.end_profiling()).read_text())
     times: dict[str, float] = {}
     for event in events:
-        name = event["name"].removesuffix("_kernel_time")
+        name = event["name"].removesuffix("_kernel_time").removesuffix("/MatMulAddFusion")
         times[name] = min(times.get(name, event["dur"]), event["dur"])
     return times
 
@@ -109,16 +112,22 @@ def fused_into(graph: onnx.GraphProto, named: set[str]) -> dict[str, set[str]]:
     return members
 
 
+def ranks(graph: onnx.GraphProto) -> bool:
+    return any(node.op_type in ("TopK", "NonMaxSuppression") for node in graph.node)
+
+
 def model_tolerance(graph: onnx.GraphProto, precision: str) -> float:
     if any("QuantizeLinear" in node.op_type for node in graph.node):
         return QUANTIZED_TOLERANCE
+    if ranks(graph):
+        return RANKED_TOLERANCE
     has_halves = any(weight.data_type == onnx.TensorProto.FLOAT16 for weight in graph.initializer)
     return TOLERANCES["fp16" if has_halves else precision]
 
 
 def model_error(graph: onnx.GraphProto, outputs: list[Array], expected: list[Array]) -> float:
     """On noise, near ties decide the order of a ranking, and scores may all be next to nothing."""
-    if any(node.op_type in ("TopK", "NonMaxSuppression") for node in graph.node):
+    if ranks(graph):
         outputs, expected = ([np.sort(x, None) for x in each] for each in (outputs, expected))
     return float(
         np.max(

@@ -19,4 +19,7 @@ cmake --build "$build_dir" --target tercel_tests
 # The test that is left out is sized to fill a GPU, and its reference takes minutes under emulation.
 TERCEL_TEST_FEWER_SEEDS=1 run_unit_tests qemu-aarch64 "$build_dir/tercel_tests" \
   --gtest_filter='Cpu*:*/cpu-*MoreTiles*'
+# A core without the dot product has its own products of bytes.
+TERCEL_TEST_FEWER_SEEDS=1 run_unit_tests qemu-aarch64 -cpu cortex-a57 "$build_dir/tercel_tests" \
+  --gtest_filter='CpuIntegers*:*Quantized*Geometry/cpu'
 remember_passing

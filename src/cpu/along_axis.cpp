@@ -35,7 +35,11 @@ class AlongAxisKernel final : public CpuKernel {
     blocks_ = element_count(starts[0].shape) / lines_ * ceil_div(lines_, block_lines_);
     tasks_ = task_count(target, blocks_, node.input(0)->size());
 
-    const Index input_room = Block::needs_spare(input_) ? block_lines_ * length_ : 0;
+    // Rows that share a few sets of the cache would be fetched anew for each pass.
+    copies_input_ = side_by_side_ && !op_.reduces() && length_ > 8 && input_.dtype == DType::f32 &&
+                    input_.strides.rbegin()[1] % 128 == 0;
+    const Index input_room =
+        copies_input_ || Block::needs_spare(input_) ? block_lines_ * length_ : 0;
     const Index output_length = op_.reduces() ? 1 : length_;
     input_spare_ = scratch_plan.reserve(input_room);
     output_spare_ =
@@ -62,7 +66,8 @@ class AlongAxisKernel final : public CpuKernel {
       for (Index index = blocks.begin; index < blocks.end; ++index) {
         const Block input = block_of(frame, input_, index);
         const Block output = block_of(frame, output_, index);
-        const Lines lines{.input = input.read(micro_, input_spare_.in(scratch)),
+        const Lines lines{.input = copies_input_ ? input.copy(micro_, input_spare_.in(scratch))
+                                                 : input.read(micro_, input_spare_.in(scratch)),
                           .output = output.place(output_spare_.in(scratch)),
                           .count = side_by_side_ ? input.extent.columns : input.extent.rows,
                           .length = length_,
@@ -125,6 +130,7 @@ class AlongAxisKernel final : public CpuKernel {
   Index length_;
   Index lines_;  ///< In one matrix.
   bool side_by_side_;
+  bool copies_input_;
   Index block_lines_;
   Index blocks_;
   Index tasks_;

@@ -27,7 +27,8 @@ Compile byte_layer_compiler(const Node& node) {
     return problem->is_depthwise() ? compile_through_floats : compile_integer_conv;
   }
   const bool selects = (node.as<Pool>() || node.as<Resample>()) && only_selects(*node.op);
-  return selects && node.input(0)->rank() == 4 ? compile_through_floats : nullptr;
+  if (!selects || node.input(0)->rank() != 4) return nullptr;
+  return node.as<Pool>() ? compile_byte_pool : compile_through_floats;
 }
 
 /// What compiles a node that is not a layer, or null if nothing does.

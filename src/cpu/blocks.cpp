@@ -46,22 +46,25 @@ Block::Block(const Frame& frame, const View& view, Index offset, Extent size)
       extent(size) {}
 
 Rows<const float> Block::read(const Microkernels& micro, float* spare) const {
-  if (has_float_rows()) return place(spare);
-  const Rows<float> copy{spare, row_stride == 0 ? 0 : extent.columns};
+  return has_float_rows() ? place(spare) : copy(micro, spare);
+}
+
+Rows<const float> Block::copy(const Microkernels& micro, float* spare) const {
+  const Rows<float> floats{spare, row_stride == 0 ? 0 : extent.columns};
   const Index rows = row_stride == 0 ? 1 : extent.rows;
   if (has_strided_floats()) {
-    micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, copy,
+    micro.copy({reinterpret_cast<const float*>(data), row_stride, column_stride}, floats,
                {rows, extent.columns});
   } else if (has_byte_rows()) {
-    micro.widen(0, {reinterpret_cast<const Byte*>(data), row_stride}, copy, extent);
+    micro.widen(0, {reinterpret_cast<const Byte*>(data), row_stride}, floats, extent);
   } else if (has_half_rows()) {
-    micro.widen_halves({reinterpret_cast<const std::uint16_t*>(data), row_stride}, copy, extent);
+    micro.widen_halves({reinterpret_cast<const std::uint16_t*>(data), row_stride}, floats, extent);
   } else {
-    for_elements(*this, rows, [copy](auto element, Index row, Index column) {
-      copy[row][column] = convert<float>(element);
+    for_elements(*this, rows, [floats](auto element, Index row, Index column) {
+      floats[row][column] = convert<float>(element);
     });
   }
-  return copy;
+  return floats;
 }
 
 BinaryOperand Block::read_operand(const Microkernels& micro, float* spare) const {

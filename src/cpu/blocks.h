@@ -29,8 +29,9 @@ struct Block {
 
   /// The elements where they are, or else a copy in `spare`, which has room for the extent.
   Rows<const float> read(const Microkernels& micro, float* spare) const;
+  Rows<const float> copy(const Microkernels& micro, float* spare) const;
 
-  /// The same, where a value that fills its row is copied just a vector's worth of times.
+  /// As `read`, where a value that fills its row is copied just a vector's worth of times.
   BinaryOperand read_operand(const Microkernels& micro, float* spare) const;
 
   /// Where to compute the elements: in place if possible, or else in `spare`.

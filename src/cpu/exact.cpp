@@ -48,7 +48,7 @@ class IntegerKernel final : public CpuKernel {
         return Run(frame, views_[i], starts[i], walk_.stride(i), count);
       };
       const auto read = [&](std::size_t i, RunBuffer<Index>& spare) -> const Index* {
-        if (const Index* in_place = run_of(i).as_indices()) return in_place;
+        if (const Index* in_place = run_of(i).template adjacent<Index>()) return in_place;
         run_of(i).read(spare.data());
         return spare.data();
       };
@@ -59,7 +59,7 @@ class IntegerKernel final : public CpuKernel {
       const Index* b = read(2, second);
       if (divides(*function_) && std::count(b, b + count, 0) > 0)
         frame.fault = Fault::divided_by_zero;
-      Index* in_place = run_of(0).as_indices();
+      Index* in_place = run_of(0).template adjacent<Index>();
       combine_integers(*function_, a, b, in_place != nullptr ? in_place : first.data(), count,
                        std::make_integer_sequence<int, binary_kinds>());
       if (in_place == nullptr) run_of(0).write(first.data());
@@ -102,12 +102,26 @@ class AccumulateKernel final : public CpuKernel {
       RunBuffer<Wide> totals;
       RunBuffer<Wide> values;
       for (Index step = 0; step < length; ++step) {
+        if (step > 0 && add_floats(run_of(0, input_, step), totals, run_of(1, output_, step)))
+          continue;
         run_of(0, input_, step).read(step == 0 ? totals.data() : values.data());
         for (Index i = 0; step > 0 && i < count; ++i) totals[i] = combine(totals[i], values[i]);
         if (op_.running) run_of(1, output_, step).write(totals.data());
       }
       if (!op_.running) run_of(1, output_, 0).write(totals.data());
     });
+  }
+
+  /// One step of the commonest scan, in one pass. False if it is another.
+  bool add_floats(const Run& from, RunBuffer<Wide>& totals, const Run& to) const {
+    const float* x = from.adjacent<float>();
+    float* y = to.adjacent<float>();
+    if (!op_.running || op_.function != BinaryKind::add || x == nullptr || y == nullptr)
+      return false;
+    if constexpr (std::is_floating_point_v<Wide>) {
+      for (Index i = 0; i < from.count; ++i) y[i] = static_cast<float>(totals[i] += x[i]);
+    }
+    return true;
   }
 
   void run_along_lines(const Frame& frame, Index length) const {

@@ -42,26 +42,48 @@ class GatherKernel final : public CpuKernel {
     const Index from_step = walk_.stride(1);
     const bool shares_index = walk_.stride(2) == 0;
     walk_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
-      RunBuffer<Index> offsets;
-      read_offsets(frame,
-                   Run(frame, indices_, starts[2], walk_.stride(2), shares_index ? 1 : count),
-                   source_, offsets.data());
+      const Run indices(frame, indices_, starts[2], walk_.stride(2), shares_index ? 1 : count);
       To* to = frame.at<To>(output_) + starts[0];
       const From* from = frame.at<From>(data_) + starts[1];
-      if constexpr (std::is_same_v<To, From>) {
-        if (shares_index && to_step == 1 && from_step == 1)
-          return void(std::copy_n(from + offsets[0], count, to));
+      RunBuffer<Index> spare;
+      if (shares_index) {
+        read_offsets(frame, indices, source_, spare.data());
+        from += spare[0];
+        if constexpr (std::is_same_v<To, From>) {
+          if (to_step == 1 && from_step == 1) return void(std::copy_n(from, count, to));
+        }
+        for (Index i = 0; i < count; ++i) to[i * to_step] = convert<To>(from[i * from_step]);
+        return;
       }
-      const auto gather = [=](auto offset_of) {
-        for (Index i = 0; i < count; ++i)
-          to[i * to_step] = convert<To>(from[i * from_step + offset_of(i)]);
-      };
-      shares_index ? gather([offset = offsets[0]](Index /*i*/) { return offset; })
-                   : gather([&](Index i) { return offsets[i]; });
+      const Index* positions = indices.adjacent<Index>();
+      if (positions == nullptr) indices.read(spare.data());
+      if (!gather(
+              {positions != nullptr ? positions : spare.data(), static_cast<std::size_t>(count)},
+              {from, from_step}, {to, to_step})) {
+        frame.fault = Fault::index_outside;
+      }
     });
   }
 
  private:
+  /// Whether every index was inside its axis. One that is not is taken as the first.
+  bool gather(std::span<const Index> indices, Rows<const From> from, Rows<To> to) const {
+    const Index length = source_.length;
+    const Index stride = source_.stride;
+    bool are_inside = true;
+    for (Index index : indices) {
+      if (static_cast<std::size_t>(index) >= static_cast<std::size_t>(length)) [[unlikely]] {
+        index = index_from_front(index, length);
+        are_inside = are_inside && index >= 0;
+        index = std::max<Index>(index, 0);
+      }
+      *to.data = convert<To>(from.data[index * stride]);
+      from.data = from[1];
+      to.data = to[1];
+    }
+    return are_inside;
+  }
+
   View output_;
   View data_;
   View indices_;

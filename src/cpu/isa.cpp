@@ -24,7 +24,7 @@ namespace tercel::cpu {
 namespace portable { TERCEL_KERNEL_TABLES }
 namespace avx2 { TERCEL_KERNEL_TABLES extern const ByteDot saturating_dot, vnni_dot; }
 namespace avx512 { TERCEL_KERNEL_TABLES extern const TileKernels vector_bf16, amx_bytes, amx_bf16; }
-namespace neon { TERCEL_KERNEL_TABLES }
+namespace neon { TERCEL_KERNEL_TABLES extern const ByteDot short_dot, paired_dot; }
 // clang-format on
 
 namespace {
@@ -99,10 +99,8 @@ constexpr InstructionSet instruction_sets[] = {
 #ifdef TERCEL_WITH_NEON
     {"neon",
      [](Instructions& best) {
-       best.floats = &neon::microkernels;
-       if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) return;
-       best.bytes = &neon::byte_kernels;
-       best.dots = {&neon::byte_dot};
+       best = {&neon::microkernels, &neon::byte_kernels, {&neon::short_dot, &neon::paired_dot}};
+       if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) best.dots = {&neon::byte_dot};
      }},
 #endif
 };

@@ -125,7 +125,8 @@ class AttentionKernel final : public CpuKernel {
               row_stride(queries_), scratch_plan),
         values_(target, node.input(2)->view.value(), blocks_.most_rows(), score_stride_,
                 scratch_plan),
-        scores_(scratch_plan.reserve(blocks_.most_rows() * score_stride_)) {
+        scores_(scratch_plan.reserve(blocks_.most_rows() * score_stride_)),
+        factors_(scratch_plan.reserve(blocks_.most_rows() * micro_.lanes)) {
     if (const Value* mask = node.input(3)) {
       Shape shape = queries_.shape;
       shape.back() = key_count_;
@@ -148,10 +149,13 @@ class AttentionKernel final : public CpuKernel {
         micro_.binary(BinaryKind::add, scores, mask.read(micro_, mask_spare_.in(scratch)), scores,
                       extent);
       }
-      micro_.softmax({scores, scores, extent.rows, extent.columns});
-      values_.multiply(frame, block, scores.data, 1,
-                       {frame.at(output_) + block.offset_in(output_), row_stride(output_)},
-                       scratch);
+      // The output has fewer elements to normalise than the scores have.
+      const Rows<float> factors{factors_.in(scratch), micro_.lanes};
+      const Rows<float> output{frame.at(output_) + block.offset_in(output_), row_stride(output_)};
+      micro_.exponentiate(scores, factors, extent);
+      values_.multiply(frame, block, scores.data, 1, output, scratch);
+      micro_.binary(BinaryKind::multiply, output, {factors, true}, output,
+                    {extent.rows, output_.shape.back()});
     });
   }
 
@@ -169,6 +173,7 @@ class AttentionKernel final : public CpuKernel {
   RightMatrices keys_;
   RightMatrices values_;
   Slot<float> scores_;
+  Slot<float> factors_;
   Slot<float> mask_spare_;
 };
 

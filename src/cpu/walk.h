@@ -97,8 +97,9 @@ struct Run {
         count(length) {}
 
   /// The elements where they are, if they are adjacent and of that type. Else null.
-  Index* as_indices() const {
-    return dtype == DType::i64 && stride == 1 ? reinterpret_cast<Index*>(data) : nullptr;
+  template <class T>
+  T* adjacent() const {
+    return dtype == dtype_of<T>() && stride == 1 ? reinterpret_cast<T*>(data) : nullptr;
   }
 
   template <class Wide>

@@ -38,6 +38,13 @@ void replace_weights(Graph& graph, Node& node, const IntegerLayer& layer) {
     graph.set_input(node, 2, graph.add_constant(node.output()->name + "/bias", layer.bias));
 }
 
+bool suits_winograd(const Node& layer) {
+  const Shape& filters = layer.input(1)->shape();
+  const auto is_one = [](Index step) { return step == 1; };
+  return filters.size() == 4 && filters[1] >= 16 && filters[2] == 3 && filters[3] == 3 &&
+         std::ranges::all_of(onnx::Attributes(layer.source, 1).integers("strides"), is_one);
+}
+
 }  // namespace
 
 IntegerLayer quantize_layer(const Node& layer, const Grid& input, const ChannelMeans* means) {
@@ -53,6 +60,10 @@ IntegerLayer quantize_layer(const Node& layer, const Grid& input, const ChannelM
   const bool corrects = means != nullptr && layer.source.op_type != "MatMul" &&
                         std::ssize(means->exact) == channels * groups;
 
+  // AVX2's product of bytes saturates where the weights of an even channel and the next add up to
+  // more than 128. Layers that run by Winograd's method there do not use it.
+  const bool limits_pairs = !suits_winograd(layer);
+
   IntegerLayer result{Tensor({DType::i8, shape}), Tensor({DType::f32, {filters}})};
   const std::span<std::int8_t> integers = result.weights.mutable_values<std::int8_t>();
   Reals bias = layer.input(2) != nullptr ? reals(layer.input(2)->constant) : Reals(filters);
@@ -64,6 +75,10 @@ IntegerLayer quantize_layer(const Node& layer, const Grid& input, const ChannelM
       if (!std::isfinite(weights[at(i)]))
         fail("{}: its weights are not finite; export the model again", layer.describe());
       scale = std::max(scale, std::abs(weights[at(i)]) / 127);
+    }
+    for (Index i = 0; limits_pairs && i + taps < length; ++i) {
+      if (i / taps % 2 == 0)
+        scale = std::max(scale, std::abs(weights[at(i)] + weights[at(i + taps)]) / 127);
     }
     result.scales.mutable_values<float>()[k] = scale;
     const Index first_channel = k * groups / filters * channels;

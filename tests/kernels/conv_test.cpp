@@ -121,6 +121,29 @@ TEST_P(ConvKernels, Grouped) {
   }
 }
 
+TEST_P(ConvKernels, FewFiltersForEachChannel) {
+  for (unsigned seed = 0; seed < seeds(12); ++seed) {
+    SeededGraph b(seed);
+    ConvOptions options = seed % 2 == 0 ? any_window(b) : square_layer(b, 0, 7, 2);
+    options.groups = b.pick(5, 40);
+    options.channels = options.groups * b.pick(2, 5);
+    finish(b, b.conv(image(b, options.groups, 9, 14), options));
+    check(b);
+  }
+}
+
+TEST_P(ConvKernels, DepthwiseStripes) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    const Index channels = b.pick(2, 40);
+    Shape kernel{b.pick(1, 2), b.pick(6, 31)};
+    if (seed % 4 == 0) std::swap(kernel[0], kernel[1]);
+    finish(b, b.conv(image(b, channels, 3, 40),
+                     {.channels = channels, .kernel = kernel, .groups = channels}));
+    check(b);
+  }
+}
+
 TEST_P(ConvKernels, Depthwise) {
   for (unsigned seed = 0; seed < seeds(60); ++seed) {
     SeededGraph b(seed);

@@ -132,6 +132,14 @@ TEST_P(MemoryBoundKernels, Resampling) {
   }
 }
 
+TEST_P(MemoryBoundKernels, LinesAcrossPlanesThatShareSetsOfTheCache) {
+  SeededGraph b;
+  Value* x = b.input({2, 21, 16, 8}, 4);
+  b.output(b.along(x, AxisFunction::softmax, 1));
+  b.output(b.along(x, AxisFunction::layer_norm, 1));
+  check(b);
+}
+
 TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {
   for (unsigned seed = 0; seed < seeds(120); ++seed) {
     SeededGraph b(seed);

@@ -27,7 +27,7 @@ struct Band {
 /// from memory once either way, and transposing them on the way saves holding them twice.
 bool reads_model_weights(const ConvProblem& problem) {
   return problem.weights.dtype() == DType::f32 && problem.groups == 1 &&
-         problem.output_pixels() <= 64 * problem.taps() && problem.weights.size() >= (384 << 10);
+         problem.output_pixels() <= 64 * problem.taps() && problem.weights.size() >= large_weights;
 }
 
 class Direct final : public Layer {

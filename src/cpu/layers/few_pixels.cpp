@@ -7,7 +7,7 @@
 namespace tercel::cpu {
 namespace {
 
-constexpr Index most_pixels = 4;
+constexpr Index most_pixels = 10;
 constexpr Index slice_channels = 16;
 
 class FewPixels final : public Layer {
@@ -52,8 +52,10 @@ class FewPixels final : public Layer {
 }  // namespace
 
 std::unique_ptr<Layer> make_few_pixels(const Target& target, const ConvProblem& problem) {
+  // Smaller weights are worth packing for fewer pixels.
+  const Index pixels = problem.weights.size() >= large_weights ? most_pixels : 4;
   const bool suits = problem.is_one_by_one() && problem.groups == 1 &&
-                     problem.output_pixels() == problem.batch && problem.batch <= most_pixels &&
+                     problem.output_pixels() == problem.batch && problem.batch <= pixels &&
                      problem.in_channels >= 32 && problem.weights.dtype() == DType::f32;
   return suits ? std::make_unique<FewPixels>(target, problem) : nullptr;
 }

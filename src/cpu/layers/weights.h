@@ -8,6 +8,9 @@
 
 namespace tercel::cpu {
 
+/// From this many on, weights are not held twice if reading them from the model costs little.
+inline constexpr Index large_weights = 384 << 10;
+
 /// Floats in the order in which one kernel reads them.
 class Packed {
  public:

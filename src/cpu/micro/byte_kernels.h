@@ -84,13 +84,16 @@ struct ByteDot {
   const char* name;
   Spelling spelling;
   void (*multiply)(const ByteProduct&);
+
+  /// If not zero, it is exact only if no two weights that share half a word add up to more than
+  /// this, or to less than its negative.
+  int pair_limit = 0;
 };
 
 struct ByteDots {
   const ByteDot* exact = nullptr;
 
-  /// A faster one if there is any, which is exact only if no two weights that share half a word
-  /// add up to more than 128, or to less than -128.
+  /// A faster one with a `pair_limit`, if there is any.
   const ByteDot* saturating = nullptr;
 };
 
@@ -129,6 +132,10 @@ struct ByteKernels {
   void (*interleave)(Rows<const Byte> planes, Byte* pixels, Extent);
 
   void (*depthwise)(const ByteDepthwiseRow&);
+
+  /// Each byte is the largest of `count` matrices', whose rows are `stride` apart. With none it is
+  /// 0.
+  void (*largest)(const Byte* const* matrices, Index count, Index stride, Rows<Byte> to, Extent);
 
   /// Rows of `sums` have room for whole vectors, and may be overwritten.
   void (*requantize)(Rows<float> sums, const Requantization&, Extent);

@@ -16,8 +16,7 @@ struct Fetcher {
 };
 
 template <DotInstruction Dot, int Height, int Vectors>
-[[gnu::flatten, gnu::noinline]] void multiply_tile(const ByteProduct& product, Index row,
-                                                   Fetcher& fetcher) {
+void multiply_tile(const ByteProduct& product, Index row, Fetcher& fetcher) {
   const Byte* a[Height];
   TERCEL_UNROLL
   for (int i = 0; i < Height; ++i) {
@@ -59,7 +58,18 @@ template <DotInstruction Dot, int Height, int Vectors>
 }
 
 inline void prefetch_rows(Rows<const Byte> matrix, Index row, Index rows) {
-  for (Index i = row; matrix.data != nullptr && i < row + rows; ++i) __builtin_prefetch(matrix[i]);
+  if (matrix.data == nullptr) return;
+  for (Index i = 0; i < rows; ++i) __builtin_prefetch(matrix[row + i]);
+}
+
+/// The tiles from `row` to `end`.
+template <DotInstruction Dot, int Height, int Vectors>
+[[gnu::flatten, gnu::noinline]] void multiply_byte_tiles(const ByteProduct& product, Index row,
+                                                         Index end, Fetcher& fetcher) {
+  for (; row < end; row += Height) {
+    for (const Rows<const Byte> matrix : product.touched_next) prefetch_rows(matrix, row, Height);
+    multiply_tile<Dot, Height, Vectors>(product, row, fetcher);
+  }
 }
 
 template <DotInstruction Dot, int Tallest, int Vectors>
@@ -69,17 +79,17 @@ void multiply_byte_panel(const ByteProduct& product) {
   Fetcher fetcher{
       reinterpret_cast<const char*>(product.upcoming),
       ceil_div(4 * product.upcoming_words, tiles * (product.depth + product.extra_depth))};
-  for (Index tile = 0, row = 0; tile < tiles; ++tile) {
-    // Rows are dealt out evenly: a last tile of one or two would leave the multipliers waiting.
-    const Index height = product.rows - row > (tiles - tile) * (tallest - 1)
-                             ? tallest
-                             : ceil_div(product.rows - row, tiles - tile);
-    for (const Rows<const Byte> matrix : product.touched_next) prefetch_rows(matrix, row, height);
-    for_constants<tallest>([&](auto i) {
-      if (height == i + 1) multiply_tile<Dot, i + 1, Vectors>(product, row, fetcher);
-    });
-    row += height;
-  }
+  // Rows are dealt out evenly: a last tile of one or two would leave the multipliers waiting.
+  const Index height = product.rows / tiles;
+  const Index taller_rows = product.rows % tiles * (height + 1);
+  for_constants<tallest>([&](auto i) {
+    constexpr int rows = tallest - i;
+    if (rows == height + 1 && taller_rows > 0) {
+      multiply_byte_tiles<Dot, rows, Vectors>(product, 0, taller_rows, fetcher);
+    } else if (rows == height) {
+      multiply_byte_tiles<Dot, rows, Vectors>(product, taller_rows, product.rows, fetcher);
+    }
+  });
 }
 
 template <DotInstruction Dot, int Tallest = 6>

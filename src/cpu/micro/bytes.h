@@ -30,6 +30,8 @@ void transform_integer_weights(int row, Rows<const std::uint32_t> taps, Rows<std
                                Index words);
 void transform_integer_sums(Rows<const float> sums, Rows<float> to, Extent extent);
 void depthwise_bytes(const ByteDepthwiseRow& row);
+void largest_bytes(const Byte* const* matrices, Index count, Index stride, Rows<Byte> to,
+                   Extent extent);
 void widen(int zero, Rows<const Byte> from, Rows<float> to, Extent extent);
 void requantize(Rows<float> sums, const Requantization& to, Extent extent);
 void narrow(Rows<const float> from, Rows<Byte> to, Extent extent);

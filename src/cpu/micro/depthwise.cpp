@@ -138,6 +138,7 @@ void depthwise(const DepthwiseRow& row) {
   if (is(5, 1)) return convolve<FixedFilter<5, 1>>(row);
   if (is(5, 2)) return convolve<FixedFilter<5, 2>>(row);
   if (is(7, 1)) return convolve<FixedFilter<7, 1>>(row);
+  if (is(7, 2)) return convolve<FixedFilter<7, 2>>(row);
   if (is(1, 1)) return convolve<FixedFilter<1, 1>>(row);
   if (is(row.filter_columns, 1)) return convolve<WideFilter>(row);
   convolve<AnyFilter>(row);

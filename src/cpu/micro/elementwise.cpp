@@ -58,6 +58,23 @@ float modulo(float x, float divisor) {
   return (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
+/// As one chain of dependent steps it is too long for the processor to overlap several.
+void gelu_in_two_passes(Rows<const float> x, Rows<float> y, Extent extent) {
+  constexpr Index room = 1024;
+  alignas(64) float logs[room];
+  for (Index column = 0; column < extent.columns; column += room) {
+    const Index width = extent.columns - column < room ? extent.columns - column : room;
+    const Rows<float> tails{logs, width};
+    for (Index row = 0, step = room / width; row < extent.rows; row += step) {
+      const Extent part{extent.rows - row < step ? extent.rows - row : step, width};
+      const Rows<const float> from{x[row] + column, x.stride};
+      map([](Vector v) { return log_of_tail(v); }, tails, part, from);
+      map([](Vector v, Vector tail) { return gelu(v, tail); }, {y[row] + column, y.stride}, part,
+          from, Rows<const float>(tails));
+    }
+  }
+}
+
 Vector truth(auto holds) { return holds ? splat(1) : splat(0); }
 
 }  // namespace
@@ -78,7 +95,7 @@ void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent ext
     case Kind::silu: return each([](Vector v) { return scaled_sigmoid(v, v); });
     case Kind::hard_sigmoid: return each(ramp);
     case Kind::hard_swish: return each([=](Vector v) { return v * ramp(v); });
-    case Kind::gelu: return each([](Vector v) { return gelu(v); });
+    case Kind::gelu: return gelu_in_two_passes(x, y, extent);
     case Kind::gelu_tanh: return each([](Vector v) { return gelu_tanh(v); });
     case Kind::mish: return each([](Vector v) { return mish(v); });
     case Kind::elu: return each([=](Vector v) { return v < 0 ? alpha * expm1(v) : v; });

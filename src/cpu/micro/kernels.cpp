@@ -33,6 +33,7 @@ extern constinit const Microkernels microkernels = {
     .reduce = reduce,
     .find_best = find_best,
     .softmax = softmax,
+    .exponentiate = exponentiate,
     .layer_norm = layer_norm,
 };
 
@@ -42,6 +43,7 @@ extern constinit const ByteKernels byte_kernels = {
     .spell = spell,
     .interleave = interleave_planes,
     .depthwise = depthwise_bytes,
+    .largest = largest_bytes,
     .requantize = requantize,
     .winograd = {transform_integer_inputs, transform_integer_weights, transform_integer_sums},
 };

@@ -25,6 +25,12 @@ Vector fold_items(Index count, float neutral, Item item, Combine combine) {
   return total;
 }
 
+Vector lane_numbers() {
+  Vector numbers{};
+  for (int lane = 0; lane < lanes; ++lane) numbers[lane] = static_cast<float>(lane);
+  return numbers;
+}
+
 /// One line whose elements are adjacent. What it folds to is the same in every lane.
 struct AdjacentLine {
   const float* input;
@@ -38,10 +44,8 @@ struct AdjacentLine {
     Vector total =
         fold_items(whole, neutral, [&](Index i) { return term(load(input + i * lanes)); }, combine);
     if (const Index rest = length % lanes; rest > 0) {
-      Vector lane_numbers{};
-      for (int lane = 0; lane < lanes; ++lane) lane_numbers[lane] = static_cast<float>(lane);
       const Vector last = term(load(input + whole * lanes, lanes_for(rest)));
-      total = combine(total, lane_numbers < static_cast<float>(rest) ? last : splat(neutral));
+      total = combine(total, lane_numbers() < static_cast<float>(rest) ? last : splat(neutral));
     }
     return across_lanes(total, combine);
   }
@@ -146,6 +150,33 @@ void softmax(const Lines& lines) {
       line.written().map([scale = scales[i]](Vector x, auto /*beside*/) { return x * scale; });
     });
   });
+}
+
+[[gnu::flatten]] void exponentiate(Rows<float> scores, Rows<float> factors, Extent extent) {
+  const Index vectors = ceil_div(extent.columns, lanes);
+  const Index last = (vectors - 1) * lanes;
+  const auto exists = lane_numbers() < static_cast<float>(extent.columns - last);
+  const auto most = [](Vector a, Vector b) { return max(a, b); };
+  const Index step = extent.columns <= 512 ? group_lines : 1;
+  for (Index first = 0; first < extent.rows; first += step) {
+    const Index end = first + step < extent.rows ? first + step : extent.rows;
+    for (Index row = first; row < end; ++row) {
+      float* line = scores[row];
+      store(line + last, exists ? load(line + last) : splat(-infinity));
+      const auto item = [=](Index i) { return load(line + i * lanes); };
+      store(factors[row], across_lanes(fold_items(vectors, -infinity, item, most), most));
+    }
+    for (Index row = first; row < end; ++row) {
+      const auto item = [line = scores[row], peak = load(factors[row])](Index i) {
+        const Vector power = exp(load(line + i * lanes) - peak);
+        store(line + i * lanes, power);
+        return power;
+      };
+      store(factors[row], fold_items(vectors, 0, item, sum));
+    }
+    for (Index row = first; row < end; ++row)
+      store(factors[row], 1 / across_lanes(load(factors[row]), sum));
+  }
 }
 
 void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias) {

@@ -179,16 +179,21 @@ inline Vector erf(Vector x) {
   return abs(x) < 0.35F ? series : with_sign(1 - erfc(abs(x)), x);
 }
 
-inline Vector gelu(Vector x) {
-  // The normal distribution's tail beyond |x| is 2 to a polynomial, to within 1.5e-8 before
-  // rounding. The polynomial keeps falling, and at -126 the power's bits are those of zero.
-  const Vector exponent =
-      max(polynomial(abs(x), -1.0F, -1.151106F, -0.459198236F, -0.0525337309F, 0.00712706801F,
-                     -0.00019188087F, -0.000161211748F, 3.37187521e-05F, -2.33320839e-06F),
-          splat(-126));
-  const Exponent e = Exponent::of_two(exponent);
-  const Vector tail = e.mantissa() * e.half_power;
-  return x * (x < 0 ? tail : 1 - tail);
+/// The logarithm to base 2 of the normal distribution's tail beyond |x|, which is then good to
+/// 1.5e-8. From 10 on, nothing is left of it.
+inline Vector log_of_tail(Vector x) {
+  const Vector size = min(splat(10), abs(x));
+  const Vector square = size * size;
+  const Vector even =
+      polynomial(square, -1.0F, -0.459198236F, 0.00712706801F, -0.000161211748F, -2.33320839e-06F);
+  const Vector odd =
+      polynomial(square, -1.151106F, -0.0525337309F, -0.00019188087F, 3.37187521e-05F);
+  return multiply_add(odd, size, even);
+}
+
+inline Vector gelu(Vector x, Vector log_tail) {
+  const Exponent e = Exponent::of_two(log_tail);
+  return multiply_add(-min(splat(10), abs(x)) * e.half_power, e.mantissa(), max(splat(0), x));
 }
 
 inline Vector gelu_tanh(Vector x) {

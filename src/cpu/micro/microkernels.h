@@ -247,6 +247,10 @@ struct Microkernels {
 
   void (*softmax)(const Lines&);
 
+  /// Softmax along rows that have room for whole vectors, short of its last step: each row of
+  /// `factors` gets a vector of what that row is yet to be multiplied by.
+  void (*exponentiate)(Rows<float> scores, Rows<float> factors, Extent);
+
   /// `scale` and `bias` have an element for each of a line's, or are null.
   void (*layer_norm)(const Lines&, float epsilon, const float* scale, const float* bias);
 };

@@ -1,4 +1,4 @@
-#include "cpu/micro/kernels.h"
+#include "cpu/micro/bytes.h"
 
 namespace tercel::cpu::TERCEL_ISA {
 namespace {
@@ -35,7 +35,36 @@ template <bool Averages>
   for (; pixel < run.extent.rows; ++pixel) pool_pixels<1, Averages>(run, pixel);
 }
 
+/// Takes the widest pieces that fit in a row. The last one overlaps its neighbour.
+template <int Width>
+void largest_in_pieces(const Byte* const* matrices, Index count, Index stride, Rows<Byte> to,
+                       Extent extent) {
+  if constexpr (Width > 1) {
+    if (extent.columns < Width)
+      return largest_in_pieces<Width / 2>(matrices, count, stride, to, extent);
+  }
+  using Piece [[gnu::vector_size(Width)]] = Byte;
+  for (Index row = 0; row < extent.rows; ++row) {
+    for (Index next = 0; next < extent.columns; next += Width) {
+      const Index column = next + Width <= extent.columns ? next : extent.columns - Width;
+      Piece most{};
+      for (Index i = 0; i < count; ++i) {
+        Piece piece;
+        std::memcpy(&piece, matrices[i] + row * stride + column, Width);
+        most = piece > most ? piece : most;
+      }
+      std::memcpy(to[row] + column, &most, Width);
+    }
+  }
+}
+
 }  // namespace
+
+void largest_bytes(const Byte* const* matrices, Index count, Index stride, Rows<Byte> to,
+                   Extent extent) {
+  if (stride == extent.columns && to.stride == stride) extent = {1, extent.rows * extent.columns};
+  largest_in_pieces<sizeof(Vector)>(matrices, count, stride, to, extent);
+}
 
 void pool(const PoolRun& given) {
   PoolRun run = given;

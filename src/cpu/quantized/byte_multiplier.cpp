@@ -155,14 +155,13 @@ std::unique_ptr<ByteMultiplier> make_byte_multiplier(const Target& target,
   }
   if (target.dots.saturating != nullptr) {
     // A step of the saturating product takes about five sixths of the exact one's time.
-    ExtraSteps extra = find_extra_steps(target.bytes, problem, true);
+    ExtraSteps extra = find_extra_steps(target.bytes, problem, *target.dots.saturating);
     if (share_of(extra, problem) <= 1.0 / 6)
       return std::make_unique<BytesInVectors>(target, *target.dots.saturating, std::move(extra));
   }
-  const bool takes_bytes = target.dots.exact->spelling.word_elements == 4;
-  return std::make_unique<BytesInVectors>(
-      target, *target.dots.exact,
-      takes_bytes ? find_extra_steps(target.bytes, problem, false) : ExtraSteps());
+  const ByteDot& exact = *target.dots.exact;
+  return std::make_unique<BytesInVectors>(target, exact,
+                                          find_extra_steps(target.bytes, problem, exact));
 }
 
 }  // namespace tercel::cpu

@@ -23,7 +23,9 @@ inline bool reads_planes(const QuantizedProblem& problem) {
 bool is_small_depthwise(const QuantizedProblem& problem);
 std::unique_ptr<CpuKernel> compile_small_depthwise(const Target& target, const Node& node);
 
-/// For the other depthwise layers, pools and resampling.
+std::unique_ptr<CpuKernel> compile_byte_pool(const Target& target, const Node& node);
+
+/// For the other depthwise layers, and resampling.
 std::unique_ptr<CpuKernel> compile_through_floats(const Target& target, const Node& node);
 
 /// A node's output and residual, as micro-kernels take them.

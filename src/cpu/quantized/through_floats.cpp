@@ -3,7 +3,6 @@
 
 #include "cpu/layers/layer.h"
 #include "cpu/quantized/kernels.h"
-#include "ops/pool.h"
 
 namespace tercel::cpu {
 namespace {
@@ -30,7 +29,7 @@ class ThroughFloats final : public CpuKernel {
       problem.bias = Tensor(problem.bias.type());
       layer_ = make_depthwise(target, problem, scratch_plan);
     } else {
-      layer_ = (node.as<Pool>() ? make_pool : make_resample)(target, node, scratch_plan);
+      layer_ = make_resample(target, node, scratch_plan);
     }
     for (Index y = 0; y < shape_[2]; ++y) ring_rows_ = std::max(ring_rows_, rows_under(y).size());
     ring_ = scratch_plan.reserve(ring_rows_ * input_.shape[3] * stride_);

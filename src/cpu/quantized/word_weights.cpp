@@ -58,16 +58,19 @@ void pack_bytes(const QuantizedProblem& problem, Range filters, Index width,
 
 /// Raises each of `needs` to the parts that a weight needs, alone and beside the one in `next`.
 template <class Weight>
-void raise_needs(const Weight* weights, const Weight* next, Byte* __restrict needs, Index count) {
+void raise_needs(const Weight* weights, const Weight* next, std::int16_t limit,
+                 Byte* __restrict needs, Index count) {
   for (Index i = 0; i < count; ++i) {
     const auto pair = static_cast<std::int16_t>(std::abs(weights[i] + next[i]));
     const int alone = weights[i] > 254 ? 3 : weights[i] > 127 || weights[i] < -128 ? 2 : 1;
-    needs[i] = std::max({needs[i], static_cast<Byte>(alone), static_cast<Byte>((pair + 127) >> 7)});
+    const int paired = pair > 3 * limit ? 4 : pair > 2 * limit ? 3 : pair > limit ? 2 : 1;
+    needs[i] = std::max(needs[i], static_cast<Byte>(std::max(alone, paired)));
   }
 }
 
 /// For each input channel and tap, the most parts that any of `filters` needs there.
-std::vector<Byte> parts_needed(const QuantizedProblem& problem, Range filters, bool saturates) {
+std::vector<Byte> parts_needed(const QuantizedProblem& problem, Range filters,
+                               std::int16_t pair_limit) {
   const Index taps = problem.taps();
   const Index depth = problem.weights.size() / problem.out_channels;
   std::vector<Byte> alone(depth, 1);
@@ -76,8 +79,8 @@ std::vector<Byte> parts_needed(const QuantizedProblem& problem, Range filters, b
     const std::vector<Weight> zeros(depth);
     for (Index filter = filters.begin; filter < filters.end; ++filter) {
       const Weight* own = &weights[filter * depth];
-      if (sizeof(Weight) > 1) raise_needs(own, zeros.data(), alone.data(), depth);
-      if (saturates) raise_needs(own, own + taps, paired.data(), depth - taps);
+      if (sizeof(Weight) > 1) raise_needs(own, zeros.data(), 255, alone.data(), depth);
+      if (pair_limit > 0) raise_needs(own, own + taps, pair_limit, paired.data(), depth - taps);
     }
   });
   // Only an even channel shares half a word with the next.
@@ -90,13 +93,15 @@ std::vector<Byte> parts_needed(const QuantizedProblem& problem, Range filters, b
 }  // namespace
 
 ExtraSteps find_extra_steps(const ByteKernels& bytes, const QuantizedProblem& problem,
-                            bool saturates) {
-  if (!saturates && problem.weights.dtype() == DType::i8) return {};
+                            const ByteDot& dot) {
+  if (dot.spelling.word_elements == 2) return {};
+  if (dot.pair_limit == 0 && problem.weights.dtype() == DType::i8) return {};
   const Index inputs = problem.in_channels / problem.groups;
   const Index taps = problem.taps();
   ExtraSteps extra;
   for (const Panel& panel : plan_panels(problem, bytes.panel_width, bytes.lanes, 0).panels) {
-    const std::vector<Byte> needs = parts_needed(problem, panel.channels, saturates);
+    const std::vector<Byte> needs =
+        parts_needed(problem, panel.channels, static_cast<std::int16_t>(dot.pair_limit));
     std::vector<Index>& steps = extra.emplace_back();
     for (Index tap = 0, step = 0; tap < taps; ++tap) {
       for (Index first = 0; first < inputs; first += 4, ++step) {

@@ -9,9 +9,9 @@ namespace tercel::cpu {
 /// a step is taken in equal parts, and is listed in order once for each part after its first.
 using ExtraSteps = std::vector<std::vector<Index>>;
 
-/// For a product that takes any weights of 8 bits, or else for one that `saturates`.
+/// None for a `dot` that takes 16 bits.
 ExtraSteps find_extra_steps(const ByteKernels& bytes, const QuantizedProblem& problem,
-                            bool saturates);
+                            const ByteDot& dot);
 
 /// The extra steps for each of the others.
 double share_of(const ExtraSteps& extra, const QuantizedProblem& problem);

@@ -18,7 +18,8 @@ void dot_vnni(Integers& sums, Integers inputs, Integers weights) {
 }  // namespace
 
 // Its ones take a register, and so a row off the tile.
-extern constinit const ByteDot saturating_dot = {"8-bit", {}, multiply_bytes<dot_saturating, 5>};
+extern constinit const ByteDot saturating_dot = {
+    "8-bit", {}, multiply_bytes<dot_saturating, 5>, 128};
 extern constinit const ByteDot vnni_dot = {"AVX-VNNI", {}, multiply_bytes<dot_vnni>};
 
 }  // namespace tercel::cpu::avx2
