@@ -134,6 +134,9 @@ Index weight_bytes(const Plan& plan) {
       total += bytes_of(input, plan.backend->traits().dtype);
     }
   }
+  for (const Step& step : plan.steps) {
+    for (const auto& body : step.bodies) total += weight_bytes(*body);
+  }
   return total;
 }
 

@@ -67,7 +67,7 @@ struct Rank final : OnAxis<Rank> {
 
 /// Sums of bilinear samples: images [N, H, W, C] at points [N, P, S, 2], with optional weights
 /// [N, P, S], give [N, P, C]. A point is x then y, in f32, and pixel centres are whole numbers.
-/// Outside the image there are zeros. GridSample, RoiAlign and DeformConv are lowered to this.
+/// Outside the image there are zeros. GridSample and DeformConv are lowered to this.
 struct Sample final : Primitive {
   std::string describe() const override { return "Sample"; }
   Need input_need(const Node& node, std::size_t index) const override {

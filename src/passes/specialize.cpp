@@ -69,8 +69,8 @@ Graph specialize(const Graph& prepared, const std::vector<TensorType>& inputs) {
     input.type = inputs[i];
   }
   const UnrollingBudget budget;
-  rewrite(graph, {inline_known_branch, simplify_sequence, restate_scan, unroll, fold_tensors,
-                  infer_types, fold_type_query});
+  rewrite(graph, {inline_known_branch, simplify_sequence, restate_scan, unroll, scan_appended_list,
+                  fold_tensors, infer_types, fold_type_query});
   return graph;
 }
 

@@ -24,6 +24,17 @@ bool is_worth_copying(const Graph& graph, const Graph& body, Index copies) {
          std::ssize(graph.nodes()) + copies * std::ssize(body.nodes()) <= most_nodes;
 }
 
+/// Its values get names of their own, since `check` pairs values up by name.
+Values add_copy(Graph& graph, const Node& node, const Values& arguments, Index number) {
+  Graph copy = body_of(node).clone();
+  for (const Node& inner : copy.nodes()) {
+    for (Value* output : inner.outputs) {
+      if (output != nullptr) output->name += text("/trip_{}", number);
+    }
+  }
+  return inline_graph(graph, copy, arguments, &node);
+}
+
 bool has_loops(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
     return node.is_one_of("Loop Scan") ||
@@ -32,6 +43,22 @@ bool has_loops(const Graph& graph) {
              return inner != nullptr && has_loops(**inner);
            });
   });
+}
+
+/// How many copies of a body cost little. Each may come to have its own form of the weights.
+Index cheap_copies(const Node& loop, const Graph& body) {
+  constexpr Index most_nodes = 8192;
+  constexpr Index most_bytes = Index{32} << 20;
+  if (has_loops(body)) return 1;  // Those must count their trips together with these.
+  Index bytes = 1;
+  const auto add_constants = [&](const Node& node) {
+    for (const Value* input : node.inputs)
+      bytes += input != nullptr ? std::ssize(input->constant.bytes()) : 0;
+  };
+  add_constants(loop);
+  std::ranges::for_each(body.nodes(), add_constants);
+  return std::clamp<Index>(
+      std::min(most_nodes / (std::ssize(body.nodes()) + 1), most_bytes / bytes), 1, most_copies);
 }
 
 /// The outputs of a body that counting and comparing give from single numbers. Any input or output
@@ -92,17 +119,11 @@ bool unroll_loop(Graph& graph, Node& loop) {
       std::count(loop.inputs.begin() + 2, loop.inputs.end(), nullptr) > 0) {
     return false;
   }
-  // Only copies can do away with a sequence. Any other body can also be a plan of its own, and a
-  // loop inside must count its trips together with these.
-  Index most = most_copies;
+  // Only copies can do away with a sequence. Any other body can also be a plan of its own.
   const auto concerns_sequence = [](const Node& node) { return node.as<onnx::SequenceOperator>(); };
-  if (std::ranges::none_of(body.nodes(), concerns_sequence)) {
-    constexpr Index most_added = 8192;
-    if (has_constant_inputs(loop)) return false;
-    most = has_loops(body)
-               ? 1
-               : std::clamp<Index>(most_added / (std::ssize(body.nodes()) + 1), 1, most);
-  }
+  const bool needs_copies = std::ranges::any_of(body.nodes(), concerns_sequence);
+  if (!needs_copies && has_constant_inputs(loop)) return false;
+  const Index most = needs_copies ? most_copies : cheap_copies(loop, body);
   const auto carried = static_cast<Index>(own - 2);
   const Index trips = count_trips(loop, body, carried, most).value_or(0);
   if (!is_worth_copying(graph, body, trips)) return false;
@@ -112,7 +133,7 @@ bool unroll_loop(Graph& graph, Node& loop) {
   std::vector<Values> scanned(body.outputs().size() - 1 - carried);
   for (Index trip = 0; trip < trips; ++trip) {
     arguments[0] = graph.add_constant("trip", Tensor::from<Index>({}, {trip}));
-    const Values results = inline_graph(graph, body, arguments, &loop);
+    const Values results = add_copy(graph, loop, arguments, trip);
     std::copy_n(results.begin(), 1 + carried, arguments.begin() + 1);
     for (std::size_t i = 0; i < scanned.size(); ++i) scanned[i].push_back(results[1 + carried + i]);
   }
@@ -135,7 +156,7 @@ bool unroll_map(Graph& graph, Node& map) {
   }
   std::vector<Values> mapped(body.outputs().size());
   for (const Values& each : arguments) {
-    const Values results = inline_graph(graph, body, each, &map);
+    const Values results = add_copy(graph, map, each, &each - arguments.data());
     for (std::size_t i = 0; i < mapped.size(); ++i) mapped[i].push_back(results[i]);
   }
   Values outputs;

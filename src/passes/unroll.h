@@ -16,4 +16,7 @@ bool unroll(Graph& graph, Node& node);
 /// A Scan over inputs of fixed types -> a Loop whose body looks its items up.
 bool restate_scan(Graph& graph, Node& node);
 
+/// A list that a Loop appends to, and that is then stacked -> one of its scanned outputs.
+bool scan_appended_list(Graph& graph, Node& node);
+
 }  // namespace tercel

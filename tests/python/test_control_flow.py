@@ -178,7 +178,21 @@ def test_scan_in_any_direction_and_along_any_axis(tercel, length):
         scan_output_directions=[1, 0],
         outputs=3,
     )
-    check(tercel, s, [s.Neg(output) for output in outputs])
+    path = check(tercel, s, [s.Neg(output) for output in outputs])
+    assert "layers are within" in tercel("check", path).stdout
+
+
+def test_a_list_that_is_stacked(tercel):
+    s = Sketch()
+    _, maps, count, changes = detections(s)
+    b, trip, going, items, total = loop_body(np.float32(0), np.float32(0))
+    b.inputs[2] = helper.make_tensor_sequence_value_info(items, 1, None)
+    total = b.Add(total, b.Gather(maps, trip))
+    body = b.graph(b.Identity(going), b.SequenceInsert(items, b.Neg(total)), total)
+    start = np.zeros((3, 7, 7), np.float32)
+    items, total = s.Loop(count, True, s.SequenceEmpty(), start, body=body, outputs=2)
+    stacked = s.ConcatFromSequence(items, axis=0, new_axis=1)
+    check(tercel, s, [s.GlobalMaxPool(stacked), total], *changes[1:])
 
 
 def test_only_the_branch_that_is_taken_runs(tercel):
