@@ -1,5 +1,6 @@
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include "base/text.h"
@@ -29,13 +30,18 @@ ErrorKind kind_of(const std::exception& error);
 /// The kind of a system call's failure, from its errno.
 ErrorKind kind_of_errno(int cause);
 
-/// Runs `work`, and puts `place` in front of the message of any Error that it throws.
-template <class Work>
-decltype(auto) in_context(std::string_view place, Work&& work) {
+/// Runs `work`, and puts `place` in front of the message of any Error that it throws. `place` is
+/// text, or a function that gives it, where making the text would cost as much as the work.
+template <class Place, class Work>
+decltype(auto) in_context(const Place& place, Work&& work) {
   try {
     return std::forward<Work>(work)();
   } catch (Error& error) {
-    error.add_context(printable(place));
+    if constexpr (std::is_invocable_v<Place>) {
+      error.add_context(printable(place()));
+    } else {
+      error.add_context(printable(place));
+    }
     throw;
   }
 }

@@ -7,16 +7,14 @@
 namespace tercel {
 
 std::vector<Tensor> run_node(const Node& node, std::vector<Tensor> inputs) {
-  try {
-    std::vector<Tensor> results = evaluate(*node.op, std::move(inputs));
-    for (std::size_t i = results.size(); i < node.outputs.size(); ++i) {
-      if (node.outputs[i] != nullptr) fail("the operator has no output {}", i);
-    }
-    return results;
-  } catch (Error& error) {  // Describing a node costs more than most that a loop runs.
-    error.add_context(printable(node.describe()));
-    throw;
-  }
+  return in_context([&] { return node.describe(); },
+                    [&] {
+                      std::vector<Tensor> results = evaluate(*node.op, std::move(inputs));
+                      for (std::size_t i = results.size(); i < node.outputs.size(); ++i) {
+                        if (node.outputs[i] != nullptr) fail("the operator has no output {}", i);
+                      }
+                      return results;
+                    });
 }
 
 std::vector<Tensor> interpret(const Graph& graph, const std::vector<Tensor>& inputs,

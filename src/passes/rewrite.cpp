@@ -31,12 +31,9 @@ void release(Graph& graph, std::vector<Value*> values) {
 
 bool apply_first(Graph& graph, Node& node, std::initializer_list<Rewrite> rules) {
   const FoldingBudget budget;
-  try {
-    return std::ranges::any_of(rules, [&](Rewrite rule) { return rule(graph, node); });
-  } catch (Error& error) {
-    error.add_context(printable(node.describe()));
-    throw;
-  }
+  return in_context(
+      [&] { return node.describe(); },
+      [&] { return std::ranges::any_of(rules, [&](Rewrite rule) { return rule(graph, node); }); });
 }
 
 }  // namespace
