@@ -19,7 +19,9 @@ Tensor own_copy(const Tensor& borrowed) {
 /// Items of one type, joined along axis 0 as they come.
 class Pile {
  public:
-  Pile(TensorType item, Index expected) : item_(std::move(item)), room_(type_of(expected)) {}
+  Pile(TensorType item, Index expected, Tensor& room) : item_(std::move(item)), room_(room) {
+    if (!room_ || room_.size() < type_of(expected).size()) room_ = Tensor(type_of(expected));
+  }
 
   void add(const Tensor& item) {
     const Index used = items_ * item_.byte_size();
@@ -44,7 +46,7 @@ class Pile {
   }
 
   TensorType item_;
-  Tensor room_;
+  Tensor& room_;
   Index items_ = 0;
 };
 
@@ -55,7 +57,7 @@ bool Control::never_breaks() const {
   return going && integer_scalar(going) != 0;
 }
 
-Control::Tensors Control::drive(const Tensors& inputs, const RunBody& run) const {
+Control::Tensors Control::drive(const Tensors& inputs, const RunBody& run, Tensors& rooms) const {
   if (!is_loop()) {
     Tensors results = run(integer_scalar(inputs[0]) != 0 ? 0 : 1, {});
     std::ranges::transform(results, results.begin(), own_copy);
@@ -66,8 +68,11 @@ Control::Tensors Control::drive(const Tensors& inputs, const RunBody& run) const
   Trips trips;
   trips.expect_room_for(certain);
   std::vector<Pile> piles;
-  for (std::size_t i = 1 + carried; i < bodies[0]->outputs().size(); ++i)
-    piles.emplace_back(bodies[0]->outputs()[i].value->type.value(), certain);
+  const auto appended = std::span(bodies[0]->outputs()).subspan(1 + carried);
+  rooms.resize(appended.size());
+  piles.reserve(appended.size());
+  for (const Graph::Output& output : appended)
+    piles.emplace_back(output.value->type.value(), certain, rooms[piles.size()]);
 
   Tensors state(inputs.begin() + 1, inputs.end());
   for (Index trip = 0; trip < most; ++trip) {
@@ -89,11 +94,13 @@ Control::Tensors Control::drive(const Tensors& inputs, const RunBody& run) const
 void Control::evaluate(const Operands& inputs, Tensors& outputs) const {
   Tensors own;
   for (std::size_t i = 0; i < first_captured(); ++i) own.push_back(inputs.value(i));
-  outputs = drive(own, [&](std::size_t body, Tensors arguments) {
+  const auto run = [&](std::size_t body, Tensors arguments) {
     for (std::size_t i = first_captured(); i < inputs.size(); ++i)
       arguments.push_back(inputs.value(i));
     return interpret(*bodies[body], arguments);
-  });
+  };
+  Tensors rooms;
+  outputs = drive(own, run, rooms);
 }
 
 }  // namespace tercel

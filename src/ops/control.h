@@ -32,8 +32,9 @@ struct Control final : Operator {
   /// Whether a loop's body always says to go on.
   bool never_breaks() const;
 
-  /// Gives the outputs, for the inputs that are not captured.
-  Tensors drive(const Tensors& inputs, const RunBody& run) const;
+  /// Gives the outputs, for the inputs that are not captured. What is appended lies in `rooms`,
+  /// which the next call may be given to use again: fresh pages cost more than filling them.
+  Tensors drive(const Tensors& inputs, const RunBody& run, Tensors& rooms) const;
 
   std::optional<TensorTypes> infer(const Operands& /*inputs*/) const override {
     return std::nullopt;

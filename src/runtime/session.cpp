@@ -117,7 +117,8 @@ std::vector<Tensor> Session::run_bodies(const Step& step) {
       results.emplace_back(TensorType{output.dtype, output.shape}, output.data, nullptr);
     return results;
   };
-  return in_context([&] { return node.describe(); }, [&] { return control.drive(own, run); });
+  return in_context([&] { return node.describe(); },
+                    [&] { return control.drive(own, run, rooms_[&step]); });
 }
 
 /// An absent one is in its buffer already.

@@ -31,7 +31,7 @@ class Session {
   std::vector<double> profile(int repeats);
 
   /// After a run: a copy of a value, in its own type. Values other than outputs are whole only in
-  /// a plan compiled to keep them.
+  /// a plan compiled to keep them. What the host holds is not copied, and good until the next run.
   Tensor read(const Value& value);
 
  private:
@@ -46,6 +46,7 @@ class Session {
   std::unique_ptr<Executor> executor_;
   std::unordered_map<const Value*, Tensor> host_values_;
   std::unordered_map<const Plan*, std::unique_ptr<Session>> bodies_;
+  std::unordered_map<const Step*, std::vector<Tensor>> rooms_;  ///< For what loops append.
   std::vector<TensorView> outputs_;
   LateRunner late_runner_;
   double reference_seconds_ = 0;  ///< In this run.
