@@ -28,6 +28,7 @@ need_packages cmake ninja-build ccache fonts-dejavu-core glslang-tools pkg-confi
 release=$(realpath -m "$build_dir/release")
 work=$(realpath -m "$build_dir/release-$machine")
 triple=$machine-conda-linux-gnu
+sysroot=$work/compiler/$triple/sysroot
 usr=$work/libraries/usr
 lib=$usr/lib/$machine-linux-gnu
 
@@ -73,7 +74,8 @@ build_archive() {
   cmake -S . -B "$work/build" -G Ninja --log-level=NOTICE "${flags[@]}" >&2
   cmake --build "$work/build" --target tercel_program tercel_c tercel_element >&2
   cmake --install "$work/build" --component runtime --prefix "$work/$name" >&2
-  "qemu-$machine" -L "$work/compiler/$triple/sysroot" "$work/$name/bin/tercel" --version >&2
+  # It must start on the old glibc itself.
+  "qemu-$machine" -L "$sysroot" -E LD_LIBRARY_PATH="$sysroot/lib64" "$work/$name/bin/tercel" --version
   tar -czf "$release/$name.tar.gz" --owner 0 --group 0 -C "$work" "$name"
 }
 
