@@ -21,6 +21,12 @@ from report import draw_ratios, table
 
 TOLERANCES = {"fp32": 1e-4, "bf16": 5e-2}
 
+MOBILE = ["mobilenet_v3_large", "shufflenet_v2_x1_0"]
+SETS = {
+    "transformers": ["vit_b_16", "dinov2_s", "swin_t", "mobilevit_s"],
+    "depthwise": ["efficientnet_b0", *MOBILE, "convnext_tiny"],
+}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -65,13 +71,20 @@ def median_ms(run: cpu_peers.Run, duration: float) -> float:
     return median(times) * 1e3
 
 
-def measure_speed(case: Case, threads: int, rounds: int, duration: float) -> Speed:
+def measure_speed(
+    case: Case, threads: int, rounds: int, duration: float, is_quantized: bool = False
+) -> Speed:
     """Each engine's best round, since other work on the machine can only add time."""
     session = cpu_peers.open_session(case.model, threads)
     inputs = cpu_peers.seeded_inputs(session)
     peers: dict[str, cpu_peers.Run] = {"ONNX Runtime": lambda: session.run(None, inputs)}
     if cpu_peers.has_openvino():
         peers["OpenVINO"] = cpu_peers.load_openvino(case.model, threads, inputs, case.precision)
+        # That is its default where the processor has it, and it chooses other kernels for bytes.
+        if is_quantized and cpu_peers.openvino_has_bf16():
+            peers["OpenVINO with BF16"] = cpu_peers.load_openvino(
+                case.model, threads, inputs, "bf16"
+            )
     expected, *_ = [run() for run in peers.values()]
     time.sleep(0.05)
 
@@ -147,17 +160,23 @@ def speed_table(speeds: dict[str, Speed]) -> str:
 def find_models(names: list[str], folder: Path) -> list[Path]:
     if names and all(name.endswith(".onnx") for name in names):
         return list(map(Path, names))
-    import networks  # PyTorch is slow to load, and only exporting needs it.
+    # PyTorch is slow to load, and only exporting needs it.
+    import networks
+    import torch
+    from gpu_networks import ALL, from_torchvision
 
-    if unknown := [name for name in names if name not in networks.NETWORKS]:
-        sys.exit(f"no network '{unknown[0]}': give .onnx files, or {', '.join(networks.NETWORKS)}")
-    return [networks.exported(name, folder) for name in names or networks.NETWORKS]
+    known = ALL | {name: from_torchvision(name) for name in MOBILE}
+    names = [each for name in names for each in SETS.get(name, [name])] or list(networks.NETWORKS)
+    if unknown := [name for name in names if name not in known]:
+        sys.exit(f"no network '{unknown[0]}': give .onnx files, or {', '.join([*SETS, *known])}")
+    torch.backends.mha.set_fastpath_enabled(False)  # The fused operator has no ONNX form.
+    return [networks.exported(name, folder, known) for name in names]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("models", nargs="*", help="names of networks, or .onnx files (the eight networks)")
+    add("models", nargs="*", help=f"networks, {', '.join(SETS)}, or .onnx files (the eight)")
     add("--folder", type=Path, default=Path("build/networks"), help="where exports are kept")
     add("--threads", type=int, nargs="+", default=[1, 2], help="thread counts to time (1 2)")
     add("--precision", choices=TOLERANCES, default="fp32", help="of tercel and OpenVINO (fp32)")

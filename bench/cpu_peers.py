@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -60,12 +61,20 @@ def has_openvino() -> bool:
     return importlib.util.find_spec("openvino") is not None
 
 
-def load_openvino(model: Path, threads: int, inputs: Mapping[str, Array], precision: str) -> Run:
+def openvino_core() -> Any:
     # OpenVINO reports its use through this package alone, and does without it if it is absent.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
 
-    core = openvino.Core()
+    return openvino.Core()
+
+
+def openvino_has_bf16() -> bool:
+    return "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def load_openvino(model: Path, threads: int, inputs: Mapping[str, Array], precision: str) -> Run:
+    core = openvino_core()
     graph = core.read_model(model)
     graph.reshape({name: list(array.shape) for name, array in inputs.items()})
     settings = {

@@ -86,7 +86,9 @@ def time_on_cpu(models: dict[str, Quantized], options: argparse.Namespace) -> st
     for name, model in models.items():
         with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
             case = cpu.prepare(model.path, Path(scratch))
-            speed = cpu.measure_speed(case, options.threads, options.rounds, options.duration)
+            speed = cpu.measure_speed(
+                case, options.threads, options.rounds, options.duration, is_quantized=True
+            )
             model.check(load_outputs(tercel(*case.arguments("run", options.threads)), case.folder))
         ratios.append(speed.ratio)
         times = [f"{ms:.2f}" for ms in speed.milliseconds.values()]

@@ -254,13 +254,13 @@ def export(network: Network, path: Path) -> None:
         )  # fmt: skip
 
 
-def exported(name: str, folder: Path) -> Path:
+def exported(name: str, folder: Path, known: dict[str, Network] = NETWORKS) -> Path:
     """The network's file in `folder`, which is written if it is not there yet."""
     path = folder / f"{name}.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(".part")
-        export(NETWORKS[name], unfinished)
+        export(known[name], unfinished)
         unfinished.rename(path)
     return path
 
