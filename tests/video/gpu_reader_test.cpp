@@ -184,7 +184,7 @@ TEST_F(GpuReader, TheUnitsOfRtspDecodeToItsFrames) {
   });
   settings.options.latency = 0;
   const auto reader = with_stand_in(Address::of(address), frames)();
-  while (units.size() < frames) reader->read();
+  while (units.size() < frames && notes.empty() && !reader->has_ended) reader->read();
   EXPECT_TRUE(reader->is_live && notes.empty());
   EXPECT_EQ(numbers_in_units("h264"), std::vector(frames, 3));
 }
