@@ -18,10 +18,10 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from onnxruntime import InferenceSession as Session
 from program import Array
 
 Run = Callable[[], list[Array]]
-Session = onnxruntime.InferenceSession
 
 KEEPS_NAMES = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
 

@@ -178,9 +178,9 @@ class Sweep:
         onnx.save(model, self.folder / "cases.onnx")
         try:
             steps, outputs = self.profile(self.folder / "cases.onnx", inputs)
-        except RefusedError as error:
+        except RefusedError as refusal:
             if len(cases) == 1:
-                self.faults.append(f"{cases[0]}: {error}")
+                self.faults.append(f"{cases[0]}: {refusal}")
             else:
                 self.run_cases(cases[: len(cases) // 2])
                 self.run_cases(cases[len(cases) // 2 :])
@@ -207,8 +207,8 @@ class Sweep:
         inputs = cpu_peers.seeded_inputs(session, self.options.side)
         try:
             steps, outputs = self.profile(model, inputs)
-        except RefusedError as error:
-            self.faults.append(f"{model.name}: {error}")
+        except RefusedError as refusal:
+            self.faults.append(f"{model.name}: {refusal}")
             return
         graph = onnx.load(model, load_external_data=False).graph
         error = model_error(graph, outputs, session.run(None, inputs))

@@ -17,7 +17,7 @@ void combine_rows(Rows<const float> a, Rows<const float> b, Index depth, Rows<fl
                   Extent extent);
 void depthwise(const DepthwiseRow& row);
 WinogradTransforms winograd(int variant);
-void pool(const PoolRun& run);
+void pool(const PoolRun& given);
 
 void copy(Strided from, Rows<float> to, Extent extent);
 void unary(const Unary& function, Rows<const float> x, Rows<float> y, Extent extent);
