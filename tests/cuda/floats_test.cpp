@@ -24,7 +24,7 @@ Tensor full_floats(const Shape& shape, unsigned seed, float low, int first_expon
   return Tensor::from(shape, values);
 }
 
-class GpuFloats : public testing::Test {
+class GpuFloats : public testing::TestWithParam<bool> {
  protected:
   void SetUp() override {
     if (cuda::device_count() == 0) GTEST_SKIP() << "no GPU";
@@ -41,7 +41,7 @@ class GpuFloats : public testing::Test {
     b.output(output);
     const Tensor expected = interpret(b.graph, b.inputs).front();
     const auto backend = cuda::create_backend(0, DType::f32, std::make_shared<KernelCache>(),
-                                              {.take_any_variant = true});
+                                              {.use_hopper = GetParam(), .take_any_variant = true});
     for (int round = 0; round < 8; ++round) {
       Session session(compile(b.graph.clone(), backend));
       std::vector<TensorView> inputs(b.inputs.size());
@@ -58,24 +58,25 @@ class GpuFloats : public testing::Test {
 
   SeededGraph b;
 };
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutHopper, GpuFloats, testing::Bool());
 
-TEST_F(GpuFloats, LongSumsOfPositiveTermsDoNotShrink) {
+TEST_P(GpuFloats, LongSumsOfPositiveTermsDoNotShrink) {
   Value* weights = b.graph.add_constant("weights", full_floats({70, 9000}, 1, 0, 0));
   expect_exact_rows(b.add(Linear(), {input(full_floats({40, 9000}, 2, 0, 0)), weights}));
 }
 
-TEST_F(GpuFloats, InputsFarOutsideTheRangeOfHalves) {
+TEST_P(GpuFloats, InputsFarOutsideTheRangeOfHalves) {
   Value* weights = b.graph.add_constant("weights", full_floats({40, 200}, 1, -1, -30));
   expect_exact_rows(b.add(Linear(), {input(full_floats({40, 200}, 2, -1, -80, 5)), weights}));
 }
 
-TEST_F(GpuFloats, WeightsFarOutsideTheRangeOfHalves) {
+TEST_P(GpuFloats, WeightsFarOutsideTheRangeOfHalves) {
   Value* weights = b.graph.add_constant("weights", full_floats({40, 200}, 1, -1, -100, 5));
   Value* y = b.add(Linear(), {input(full_floats({40, 200}, 2, -1, 0)), weights});
   expect_exact_rows(b.transpose(y, {1, 0}));
 }
 
-TEST_F(GpuFloats, Attention) {
+TEST_P(GpuFloats, Attention) {
   Attention op;
   op.scale = 0.125F;
   expect_exact_rows(b.add(

@@ -99,7 +99,8 @@ TEST_P(ConvKernels, MoreTilesThanTheHardwareRunsAtOnce) {
 }
 
 TEST_P(ConvKernels, WideTilesInSeveralTurns) {
-  if (!GetParam().starts_with("cuda")) GTEST_SKIP() << "only CUDA's blocks take tiles in turn";
+  if (!GetParam().starts_with("cuda"))
+    GTEST_SKIP() << "only CUDA's blocks work through several tiles";
   for (unsigned seed = 0; seed < seeds(8); ++seed) {
     SeededGraph b(seed);
     const Index kernel = 1 + 2 * (seed % 2);

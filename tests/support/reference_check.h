@@ -59,11 +59,11 @@ class BackendTest : public testing::TestWithParam<std::string> {
   int cases_left_ = std::numeric_limits<int>::max();
 };
 
-#define TERCEL_ON_EVERY_BACKEND(Suite)                                                          \
-  INSTANTIATE_TEST_SUITE_P(                                                                     \
-      On, Suite,                                                                                \
-      testing::Values("cpu", "cuda_fp32", "cuda_tf32", "cuda_fp16", "cuda_sm80", "vulkan_fp32", \
-                      "vulkan_fp16", "vulkan_halves", "vulkan_floats"),                         \
+#define TERCEL_ON_EVERY_BACKEND(Suite)                                                             \
+  INSTANTIATE_TEST_SUITE_P(                                                                        \
+      On, Suite,                                                                                   \
+      testing::Values("cpu", "cuda_fp32", "cuda_tf32", "cuda_fp16", "cuda_sm80", "cuda_fp32_sm80", \
+                      "vulkan_fp32", "vulkan_fp16", "vulkan_halves", "vulkan_floats"),             \
       [](const auto& named) { return named.param; })
 
 }  // namespace tercel::test

@@ -130,21 +130,10 @@ struct Sums {
     if (epilogue.residual == Residual::after_activation) add(residuals);
   }
 
-  __device__ uint4 as_halves(int row, int group) {
-    const auto pair = [&](int i) { return pack_halves(at(row, group, i), at(row, group, i + 1)); };
-    return {pair(0), pair(2), pair(4), pair(6)};
-  }
-
   __device__ void store(const LayerOutput& output, const Rows<Bands>& rows,
                         const ColumnRange& range) {
-    const int vector_end = output.in_vectors ? range.channel_end / 8 * 8 : 0;
-    if (output.in_vectors) store_vectors(output, rows, range, vector_end);
-    if (vector_end >= min(range.channel_end, range.channel + Columns)) return;
-    if (output.images.element == Element::f32) {
-      store_singly<float>(output, rows, range, vector_end);
-    } else {
-      store_singly<__half>(output, rows, range, vector_end);
-    }
+    if (output.images.element == Element::f32) return store_as<float>(output, rows, range);
+    store_as<__half>(output, rows, range);
   }
 
  private:
@@ -160,17 +149,30 @@ struct Sums {
     }
   }
 
+  template <class T>
+  __device__ void store_as(const LayerOutput& output, const Rows<Bands>& rows,
+                           const ColumnRange& range) {
+    const int vector_end = output.in_vectors ? range.channel_end / 8 * 8 : 0;
+    if (output.in_vectors) store_vectors<T>(output, rows, range, vector_end);
+    if (vector_end < min(range.channel_end, range.channel + Columns))
+      store_singly<T>(output, rows, range, vector_end);
+  }
+
+  template <class T>
   __device__ void store_vectors(const LayerOutput& output, const Rows<Bands>& rows,
                                 const ColumnRange& range, int end) {
 #pragma unroll
     for (int row = 0; row < Bands * 2; ++row) {
       if (rows.pixel[row] == no_pixel) continue;
-      auto* to = static_cast<__half*>(output.images.data) +
-                 (output.offset(rows.pixel[row]) + range.thread_channel(0));
+      T* to = static_cast<T*>(output.images.data) +
+              (output.offset(rows.pixel[row]) + range.thread_channel(0));
 #pragma unroll
       for (int group = 0; group < groups; ++group) {
         if (range.thread_channel(group) >= end) continue;
-        *reinterpret_cast<uint4*>(to + group * column_group) = as_halves(row, group);
+        float channels[8];
+#pragma unroll
+        for (int i = 0; i < 8; ++i) channels[i] = at(row, group, i);
+        store_vector(to + group * column_group, channels);
       }
     }
   }

@@ -77,16 +77,21 @@ std::optional<Stages> divide_memory(int bytes, const Config& config, const Input
 /// As in mma_conv.cpp, the constants are round figures that only choose what the tuner times. A
 /// block of the depth is four `wgmma`s for each band of 64 rows. One takes a cycle for two columns,
 /// unless reading its operands from shared memory takes longer. 300, 500 and 1500 are estimates, in
-/// cycles, of an epilogue's latency, a cluster's handover, and any kernel's start and end.
+/// cycles, of an epilogue's latency, a cluster's handover, and any kernel's start and end. A block
+/// of floats is six `wgmma`s, which need not read their left operand, and 350 cycles of splitting.
 double estimate_cycles(const Config& config, const InputPlan& input, const Work& work,
                        bool weights_stay, int column_tiles, const Gpu& gpu) {
   constexpr double bytes_a_cycle = 40;
   const int columns = config.tile().columns;
   const int bands = config.rows() / warpgroup_rows;
-  const double arithmetic = 4.0 * work.blocks * bands * std::max(columns / 2, 20 + columns / 4);
+  const Element element = config.tile().input;
+  const double arithmetic =
+      work.blocks * (element == Element::f32
+                         ? std::max(3.0 * bands * columns, 3.0 * columns + 350)
+                         : 4.0 * bands * std::max(columns / 2, 20 + columns / 4));
   const double weight_bytes = weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
   const double loading = (work.units * input.stage_bytes + weight_bytes) / bytes_a_cycle;
-  const double storing = config.rows() * columns * bytes_of(config.tile().input) / bytes_a_cycle;
+  const double storing = config.rows() * columns * bytes_of(element) / bytes_a_cycle;
   const int sharing = ceil_div(work.slots * column_tiles * config.split, gpu.multiprocessors);
   const double overlapped = sharing > 1 ? 0.5 : 1;
   const double each = std::max(arithmetic, loading) + overlapped * (storing + 300);
@@ -154,7 +159,7 @@ class Enumerator {
 
     std::string name =
         text("wgmma {}{} {}x{}x{}{}, stages {}+{}, {} blocks", packed_->name_prefix(), input.name(),
-             config.warpgroups, config.rows() / config.warpgroups, config.tile().columns,
+             config.warpgroups, config.tile().bands * warpgroup_rows, config.tile().columns,
              config.split > 1 ? text(", split {}", config.split) : "", stages->inputs,
              stages->weights, config.split * column_tiles * work->slots);
     if (!names_.insert(name).second) return;
@@ -181,7 +186,6 @@ class Enumerator {
 
 bool hopper_conv_pools(const QuantizedProblem& layer, const Target& target) {
   const Element input = input_element(layer, target);
-  if (input == Element::f32) return false;  // There are no tiles for floats.
   const ConvProblem problem = in_halves(layer, input);
   constexpr int rows = 2 * warpgroup_rows;
   const std::optional<InputPlan> plan = plan_halo(problem, weight_layout(layer, input), rows, true);

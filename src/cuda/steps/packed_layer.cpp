@@ -162,8 +162,6 @@ PackedLayer::PackedLayer(Chain chain, const QuantizedProblem& of, Target& target
   weights = request_weights(problem, layer.layout, element, target);
   layer.rounds_floats = target.rounds_floats;
   layer.grids = of.grids;
-  // The epilogue of halves stores vectors of halves alone.
-  if (element == Element::f16 && output.view->dtype == DType::f32) layer.output.in_vectors = false;
   const auto request_by_column = [&](const auto& rows) {
     return target.constants.request(by_column(rows, problem.out_channels, layer.layout));
   };

@@ -10,6 +10,7 @@
 //   static void load(arguments, ring, tile, tile_rows, share, in_channel)
 //   Reader(arguments, first_row)
 //   void multiply(sums, inputs, weights, units)
+//   std::uint32_t row_address(stage, block, step), for `load_fragment`
 //   Pixel place(tile, tile_rows, band, row)
 //   Rows rows(tile, tile_rows)
 //   void reduce(sums)
@@ -25,12 +26,6 @@ namespace tercel::cuda::hopper {
 /// The tile that comes `order`th in the whole layer.
 __device__ inline int tile_at(const ConvArguments& arguments, int order) {
   return arguments.layer.backwards ? arguments.pixel_tiles - 1 - order : order;
-}
-
-/// Calls `visitor` with the order of each of the block's tiles.
-template <class Visitor>
-__device__ void for_each_tile(const ConvArguments& arguments, Visitor visitor) {
-  for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) visitor(order);
 }
 
 template <int Columns>
@@ -63,12 +58,67 @@ __device__ void load_weights(const ConvArguments& arguments, Ring ring, int colu
   for (int i = blockIdx.z + gridDim.z; i < arguments.pixel_tiles; i += gridDim.z) load(begin, end);
 }
 
+/// Floats pass through registers to be split. While one warpgroup does that, the other multiplies.
+template <int Columns, class Reader>
+__device__ void multiply_floats(FloatSums<1, Columns>& sums, const Layer& layer,
+                                const Reader& reader, Ring& inputs, Ring& weights,
+                                const Turns& turns, int units) {
+  const int blocks = Reader::blocks_in_unit(layer);
+  float products[Columns / 2] = {};
+  int block = 0;
+#pragma unroll 1
+  for (int left = units * blocks; left > 0; --left) {
+    if (block == 0) inputs.await_data();
+    SplitRows<2> a;
+    a.load([&](int step) { return reader.row_address(inputs.address(), block, step); });
+
+    // A line of weights has 16 leading parts, their trailing parts, and the same again.
+    const Operand b(weights.address());
+    weights.await_data();
+    pin(a.leading);
+    pin(a.trailing);
+    turns.take();
+    if (layer.rounds_floats) {
+      begin_products();
+      wgmma<false>(products, a.leading[0], b);
+      wgmma(products, a.leading[1], b.advanced(64));
+      commit_products();
+      turns.pass();
+      await_products<0>();
+    } else {
+      begin_products();  // The small products first, where rounding them costs nothing.
+      wgmma<false>(products, a.trailing[0], b);
+      wgmma(products, a.trailing[1], b.advanced(64));
+      wgmma(products, a.leading[0], b.advanced(32));
+      wgmma(products, a.leading[1], b.advanced(96));
+      commit_products();
+      wgmma(products, a.leading[0], b);
+      wgmma(products, a.leading[1], b.advanced(64));
+      commit_products();
+      await_products<1>();
+      turns.pass();
+      await_products<0>();
+    }
+    pin(products);
+    weights.advance();
+    weights.release_previous();
+    // No sooner: an arrival can overtake an `ldmatrix` that waits behind the last tile's stores.
+    if (++block == blocks) {
+      block = 0;
+      inputs.advance();
+      inputs.release_previous();
+    }
+    a.add_to(sums.values, products);
+  }
+}
+
 template <template <int, int> class ReaderFor, int Bands, int Columns, Element Input>
-__global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copying_threads(),
-                                  Tile{Bands, Columns}.resident_blocks())
+__global__ void __launch_bounds__(2 * warpgroup_size +
+                                      Tile{Bands, Columns, Input}.copying_threads(),
+                                  Tile{Bands, Columns, Input}.resident_blocks())
     conv(const __grid_constant__ ConvArguments arguments) {
   using Reader = ReaderFor<Bands, Columns>;
-  constexpr Tile shape{Bands, Columns};
+  constexpr Tile shape{Bands, Columns, Input};
   constexpr bool is_large = shape.is_large();
   let_next_kernel_start();
 
@@ -104,14 +154,16 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
                             share.end * blocks);
     } else if (warp == multiplying_warps + 1 && lane_id() == 0) {
       prefetch_map(arguments.input);
-      for_each_tile(arguments, [&](int order) {
+      for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) {
         Reader::load(arguments, inputs, tile_at(arguments, order), tile_rows, share,
                      range.in_channel);
-      });
+      }
     }
   } else {
     if constexpr (is_large) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     const Reader reader(arguments, warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
+    const Turns turns(Input == Element::f32 && multiplying_warps > 4, warp / 4);
+    const int units = share.end - share.begin;
 
     // A small tile of bytes is multiplied sooner than its residual arrives, so that comes a turn
     // early.
@@ -124,7 +176,7 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
     };
     if constexpr (fetches_ahead) fetch_residual(blockIdx.z);
 
-    for_each_tile(arguments, [&](int order) {
+    for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) {
       const int tile = tile_at(arguments, order);
       SumsOf<Input, Bands, Columns> sums;
       sums.start(layer, range, blockIdx.x == 0,
@@ -138,14 +190,18 @@ __global__ void __launch_bounds__(2 * warpgroup_size + Tile{Bands, Columns}.copy
         epilogue.prepare();
       }
 
-      pin(sums.values);
-      reader.multiply(sums, inputs, weights, share.end - share.begin);
-      pin(sums.values);
+      if constexpr (Input == Element::f32) {
+        multiply_floats(sums, layer, reader, inputs, weights, turns, units);
+      } else {
+        pin(sums.values);
+        reader.multiply(sums, inputs, weights, units);
+        pin(sums.values);
+      }
 
       if (is_split && !handover.gather(sums.values)) return;
       reader.reduce(sums);
       epilogue.finish(sums);
-    });
+    }
   }
 }
 

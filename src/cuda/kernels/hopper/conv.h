@@ -30,20 +30,26 @@ struct Tile {
 
   TERCEL_HOST_DEVICE constexpr int sums() const { return bands * columns / 2; }
 
+  /// Floats need as many registers again for the products of a block.
+  TERCEL_HOST_DEVICE constexpr int held() const { return (input == Element::f32 ? 2 : 1) * sums(); }
+
   /// Whether two such warpgroups must borrow the registers of a third, which only copies.
-  TERCEL_HOST_DEVICE constexpr bool is_large() const { return sums() > 64; }
+  TERCEL_HOST_DEVICE constexpr bool is_large() const { return held() > 64; }
   TERCEL_HOST_DEVICE constexpr int copying_threads() const { return is_large() ? 128 : 64; }
   TERCEL_HOST_DEVICE constexpr bool can_split() const { return bands == 1 && !is_large(); }
 
   /// How many blocks of two warpgroups the registers of a multiprocessor hold.
-  TERCEL_HOST_DEVICE constexpr int resident_blocks() const { return sums() <= 32 ? 2 : 1; }
+  TERCEL_HOST_DEVICE constexpr int resident_blocks() const {
+    return input != Element::f32 && sums() <= 32 ? 2 : 1;
+  }
 };
 
 // clang-format off
 inline constexpr Tile tiles[] = {
     {1, 32}, {1, 64}, {1, 96}, {1, 128}, {1, 256}, {2, 32}, {2, 64}, {2, 128},
     {1, 64, Element::u8}, {1, 128, Element::u8}, {1, 256, Element::u8},
-    {2, 64, Element::u8}, {2, 128, Element::u8}};
+    {2, 64, Element::u8}, {2, 128, Element::u8},
+    {1, 32, Element::f32}, {1, 64, Element::f32}, {1, 128, Element::f32}};
 // clang-format on
 
 inline constexpr int square_side = 8;

@@ -80,6 +80,17 @@ class HaloReader {
     weights.release_previous();
   }
 
+  /// The copy engine shuffles the pieces of a pixel by the number of its 128-byte line.
+  __device__ std::uint32_t row_address(std::uint32_t stage, int block, int step) const {
+    const int pixel_bytes = layer_.layout.chunk_channels() * 2;
+    const int row = first_row_ % warpgroup_rows + lane_id() % 16;
+    const int within = first_row_ / warpgroup_rows * squares_.bytes() +
+                       row / square_side * squares_.row_bytes + row % square_side * pixel_bytes +
+                       lane_id() / 16 * 16;
+    const std::uint32_t address = stage + within + squares_.offsets[block][step];
+    return address ^ (address / line_bytes * 16 & (pixel_bytes - 16));
+  }
+
   /// A thread's two rows of a band are a pixel and the one below it.
   __device__ Pixel place(int tile, int tile_rows, int band, int row) const {
     const Pixel at = pixel_at(square_of(tile, tile_rows, band), squares_.down, squares_.across);

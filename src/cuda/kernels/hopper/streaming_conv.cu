@@ -70,6 +70,10 @@ class StreamingReader {
     weights.release_previous();
   }
 
+  __device__ std::uint32_t row_address(std::uint32_t stage, int /*block*/, int step) const {
+    return stage + swizzled(first_row_ + lane_id() % 16, step * 2 + lane_id() / 16);
+  }
+
   __device__ Pixel place(int tile, int tile_rows, int band, int row) const {
     return pixel_at(tile * tile_rows + first_row_ + band * warpgroup_rows + row, layer_.rows.output,
                     layer_.columns.output);

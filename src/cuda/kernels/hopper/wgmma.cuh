@@ -43,6 +43,29 @@ __device__ void await_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
+/// Has two warpgroups use the tensor cores in turn. Left alone they fall into step, and those then
+/// stand idle while both do their other work.
+class Turns {
+ public:
+  /// Unless they `are_taken`, nothing waits.
+  __device__ Turns(bool are_taken, int warpgroup) : own_(are_taken ? 1 + warpgroup : 0) {
+    if (warpgroup == 1) pass();
+  }
+
+  __device__ void take() const {
+    if (own_ == 1) asm volatile("bar.sync 1, 256;" ::: "memory");
+    if (own_ == 2) asm volatile("bar.sync 2, 256;" ::: "memory");
+  }
+
+  __device__ void pass() const {
+    if (own_ == 1) asm volatile("bar.arrive 2, 256;" ::: "memory");
+    if (own_ == 2) asm volatile("bar.arrive 1, 256;" ::: "memory");
+  }
+
+ private:
+  int own_;  ///< The number of a barrier.
+};
+
 /// Keeps the compiler from moving uses of the sums across this point.
 template <int N>
 __device__ void pin(float (&sums)[N]) {
@@ -103,14 +126,19 @@ __device__ void pin(Fragment (&fragments)[N]) {
 
 // With a in registers, as `mma.sync` takes it. Unless it `Adds`, the sums are replaced. b has a row
 // in memory for each column, or `ByDepth` for each step of the depth.
-template <bool Adds = true, bool ByDepth = false>
-__device__ void wgmma(float (&sums)[32], const Fragment& a, Operand b) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" TERCEL_NAMES_32
-               "}, {%32,%33,%34,%35}, %36, %37, 1, 1, %38;"
-               : TERCEL_SUMS_32("+f", 0)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor()),
-                 "n"(Adds ? 1 : 0), "n"(ByDepth ? 1 : 0));
-}
+#define TERCEL_WGMMA_FROM_REGISTERS(COLUMNS, COUNT, OPERANDS)                                \
+  template <bool Adds = true, bool ByDepth = false>                                          \
+  __device__ void wgmma(float (&sums)[COUNT], const Fragment& a, Operand b) {                \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #COLUMNS "k16.f32.f16.f16 {"            \
+                 TERCEL_NAMES_##COUNT "}, " OPERANDS                                         \
+                 : TERCEL_SUMS_##COUNT("+f", 0)                                              \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor()),          \
+                   "n"(Adds ? 1 : 0), "n"(ByDepth ? 1 : 0));                                 \
+  }
+
+TERCEL_WGMMA_FROM_REGISTERS(32, 16, "{%16,%17,%18,%19}, %20, %21, 1, 1, %22;")
+TERCEL_WGMMA_FROM_REGISTERS(64, 32, "{%32,%33,%34,%35}, %36, %37, 1, 1, %38;")
+TERCEL_WGMMA_FROM_REGISTERS(128, 64, "{%64,%65,%66,%67}, %68, %69, 1, 1, %70;")
 
 TERCEL_WGMMA(32, 16, 17)
 TERCEL_WGMMA(64, 32, 33)
