@@ -1,12 +1,15 @@
 """ncnn's Vulkan back end, in FP16 as it is by default, on the benchmark networks."""
 
 import ctypes
+import multiprocessing
 import statistics
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from program import Array
 
 
@@ -32,9 +35,9 @@ def forbid_matrices(options: Any) -> None:
     fields[place - 1] = 0
 
 
-def milliseconds(stem: Path, image: Array, matrices: bool, duration: float) -> float:
-    """The median from host to host. Without STEM.ncnn.bin the weights are zeros, as in ncnn's own
-    benchmark."""
+def milliseconds(stem: Path, matrices: bool, duration: float, gpu: Any, everyone: Any) -> float:
+    """The median from host to host, on STEM.npy. Without STEM.ncnn.bin the weights are zeros, as in
+    ncnn's own benchmark. It is timed once `everyone` is ready, and while it holds `gpu`."""
     import ncnn
 
     with ncnn.Net() as net:
@@ -46,6 +49,7 @@ def milliseconds(stem: Path, image: Array, matrices: bool, duration: float) -> f
         status = net.load_model(str(weights) if weights.exists() else ncnn.DataReaderFromEmpty())
         if status != 0 or not net.opt.use_vulkan_compute:
             raise RuntimeError(f"ncnn cannot run {stem.name} on a GPU")
+        image = np.load(stem.with_suffix(".npy"))[0]
         given = ncnn.Mat(image).clone()
 
         def run() -> float:
@@ -56,7 +60,19 @@ def milliseconds(stem: Path, image: Array, matrices: bool, duration: float) -> f
                     raise RuntimeError(f"ncnn failed on {stem.name}")
             return time.perf_counter() - start
 
-        samples = [run() for _ in range(10)][-1:]  # The first runs allocate.
-        while sum(samples) < duration:
-            samples.append(run())
+        run()
+        everyone.wait(timeout=300)
+        with gpu:
+            samples = [run() for _ in range(10)][-1:]  # The first runs allocate.
+            while sum(samples) < duration:
+                samples.append(run())
+        everyone.wait(timeout=300)
     return statistics.median(samples) * 1e3
+
+
+def measure_all(cases: Sequence[tuple[Path, bool]], duration: float) -> list[float]:
+    """ncnn is slow to compile its shaders, so the cases do that side by side, a process each."""
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Manager() as manager, spawn.Pool(len(cases)) as pool:
+        shared = (duration, manager.Lock(), manager.Barrier(len(cases)))
+        return pool.starmap(milliseconds, [(*case, *shared) for case in cases], chunksize=1)

@@ -50,7 +50,7 @@ def prepare(folder: Path, name: str) -> None:
     ncnn_peer.convert(exported(name, folder), image.numpy())
 
 
-def measure(name: str, folder: Path, matrices: bool, duration: float) -> Result:
+def measure(name: str, folder: Path, matrices: bool, duration: float, peer_ms: float) -> Result:
     os.environ["TERCEL_VULKAN_ISA"] = "matrices" if matrices else "halves"
     engine, image = folder / f"{name}.tercel", folder / f"{name}.npy"
     built = tercel(
@@ -62,7 +62,6 @@ def measure(name: str, folder: Path, matrices: bool, duration: float) -> Result:
     )
     exact = list(np.load(folder / f"{name}.npz").values())
     error = relative_error(load_outputs(report, folder / name), exact)
-    peer_ms = ncnn_peer.milliseconds(folder / name, np.load(image)[0], matrices, duration)
     return Result(name, report, built["build_s"], error, peer_ms)
 
 
@@ -89,13 +88,18 @@ def results_table(results: list[Result]) -> str:
 def run(names: list[str], folder: Path, duration: float) -> bool:
     with multiprocessing.get_context("spawn").Pool() as pool:
         pool.map(partial(prepare, folder), names)
+    cases = [(folder / name, matrices) for name in names for matrices in (True, False)]
+    peer_ms = dict(zip(cases, ncnn_peer.measure_all(cases, duration), strict=True))
     # So that every build compiles and tunes afresh.
     os.environ.update(
         TERCEL_CACHE_MB="0", __GL_SHADER_DISK_CACHE="0", MESA_SHADER_CACHE_DISABLE="true"
     )
     is_right = True
     for matrices in (True, False):
-        results = [measure(name, folder, matrices, duration) for name in names]
+        results = [
+            measure(name, folder, matrices, duration, peer_ms[folder / name, matrices])
+            for name in names
+        ]
         title = f"{'With' if matrices else 'Without'} cooperative matrices"
         print(f"{title}, {results[0].report['device']}\n\n{results_table(results)}\n", flush=True)
         is_right = is_right and all(each.error <= ALLOWED_ERROR for each in results)
