@@ -37,10 +37,7 @@ Variants in_one_kernel(const Layer& first, const Layer& second, Target& target, 
 
 Variants separable_variants(Layer first, Layer second, Target& target) {
   const std::size_t most = target.most_variants;
-  // With cooperative matrices, one kernel has not been checked against the reference.
-  const Variants joined = target.arithmetic() == Arithmetic::matrices
-                              ? Variants()
-                              : in_one_kernel(first, second, target, most / 2);
+  const Variants joined = in_one_kernel(first, second, target, most / 2);
 
   Scratch scratch;
   first.result = second.source = scratch.take_images(
