@@ -127,11 +127,13 @@ class AttentionKernel final : public CpuKernel {
                 scratch_plan),
         scores_(scratch_plan.reserve(blocks_.most_rows() * score_stride_)),
         factors_(scratch_plan.reserve(blocks_.most_rows() * micro_.lanes)) {
-    if (const Value* mask = node.input(3)) {
+    const Index grid_columns = node.input(4) != nullptr ? node.input(4)->shape().back() : 1;
+    for (std::size_t i = 3; node.input(i) != nullptr; ++i) {
       Shape shape = queries_.shape;
-      shape.back() = key_count_;
-      mask_ = mask->view->with(mask->view->broadcast_to(shape));
-      mask_spare_ = scratch_plan.reserve(blocks_.most_rows() * key_count_);
+      shape.back() = i == 3 ? key_count_ / grid_columns : grid_columns;
+      const View& view = *node.input(i)->view;
+      masks_.push_back({view.with(view.broadcast_to(shape)),
+                        scratch_plan.reserve(blocks_.most_rows() * shape.back())});
     }
   }
 
@@ -144,11 +146,7 @@ class AttentionKernel final : public CpuKernel {
       const Rows<float> scores{scores_.in(scratch), score_stride_};
       keys_.multiply(frame, block, frame.at(queries_) + block.offset_in(queries_), scale_, scores,
                      scratch);
-      if (mask_) {
-        const Block mask(frame, *mask_, block.offset_in(*mask_), extent);
-        micro_.binary(BinaryKind::add, scores, mask.read(micro_, mask_spare_.in(scratch)), scores,
-                      extent);
-      }
+      if (!masks_.empty()) add_masks(frame, block, scores, scratch);
       // The output has fewer elements to normalise than the scores have.
       const Rows<float> factors{factors_.in(scratch), micro_.lanes};
       const Rows<float> output{frame.at(output_) + block.offset_in(output_), row_stride(output_)};
@@ -162,11 +160,39 @@ class AttentionKernel final : public CpuKernel {
  private:
   static constexpr Index most_scores = 65536;
 
+  struct Mask {
+    View view;
+    Slot<float> spare;
+  };
+
+  void add_masks(const Frame& frame, const RowBlock& block, Rows<float> scores,
+                 Scratch scratch) const {
+    const auto read = [&](const Mask& mask) {
+      const Extent extent{block.rows.size(), mask.view.shape.back()};
+      return Block(frame, mask.view, block.offset_in(mask.view), extent)
+          .read(micro_, mask.spare.in(scratch));
+    };
+    const Rows<const float> first = read(masks_[0]);
+    if (masks_.size() == 1)
+      return micro_.binary(BinaryKind::add, scores, first, scores, {block.rows.size(), key_count_});
+    const Rows<const float> by_column = read(masks_[1]);
+    const Index width = masks_[1].view.shape.back();
+    for (Index query = 0; query < block.rows.size(); ++query) {
+      for (Index row = 0; row < key_count_ / width; ++row) {
+        const auto add = [by_row = first[query][row]](float score, float term) {
+          return score + (by_row + term);
+        };
+        float* const line = scores[query] + row * width;
+        std::transform(line, line + width, by_column[query], line, add);
+      }
+    }
+  }
+
   const Microkernels& micro_;
   float scale_;
   View queries_;
   View output_;
-  std::optional<View> mask_;
+  std::vector<Mask> masks_;  ///< None, one, or the terms of a grid.
   Index key_count_;
   Index score_stride_;
   RowBlocks blocks_;
@@ -174,7 +200,6 @@ class AttentionKernel final : public CpuKernel {
   RightMatrices values_;
   Slot<float> scores_;
   Slot<float> factors_;
-  Slot<float> mask_spare_;
 };
 
 }  // namespace

@@ -91,7 +91,9 @@ std::optional<TensorTypes> Attention::infer(const Operands& inputs) const {
   keys.end()[-2] = inputs.shape(1).end()[-2];
   expect_shape(inputs, 1, keys);
   expect_shape(inputs, 2, with_last(keys, inputs.shape(2).back()));
-  expect_broadcasts_to(inputs, 3, with_last(queries, keys.end()[-2]));
+  const Index columns = inputs.has(4) ? inputs.shape(4).back() : 1;
+  expect_broadcasts_to(inputs, 3, with_last(queries, keys.end()[-2] / columns));
+  expect_broadcasts_to(inputs, 4, with_last(queries, columns));
   return TensorTypes{{inputs.dtype(0), with_last(queries, inputs.shape(2).back())}};
 }
 
@@ -103,9 +105,15 @@ void Attention::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) c
 
   const Shape shape = with_last(inputs.shape(0), columns.shape.back());
   Reals scores = multiply(inputs.value(0), keys.gathered(columns), scale);
+  const Index width = inputs.has(4) ? inputs.shape(4).back() : 1;
   if (inputs.has(3)) {
-    const Reals mask = reals(broadcast(inputs.value(3), shape));
-    for (std::size_t i = 0; i < scores.size(); ++i) scores[i] += mask[i];
+    const Reals mask = reals(broadcast(inputs.value(3), with_last(shape, shape.back() / width)));
+    for (Index i = 0; i < std::ssize(scores); ++i) scores[i] += mask[i / width];
+  }
+  if (inputs.has(4)) {
+    const Reals mask = reals(broadcast(inputs.value(4), with_last(shape, width)));
+    for (Index i = 0; i < std::ssize(scores); ++i)
+      scores[i] += mask[i / shape.back() * width + i % width];
   }
   AlongAxis softmax;
   softmax.axis = keys.rank() - 1;

@@ -29,7 +29,13 @@ struct MatMul final : Primitive {
 /// softmax(scale q k^T) v over the last two axes: q [..., Q, D], k [..., K, D] and v [..., K, E],
 /// with equal leading axes, give [..., Q, E]. Input 3, if given, is added to the scaled scores and
 /// broadcasts to [..., Q, K].
+///
+/// With input 4, the keys are a grid of an even number W of columns, and the mask is the sum of a
+/// term for the key's row and one for its column: inputs 3 and 4 broadcast to [..., Q, K / W] and
+/// [..., Q, W].
 struct Attention final : Primitive {
+  static constexpr Index most_grid_terms = 256;  ///< Rows and columns together.
+
   float scale = 1;
 
   /// The mask is a sum of products, so it fits the type of those. Others may hold the lowest float.
@@ -37,7 +43,7 @@ struct Attention final : Primitive {
 
   std::string describe() const override { return text("Attention, scale {}", scale); }
   Need input_need(const Node& /*node*/, std::size_t index) const override {
-    return index == 3 ? Need{.floats = mask_is_learned ? Floats::native : Floats::any} : rows_need;
+    return index >= 3 ? Need{.floats = mask_is_learned ? Floats::native : Floats::any} : rows_need;
   }
   Need output_need(const Node& /*node*/) const override { return rows_need; }
   BatchRule batch_rule(const Node& node) const override {

@@ -18,7 +18,8 @@ void fuse_for(Graph& graph) {
   rewrite(graph, {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
                   fuse_residual_into_layer, hoist_epilogue_over_views, combine_before_transpose,
                   rearrange_rows_before_linear});
-  rewrite(graph, {flatten_patches, split_before_transpose, gather_rolled_rows, merge_views});
+  rewrite(graph, {flatten_patches, split_before_transpose, gather_rolled_rows, merge_views,
+                  slice_before_reshape, keep_mask_in_terms});
 
   // Layers have their epilogues now, so the conversions around them are in plain sight.
   keep_bytes(graph);
@@ -27,8 +28,8 @@ void fuse_for(Graph& graph) {
   rewrite(graph,
           {spell_out_quantize, spell_out_dequantize, spell_out_round_to_grid, spell_out_convert});
 
-  rewrite(graph,
-          {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat, split_long_lines});
+  rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat,
+                  split_long_lines, split_filters_into_rows});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
 }
 

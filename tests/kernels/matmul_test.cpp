@@ -25,6 +25,18 @@ TEST_P(MatrixKernels, BatchedProductsBroadcast) {
   }
 }
 
+TEST_P(MatrixKernels, LongSumsForFewOutputs) {
+  for (unsigned seed = 0; seed < seeds(8); ++seed) {
+    SeededGraph b(seed);
+    const Index depth = b.pick(400, 3000);
+    const Index columns = b.pick(1, 70);
+    Value* right =
+        seed % 2 == 0 ? b.input({depth, columns}) : b.transpose(b.input({columns, depth}), {1, 0});
+    b.output(b.add(MatMul(), {b.input({2, b.pick(1, 70), depth}), right}));
+    check(b);
+  }
+}
+
 TEST_P(MatrixKernels, MoreColumnsOfTilesThanAGridHasRows) {
   if (GetParam() == "cpu") GTEST_SKIP() << "the CPU has no grid";
   SeededGraph b;
@@ -49,6 +61,24 @@ TEST_P(MatrixKernels, Attention) {
     Attention op;
     op.scale = 0.2F;
     b.output(b.add(op, inputs));
+    check(b);
+  }
+}
+
+TEST_P(MatrixKernels, AttentionOverAGridOfKeys) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    const Index queries = b.pick(1, 200);
+    const Index rows = b.pick(1, 9);
+    const Index columns = seed % 2 == 0 ? 2 * b.pick(1, 12) : 64 * b.pick(1, 2);
+    const Index width = b.pick<Index>({32, 64, 80});
+    Attention op;
+    op.scale = 0.1F;
+    op.mask_is_learned = true;
+    b.output(b.add(
+        op, {b.input({2, queries, width}, 3), b.input({2, rows * columns, width}, 3),
+             b.input({2, rows * columns, width}), b.transpose(b.input({rows, queries}, 2), {1, 0}),
+             b.input({2, queries, columns}, 2)}));
     check(b);
   }
 }

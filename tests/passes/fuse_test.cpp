@@ -180,6 +180,57 @@ TEST_F(Fuse, AttentionWithMasksForTheRowsAndColumnsOfKeys) {
   EXPECT_EQ(count_of<Attention>(b.graph), 1) << print_graph(b.graph);
 }
 
+TEST_F(Fuse, LearnedTermsForRowsAndColumnsAreNeverAddedUp) {
+  const auto term = [&](const Shape& shape) {
+    return b.reshape(b.linear(b.input({48, 3}), 2), shape);
+  };
+  b.output(attend(b, [&](Value* scores) {
+    Value* bias = b.binary(add, term({12, 2, 2, 1, 2}), term({12, 2, 2, 2, 1}));
+    return b.binary(add, scores, b.reshape(bias, {6, 2, 4, 4}));
+  }));
+  b.output(attend(b, [&](Value* scores) {
+    Value* by_rows = b.binary(add, b.reshape(scores, {12, 4, 2, 2}), term({12, 4, 2, 1}));
+    return b.binary(add, by_rows, term({12, 4, 1, 2}));
+  }));
+  fuse_and_count(b);
+  EXPECT_EQ(count_of<Attention>(b.graph), 2);
+  EXPECT_EQ(count_of<Pointwise>(b.graph), 0) << print_graph(b.graph);
+}
+
+TEST_F(Fuse, HeadsThatAreMergedSlicedAndPartedAgainStayViews) {
+  Value* merged = b.reshape(b.transpose(b.input({2, 5, 3, 4, 8}), {2, 0, 3, 1, 4}), {3, 8, 5, 8});
+  for (const Index part : {0, 2}) b.output(b.reshape(b.slice(merged, 0, part, 1), {2, 4, 5, 8}));
+  fuse_and_count(b);
+  for (const Node& node : b.graph.nodes())
+    EXPECT_NE(node.output()->shape(), (Shape{3, 8, 5, 8})) << print_graph(b.graph);
+}
+
+TEST_F(Fuse, LongLinesOfAnyLengthAreFoldedInPieces) {
+  using enum AxisFunction;
+  for (const Index length : {16384, 16411}) {  // The second is prime.
+    Value* lines = b.input({2, length});
+    for (const AxisFunction function : {softmax, layer_norm, sum, mean, AxisFunction::max})
+      b.output(b.along(lines, function, 1));
+  }
+  fuse_and_count(b);
+  for (const Node& node : b.graph.nodes()) {
+    if (const auto* op = node.as<AlongAxis>()) {
+      EXPECT_LE(node.input(0)->shape()[op->axis], 256);
+    }
+  }
+}
+
+TEST_F(Fuse, FewLargeFiltersAreSplitIntoRows) {
+  b.output(b.conv(b.input({2, 16, 20, 21}), {.channels = 3,
+                                             .kernel = {7, 8},
+                                             .strides = {1, 2},
+                                             .pads = {3, 1, 2, 4},
+                                             .dilations = {2, 1},
+                                             .epilogue = {Residual::before_activation, relu}}));
+  fuse_and_count(b);
+  EXPECT_EQ(count_of<Conv>(b.graph), 2);
+}
+
 TEST_F(Fuse, RolledWindowsAreGathered) {
   const auto roll = [&](Value* rows, Index axis) {
     return b.concat({b.slice(rows, axis, 1, 3), b.slice(rows, axis, 0, 1)}, axis);

@@ -165,7 +165,8 @@ __global__ void __launch_bounds__(attention_max_warps* warp_size,
   fetch(0);
 
   ProductsFor<Width> products;
-  RunningSoftmax softmax(arguments, head, query);
+  RunningSoftmax<Number> softmax(arguments, head, query);
+  softmax.load_grid(head);
   float sums[Width / 2] = {};
   for (int key = 0; key < arguments.key_count; key += attention_keys) {
     if (arguments.stages == 1 && key > 0) {
@@ -185,7 +186,7 @@ __global__ void __launch_bounds__(attention_max_warps* warp_size,
     softmax.rescale(sums);
     products.add_values(sums, scores, stage(key, 1), left);
   }
-  softmax.store<Number>(sums, head, query);
+  softmax.store(sums, head, query);
 }
 
 template <template <int> class ProductsFor>

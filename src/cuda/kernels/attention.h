@@ -37,6 +37,21 @@ enum class MaskForm : std::uint8_t {
   /// A constant that the host has put `in_powers_of_two`, and in the order in which warps read it:
   /// [16 queries][stretch of keys][8][lane][4], which is a lane's 32 scores.
   arranged,
+
+  grid,  ///< A term for the key's row, and one for its column.
+};
+
+/// Each warp keeps its queries' terms in shared memory: those of the columns, then of the rows.
+struct KeyGrid {
+  Matrices by_column;
+  Divisor columns;
+  int rows;
+  int table_offset;  ///< In bytes, of the first warp's.
+
+  /// In elements. The excess spreads queries over the banks.
+  TERCEL_HOST_DEVICE int table_stride() const {
+    return (columns.value() + rows + 15) / 16 * 16 + 8;
+  }
 };
 
 /// The grid is (heads x query tiles).
@@ -55,6 +70,7 @@ struct AttentionArguments {
   Matrices mask;
   Element mask_element;
   MaskForm mask_form;
+  KeyGrid grid;
   int stages;  ///< Stretches of keys and values that shared memory holds.
 };
 

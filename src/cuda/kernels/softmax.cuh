@@ -14,6 +14,7 @@ inline constexpr int thread_scores = attention_keys / 2;
 using Scores = float[thread_scores];
 
 /// The softmax of a warp's queries in the making. A thread has a share in two of them.
+template <class Number>
 class RunningSoftmax {
  public:
   /// In units of log 2. Finite, so that a stretch that is wholly masked adds zeros, not NaN.
@@ -25,12 +26,34 @@ class RunningSoftmax {
         mask_offset_(head.offset(arguments.mask.strides)),
         query_(min(query, (arguments.query_count - 1) & -attention_queries)) {}
 
+  /// Comes first, once the kernels before this one have ended.
+  __device__ void load_grid(const Position& head) const {
+    if (arguments_.mask_form != MaskForm::grid) return;
+    const KeyGrid& grid = arguments_.grid;
+    const int columns = grid.columns.value();
+    for (int term = lane_id(); term < columns + grid.rows; term += warp_size) {
+      const Matrices& terms = term < columns ? grid.by_column : arguments_.mask;
+      const Number* from = matrix_at<Number>(terms, head) +
+                           (term < columns ? term : term - columns) * terms.column_stride;
+      Number values[attention_queries];
+#pragma unroll
+      for (int i = 0; i < attention_queries; ++i)
+        values[i] = from[min(query_ + i, arguments_.query_count - 1) * terms.row_stride];
+#pragma unroll
+      for (int i = 0; i < attention_queries; ++i) table(i)[term] = values[i];
+    }
+    __syncwarp();
+  }
+
   /// Turns the products of the stretch that starts at `key` into weights. The sums so far must be
   /// rescaled before those are used.
   __device__ void weigh(Scores& scores, int key) {
     // Without a mask, a positive scale can wait for the subtraction, where it costs nothing.
     float scale = arguments_.scale * log2_e;
-    if (arguments_.mask_form != MaskForm::none || scale <= 0) {
+    if (arguments_.mask_form == MaskForm::grid) {
+      add_grid(scores, key);
+      scale = log2_e;
+    } else if (arguments_.mask_form != MaskForm::none || scale <= 0) {
 #pragma unroll
       // NOLINTNEXTLINE(modernize-loop-convert): nvcc would not unroll that, and spill the scores.
       for (int i = 0; i < thread_scores; ++i) scores[i] *= scale;
@@ -69,15 +92,48 @@ class RunningSoftmax {
     for (int i = 0; i < Count; ++i) sums[i] *= factors_[i / 2 % 2];
   }
 
-  template <class T, int Count>
+  template <int Count>
   __device__ void store(const float (&sums)[Count], const Position& head, int query) const {
     const int stride = arguments_.output.row_stride;
-    store_rows(matrix_at<T>(arguments_.output, head) + query * stride, stride,
+    store_rows(matrix_at<Number>(arguments_.output, head) + query * stride, stride,
                arguments_.query_count - query, arguments_.value_width, sums,
                {1 / sum_across(4, totals[0]), 1 / sum_across(4, totals[1])});
   }
 
  private:
+  __device__ Number* table(int query) const {
+    const int row = threadIdx.x / warp_size * attention_queries + query;
+    return reinterpret_cast<Number*>(shared_memory() + arguments_.grid.table_offset) +
+           row * arguments_.grid.table_stride();
+  }
+
+  /// Also applies the scale.
+  __device__ void add_grid(Scores& scores, int key) const {
+    const Divisor& columns = arguments_.grid.columns;
+    const int lane = opaque(lane_id());
+    const int first = key + place_of_score(lane, 0).key;
+    const auto add = [&](auto cell_of) {
+#pragma unroll
+      for (int i = 0; i < thread_scores; i += 2) {
+        const Number* terms = table(place_of_score(lane, i).query);
+        const auto [row, column] = cell_of(place_of_score(0, i).key);
+        const auto by_row = static_cast<float>(terms[columns.value() + row]);
+        float pair[2];
+        load_vector(pair, terms + column);
+        scores[i] = fmaf(scores[i], arguments_.scale, pair[0] + by_row);
+        scores[i + 1] = fmaf(scores[i + 1], arguments_.scale, pair[1] + by_row);
+      }
+    };
+    if (columns.value() % attention_keys == 0) {  // The stretch lies within one row.
+      const Division cell = columns.divide(first);
+      add([&](int offset) { return Division{cell.quotient, cell.remainder + offset}; });
+    } else {
+      add([&](int offset) {
+        return columns.divide(min(first + offset, arguments_.key_count - 2));
+      });
+    }
+  }
+
   __device__ void add_mask(Scores& scores, int key) const {
     const Matrices& mask = arguments_.mask;
     const MaskForm form = arguments_.mask_form;

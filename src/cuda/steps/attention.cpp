@@ -64,7 +64,14 @@ struct PlannedAttention {
     if (const Value* mask = node.input(3)) {
       Shape scores = output.shape();
       scores.back() = rows_of(keys);
-      if (is_worth_arranging(*mask, scores)) {
+      if (const Value* by_column = node.input(4)) {
+        arguments.mask_form = MaskForm::grid;
+        arguments.grid.columns = Divisor(columns_of(*by_column));
+        arguments.grid.rows = narrow(scores.back() /= columns_of(*by_column));
+        operands.push_back(mask->view->broadcast_to(scores));
+        scores.back() = columns_of(*by_column);
+        operands.push_back(by_column->view->broadcast_to(scores));
+      } else if (is_worth_arranging(*mask, scores)) {
         const Tensor arranged = arranged_mask(mask->constant);
         constant_mask = target.constants.request(arranged);
         operands.push_back(Layout::row_major(arranged.shape()));
@@ -87,6 +94,14 @@ struct PlannedAttention {
     arguments.keys = stacks.matrices(2);
     arguments.values = stacks.matrices(3);
     if (node.input(3) != nullptr) arguments.mask = stacks.matrices(4);
+    if (node.input(4) != nullptr) arguments.grid.by_column = stacks.matrices(5);
+  }
+
+  /// Of shared memory, for the terms of a grid.
+  int table_bytes(int warps) const {
+    if (arguments.mask_form != MaskForm::grid) return 0;
+    return warps * attention_queries * arguments.grid.table_stride() *
+           narrow(size_of(node.input(4)->view->dtype));
   }
 
   int stretches() const { return ceil_div(arguments.key_count, attention_keys); }
@@ -108,6 +123,7 @@ struct PlannedAttention {
     result.keys.data = launcher.address(node.input(1));
     result.values.data = launcher.address(node.input(2));
     result.mask.data = constant_mask ? constant_mask->data : launcher.address(node.input(3));
+    result.grid.by_column.data = launcher.address(node.input(4));
     result.output.data = launcher.address(node.output());
     return result;
   }
@@ -123,12 +139,14 @@ void add_mma_variants(Variants& variants, PlannedAttention planned, const Target
   const int query_warps = ceil_div(planned.arguments.query_count, attention_queries);
   const int even_share = ceil_div(query_warps, ceil_div(query_warps, attention_max_warps));
   const auto entry = mma_attention(element_of(target.dtype), width);
-  for (const int warps : std::set{2, 4, std::max(even_share, 2)}) {
+  for (const int warps : std::set<int, std::greater<>>{1, 2, 4, even_share}) {
+    if (warps == 1 && !variants.empty()) break;
     for (int stages = std::min(planned.stretches(), 2); stages > 0; --stages) {
       planned.arguments.stages = stages;
-      const Geometry geometry{
-          planned.share_out(warps * attention_queries), warps * warp_size,
-          (warps * attention_queries + 2 * stages * attention_keys) * row_bytes};
+      const int tiles = (warps * attention_queries + 2 * stages * attention_keys) * row_bytes;
+      planned.arguments.grid.table_offset = tiles;
+      const Geometry geometry{planned.share_out(warps * attention_queries), warps * warp_size,
+                              tiles + planned.table_bytes(warps)};
       if (geometry.shared_bytes > target.gpu.block_shared_bytes) continue;
       variants.push_back({text("mma attention, {} warps, {} stages", warps, stages),
                           [=](const Launcher& launcher) {
@@ -150,16 +168,20 @@ void add_wgmma_variant(Variants& variants, PlannedAttention planned, int teams, 
   constexpr int most_stages = 6;
   constexpr int reserved_for_system = 1024;
   const int barriers = teams * ring_barrier_bytes;
-  const int room = gpu.shared_bytes / resident - reserved_for_system - barriers;
+  const int tables = planned.table_bytes(teams * warpgroups * 4);
+  const int room = gpu.shared_bytes / resident - reserved_for_system - barriers - tables;
   const int stage_bytes = teams * attention_stage_bytes(width);
   const int stages =
       std::min({room / stage_bytes, ceil_div(planned.stretches(), teams), most_stages});
+  if (stages < std::min(ceil_div(planned.stretches(), teams), 2)) return;
   const int team_threads = warpgroups * warpgroup_size;
   const int held =
       std::max(stages * stage_bytes, (teams - 1) * team_threads * attention_results(width) * 4);
   planned.arguments.stages = stages;
+  planned.arguments.grid.table_offset = held + barriers;
   const Geometry geometry{planned.share_out(warpgroups * warpgroup_rows), teams * team_threads,
-                          held + barriers};
+                          held + barriers + tables};
+  if (geometry.shared_bytes > gpu.block_shared_bytes) return;
   variants.push_back(
       {text("wgmma attention, {} teams of {}", teams, warpgroups), [=](const Launcher& launcher) {
          const AttentionArguments bound = planned.bound(launcher);

@@ -2,42 +2,53 @@
 // machine idle. They are folded in two steps instead.
 
 #include "ops/builder.h"
+#include "ops/reference.h"
 #include "passes/fusion/rules.h"
 #include "passes/rewrite.h"
 
 namespace tercel::fusion {
 namespace {
 
-/// How long the pieces of a line should be, or 0 if it is better left whole.
-Index piece_length(const Value& x, Index axis) {
-  constexpr Index shortest_line = 16384;
+constexpr Index longest_piece = 256;
+
+/// Lines across the last axis are likely strided, and so slower.
+bool has_few_long_lines(const Value& x, Index axis) {
   constexpr Index most_lines = 512;
   const Index length = x.shape()[axis];
-  if (length < shortest_line || x.size() == 0 || x.size() / length > most_lines) return 0;
-  for (Index piece = 256; piece >= 16; --piece) {
-    if (length % piece == 0) return piece;
+  const bool is_last = size_between(x.shape(), axis + 1, x.rank()) == 1;
+  return length >= (is_last ? 16384 : 8192) && x.size() > 0 && x.size() / length <= most_lines;
+}
+
+Value* reduce_in_pieces(Builder& b, Value* x, AxisFunction function, Index axis) {
+  const Index length = x->shape()[axis];
+  for (Index piece = longest_piece; piece >= 16; --piece) {
+    if (length % piece != 0) continue;
+    Value* parts = b.along(b.split_axis(x, axis, {length / piece, piece}), function, axis + 1);
+    return b.along(b.merge_axes(parts, axis, axis + 2), function, axis);
   }
-  return 0;
+  const Index rest = length % longest_piece;
+  Value* head = reduce_in_pieces(b, b.slice(x, axis, 0, length - rest), function, axis);
+  Value* tail = b.along(b.slice(x, axis, length - rest, rest), function, axis);
+  if (function != AxisFunction::mean) return b.along(b.concat({head, tail}, axis), function, axis);
+  const float share = static_cast<float>(rest) / static_cast<float>(length);
+  return b.plus(b.affine(head, 1 - share), b.affine(tail, share));
 }
 
 }  // namespace
 
-/// reduce(x) -> reduce(reduce(pieces of x)). A norm is spelled out, so that its means are split.
+/// reduce(x) -> reduce(reduce(pieces of x)). A softmax or a norm is spelled out, so that its
+/// reductions are split.
 bool split_long_lines(Graph& graph, Node& node) {
   const auto* op = node.as<AlongAxis>();
-  if (op == nullptr || op->function == AxisFunction::softmax || !node.has_fixed_types())
+  if (op == nullptr || !node.has_fixed_types() || !has_few_long_lines(*node.input(0), op->axis))
     return false;
   const Index axis = op->axis;
-  const Index piece = piece_length(*node.input(0), axis);
-  if (piece == 0) return false;
-
   Builder b(graph, node);
   Value* x = node.input(0);
-  if (op->reduces()) {
-    Value* parts =
-        b.along(b.split_axis(x, axis, {x->shape()[axis] / piece, piece}), op->function, axis + 1);
-    return replace_node(graph, node,
-                        b.along(b.merge_axes(parts, axis, axis + 2), op->function, axis));
+  if (op->reduces()) return replace_node(graph, node, reduce_in_pieces(b, x, op->function, axis));
+  if (op->function == AxisFunction::softmax) {
+    Value* weights = b.unary(b.minus(x, b.along(x, AxisFunction::max, axis)), {UnaryKind::exp});
+    return replace_node(graph, node, b.over(weights, b.along(weights, AxisFunction::sum, axis)));
   }
   Value* mean = b.along(x, AxisFunction::mean, axis);
   Value* variance =

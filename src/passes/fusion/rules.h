@@ -10,6 +10,7 @@ namespace tercel::fusion {
 // views.cpp
 bool drop_idle_node(Graph& graph, Node& node);
 bool merge_views(Graph& graph, Node& node);
+bool slice_before_reshape(Graph& graph, Node& node);
 bool rejoin_slices_in_concat(Graph& graph, Node& node);
 bool reuse_shorter_concat(Graph& graph, Node& node);
 
@@ -23,6 +24,7 @@ bool recognise_layer_norm(Graph& graph, Node& node);
 bool fuse_scale_into_layer_norm(Graph& graph, Node& node);
 bool fuse_scale_into_matmul(Graph& graph, Node& node);
 bool recognise_attention(Graph& graph, Node& node);
+bool keep_mask_in_terms(Graph& graph, Node& node);
 
 // layers.cpp
 bool fold_constant_into_layer(Graph& graph, Node& node);
@@ -52,6 +54,9 @@ bool spell_out_quantize(Graph& graph, Node& node);
 bool spell_out_round_to_grid(Graph& graph, Node& node);
 bool spell_out_convert(Graph& graph, Node& node);
 bool spell_out_dequantize(Graph& graph, Node& node);
+
+// thin_layers.cpp
+bool split_filters_into_rows(Graph& graph, Node& node);
 
 // long_lines.cpp
 bool split_long_lines(Graph& graph, Node& node);

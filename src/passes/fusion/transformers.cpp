@@ -215,4 +215,44 @@ bool recognise_attention(Graph& graph, Node& node) {
   return replace_node(graph, node, b.reshape(result, node.output()->shape()));
 }
 
+/// attention(q, k, v, rows + columns) -> attention(q, k, v, rows, columns), where the terms vary
+/// with only the row and only the column of a grid of keys. SAM's sum would be 400 MB in each
+/// layer.
+bool keep_mask_in_terms(Graph& graph, Node& node) {
+  const auto* attention = node.as<Attention>();
+  if (attention == nullptr || !attention->mask_is_learned || node.inputs.size() != 4) return false;
+  const Value& mask = *node.input(3);
+  const Node* reshape = private_producer(&mask);
+  if (reshape == nullptr || !reshape->as<ReshapeView>()) return false;
+  const auto sum = as_binary(private_producer(reshape->input(0)), BinaryKind::add);
+  const Shape& grid = reshape->input(0)->shape();
+  if (!sum || grid.size() < 2 || mask.rank() == 0) return false;
+  const Index height = grid.end()[-2];
+  const Index width = grid.back();
+  if (height * width != mask.shape().back() || height * width != node.input(1)->shape().end()[-2])
+    return false;
+
+  const auto is_even_along = [](const Value* term, Index from_end) {
+    return term->rank() < from_end || term->shape().end()[-from_end] == 1;
+  };
+  auto [rows, columns] = *sum;
+  if (!is_even_along(rows, 1)) std::swap(rows, columns);
+  if (!is_even_along(rows, 1) || !is_even_along(columns, 2)) return false;
+  if (width % 2 != 0 || height + width > Attention::most_grid_terms)
+    return decline(node, "its mask is stored whole: the grid of keys is odd or too large");
+
+  Builder b(graph, node);
+  const auto as_input = [&](Value* term, Index term_rows, Index term_columns) {
+    Shape spread = grid;
+    spread.end()[-2] = term_rows;
+    spread.back() = term_columns;
+    Shape shape = mask.shape();
+    shape.back() = term_rows * term_columns;
+    return b.reshape(b.broadcast(term, spread), shape);
+  };
+  graph.set_inputs(node, {node.input(0), node.input(1), node.input(2), as_input(rows, height, 1),
+                          as_input(columns, 1, width)});
+  return true;
+}
+
 }  // namespace tercel::fusion

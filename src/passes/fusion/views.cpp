@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ops/builder.h"
 #include "ops/pointwise.h"
 #include "passes/fusion/patterns.h"
 #include "passes/fusion/rules.h"
@@ -59,6 +60,24 @@ bool merge_views(Graph& graph, Node& node) {
   node.op = std::make_shared<TransposeView>(std::move(combined));
   graph.set_input(node, 0, node.input(0)->producer->input(0));
   return true;
+}
+
+/// slice(reshape(transpose(x))) -> reshape(slice(transpose(x))), along a first axis that the
+/// reshape keeps. Where it merges axes it is a copy, which each part's own readers may then undo.
+bool slice_before_reshape(Graph& graph, Node& node) {
+  const auto* slice = node.as<SliceView>();
+  if (slice == nullptr || slice->axis != 0 || !node.has_fixed_types() ||
+      !producer_as<ReshapeView>(node.input(0)))
+    return false;
+  const Value& merged = *node.input(0);
+  Value* whole = merged.producer->input(0);
+  const auto is_slice = [](const Node* reader) { return reader->as<SliceView>() != nullptr; };
+  if (!producer_as<TransposeView>(whole) || whole->rank() <= merged.rank() ||
+      whole->shape()[0] != merged.shape()[0] || !std::ranges::all_of(merged.readers, is_slice))
+    return false;
+  Builder b(graph, node);
+  Value* part = b.add_node(node.op, {whole}).front();
+  return replace_node(graph, node, b.reshape(part, node.output()->shape()));
 }
 
 /// concat(x[:a], x[a:], y) -> concat(x, y), so that x can be made in place.

@@ -14,6 +14,7 @@ struct StackProduct {
   Operand second;
   float scale = 1;
   std::optional<Operand> addend;
+  std::optional<Operand> by_column;  ///< With this, the two are the terms of Attention's grid.
 
   Product product() const {
     const Index rows = result.shape.end()[-2];
@@ -29,6 +30,7 @@ struct StackProduct {
     std::vector<std::pair<std::string, Operand>> operands{
         {"result", result}, {"first", first}, {"second", second}};
     if (addend) operands.emplace_back("addend", *addend);
+    if (by_column) operands.emplace_back("by_column", *by_column);
     std::vector<Layout> layouts(operands.size());
     std::ranges::transform(operands, layouts.begin(),
                            [](const auto& named) -> Layout { return named.second; });
@@ -36,6 +38,7 @@ struct StackProduct {
 
     Dispatch dispatch("matmul");
     dispatch.set_walk(stacks.walk()).set("scale", scale);
+    if (by_column) dispatch.set("grid_columns", by_column->shape.back());
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const auto& [name, operand] = operands[i];
       const Matrices matrices = stacks.matrices(i);
@@ -90,10 +93,15 @@ Variants attention_variants(const Node& node, const Target& target) {
     };
     StackProduct scoring{part(scores, 0), part(Operand::of(node.input(0)), first), keys,
                          node.as<Attention>()->scale};
-    if (node.input(3) != nullptr) {
-      const Operand mask = Operand::of(node.input(3));
-      scoring.addend = part(mask.with(mask.broadcast_to(all_scores)), first);
-    }
+    const auto mask_of = [&](std::size_t input, Index length) {
+      Shape shape = all_scores;
+      shape.back() = length;
+      const Operand mask = Operand::of(node.input(input));
+      return part(mask.with(mask.broadcast_to(shape)), first);
+    };
+    const Index grid_columns = node.input(4) != nullptr ? node.input(4)->shape().back() : 1;
+    if (node.input(3) != nullptr) scoring.addend = mask_of(3, all_scores.back() / grid_columns);
+    if (node.input(4) != nullptr) scoring.by_column = mask_of(4, grid_columns);
     return std::pair(
         scoring, StackProduct{part(result, first), part(shares, 0), Operand::of(node.input(2))});
   };

@@ -86,8 +86,8 @@ struct Weighing {
 
 /// Adds the other teams' results to the first's, in a fixed order.
 template <int Count>
-__device__ void join_teams(float (&sums)[Count], RunningSoftmax& softmax, int team, int teams,
-                           int team_threads) {
+__device__ void join_teams(float (&sums)[Count], RunningSoftmax<__half>& softmax, int team,
+                           int teams, int team_threads) {
   const auto results_of = [&](int other) {
     return reinterpret_cast<float*>(shared_memory()) + (other - 1) * (Count + 4) * team_threads +
            (threadIdx.x - team * team_threads);
@@ -172,7 +172,8 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   Scoring<Width> scoring;
   Weighing<Width> weighing;
   scoring.load_queries(attention, head, query);
-  RunningSoftmax softmax(attention, head, query);
+  RunningSoftmax<__half> softmax(attention, head, query);
+  softmax.load_grid(head);
 
   ring.await_data();
   pin(scoring.scores);
@@ -210,7 +211,7 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
 
   if (arguments.teams > 1)
     join_teams(weighing.sums, softmax, team, arguments.teams, team_warps * warp_size);
-  if (team == 0) softmax.store<__half>(weighing.sums, head, query);
+  if (team == 0) softmax.store(weighing.sums, head, query);
 }
 
 }  // namespace
