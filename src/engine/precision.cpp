@@ -13,6 +13,15 @@ namespace {
 constexpr std::array<std::string_view, 5> precision_names = {"fp32", "fp16", "int8", "tf32",
                                                              "bf16"};
 
+/// Other constants, such as a table of anchors or a stack of keys, are data, and say nothing of the
+/// arithmetic that a model was made for.
+bool is_weight_of(const Node& node, const Value& input) {
+  if (!input.constant || !is_float(input.constant.dtype())) return false;
+  if (node.is_one_of("MatMul")) return input.constant.rank() <= 2;
+  return !node.source.domain.empty() ||
+         node.is_one_of("Conv ConvTranspose DeformConv DequantizeLinear Einsum Gemm GRU LSTM RNN");
+}
+
 }  // namespace
 
 Precision parse_precision(std::string_view name) {
@@ -29,7 +38,7 @@ bool is_fp16_model(const Model& model) {
   Index balance = 0;
   for (const Node& node : model.graph.nodes()) {
     for (const Value* input : node.inputs) {
-      if (input == nullptr || !input->constant || !is_float(input->constant.dtype())) continue;
+      if (input == nullptr || !is_weight_of(node, *input)) continue;
       balance += input->constant.size() * (input->constant.dtype() == DType::f16 ? 1 : -1);
     }
   }

@@ -11,7 +11,7 @@ namespace tercel {
 Precision parse_precision(std::string_view name);
 std::string to_string(Precision precision);
 
-/// Whether most of its weights are FP16.
+/// Whether most of its layers' weights are FP16.
 bool is_fp16_model(const Model& model);
 
 bool is_quantized(const Model& model);
