@@ -37,8 +37,8 @@ Planner planner_of(const Node& node) {
     case Family::integers: return for_any_gpu(integer_variants);
     case Family::accumulate: return for_any_gpu(accumulate_variants);
     case Family::gather: return for_any_gpu(gather_variants);
-    case Family::scatter: return scatter_variants;
-    case Family::rank: return for_any_gpu(rank_variants);
+    case Family::scatter: return for_any_gpu(scatter_variants);
+    case Family::rank: return rank_variants;
     case Family::sample: return for_any_gpu(sample_variants);
     case Family::fit_grid: return grid_has_rows() ? fit_grid_variants : Planner();
     case Family::along_axis: return along_axis_variants;
@@ -95,7 +95,9 @@ class GpuBackend final : public Backend {
   }
 
   bool writes_any_layout(Chain chain) const override {
-    return is_layer(*chain.front()) && layer_writes_any_layout(chain, target_);
+    const Node& node = *chain.front();
+    if (family_of(node) == Family::resample) return is_float(node.output()->dtype());
+    return is_layer(node) && layer_writes_any_layout(chain, target_);
   }
 
   std::unique_ptr<tercel::Kernel> compile(Chain chain) override {

@@ -8,11 +8,15 @@ namespace {
 
 class Compiler : public BackendTest {
  protected:
-  /// How many copies the compiled plan needs.
+  /// How many copies the compiled plan needs. CUDA's layers on floats need one more, which brings
+  /// the picture's channels together.
   Index copies(const SeededGraph& builder) const {
-    return std::ranges::count_if(checked_plan(builder)->steps, [](const Step& step) {
+    const bool copies_picture =
+        GetParam().starts_with("cuda") && backend->traits().dtype == DType::f32;
+    const auto is_copy = [](const Step& step) {
       return step.nodes.front()->source.op_type == "Copy";
-    });
+    };
+    return std::ranges::count_if(checked_plan(builder)->steps, is_copy) - (copies_picture ? 1 : 0);
   }
 
   SeededGraph b;

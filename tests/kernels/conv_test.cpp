@@ -187,6 +187,18 @@ TEST_P(ConvKernels, FollowedByMaxPool) {
   }
 }
 
+TEST_P(ConvKernels, DepthwiseOfLargeWindows) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    ConvOptions options = any_window(b);
+    options.kernel = {b.pick(7, 17), b.pick(9, 17)};
+    options.channels = options.groups = seed % 4 == 0 ? 1 : b.pick(2, 20);
+    if (seed % 3 != 2) options.strides[1] = options.dilations[1] = 1;
+    finish(b, b.conv(image(b, options.groups, 34, 40), options));
+    check(b);
+  }
+}
+
 TEST_P(ConvKernels, InvertedResidualBlocks) {
   for (unsigned seed = 0; seed < seeds(40); ++seed) {
     SeededGraph b(seed);
@@ -200,6 +212,22 @@ TEST_P(ConvKernels, InvertedResidualBlocks) {
         square_layer(b, x->shape()[1], b.pick<Index>({3, 3, 5}), b.pick(1, 2), x->shape()[1]);
     depthwise.epilogue = clipped;
     finish(b, b.conv(b.conv(x, depthwise), square_layer(b, b.pick(8, 100), 1, 1)));
+    check(b);
+  }
+}
+
+TEST_P(ConvKernels, InvertedResidualBlocksOfAnyWindow) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
+    SeededGraph b(seed);
+    const Index wide = b.pick(5, 300);
+    Value* x = image(b, seed % 3 == 0 ? wide : b.pick(2, 160), 9, 19);
+    if (seed % 3 != 0)
+      x = b.conv(x, {.channels = wide, .epilogue = {.activation = any_epilogue(b).activation}});
+    ConvOptions depthwise = any_window(b);
+    depthwise.channels = depthwise.groups = wide;
+    depthwise.strides = {b.pick(1, 2), b.pick(1, 2)};
+    depthwise.epilogue.residual = Residual::none;
+    finish(b, b.conv(b.conv(x, depthwise), square_layer(b, b.pick(1, 160), 1, 1)));
     check(b);
   }
 }

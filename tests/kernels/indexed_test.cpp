@@ -72,13 +72,14 @@ TEST_P(IndexedKernels, ScatterAppliesItsUpdatesInOrder) {
     const Shape data = small_shape(b);
     Shape updates = data;
     const Index axis = b.pick(0, std::ssize(data) - 1);
-    updates[axis] = b.pick(1, 12);
+    updates[axis] = seed % 5 == 0 ? b.pick(100, 400) : b.pick(1, 12);
     const auto reduction = b.pick<std::optional<BinaryKind>>({{}, {}, add, multiply, min, max});
     const DType dtype =
         reduction ? b.pick({DType::f32, DType::i32, DType::i64}) : any_kernel_type(b);
-    b.output(b.add(Scatter(axis, reduction),
-                   {whole_input(b, data, dtype, -3, 3), indices_into(b, updates, data[axis]),
-                    whole_input(b, updates, dtype, -3, 3)}));
+    b.output(
+        b.add(Scatter(axis, reduction),
+              {whole_input(b, data, dtype, -3, 3), indices_into(b, updates, data[axis]),
+               whole_input(b, updates, dtype, seed % 5 == 0 ? -1 : -3, seed % 5 == 0 ? 1 : 3)}));
     check(b);
   }
 }
@@ -102,6 +103,18 @@ TEST_P(IndexedKernels, RankBreaksTiesByPosition) {
     Value* x = seed % 3 == 0 ? b.input(shape) : whole_input(b, shape, dtype, -20, 20);
     const Index count = b.pick({Index{1}, b.pick(1, shape[axis]), shape[axis]});
     output_exactly(b, b.add(Rank(axis, count, seed % 2 == 0), {x}));
+    check(b);
+  }
+}
+
+TEST_P(IndexedKernels, RankOfLongLines) {
+  const std::pair<Index, Index> cases[] = {{40001, 1},   {9001, 5},    {50003, 90},  {3001, 1024},
+                                           {1500, 1025}, {9001, 1500}, {40001, 1100}};
+  for (const auto& [length, count] : cases) {
+    SeededGraph b(count);
+    const Shape shape{2, length};
+    Value* x = count % 2 == 0 ? b.input(shape) : whole_input(b, shape, DType::i32, -200, 200);
+    output_exactly(b, b.add(Rank(1, count, count % 3 == 0), {x}));
     check(b);
   }
 }
@@ -186,11 +199,13 @@ TEST_P(IndexedKernels, AccumulateFoldsAndScans) {
   using enum BinaryKind;
   for (unsigned seed = 0; seed < seeds(48); ++seed) {
     SeededGraph b(seed);
-    const Shape shape = seed % 6 == 0 ? Shape{b.pick(500, 5000)} : small_shape(b);
+    const Shape shape = seed % 3 == 0 ? Shape{b.pick(1, 2), b.pick(500, 9000)} : small_shape(b);
     const BinaryKind function = b.pick({add, add, multiply, min, max});
     const Index reach = function == multiply ? 1 : 50;
     Value* x = whole_input(b, shape, b.pick({DType::f32, DType::i32, DType::i64}), -reach, reach);
-    b.output(b.add(Accumulate(function, b.pick(0, std::ssize(shape) - 1), seed % 2 == 0), {x}));
+    b.output(b.add(
+        Accumulate(function, seed % 3 == 0 ? 1 : b.pick(0, std::ssize(shape) - 1), seed % 2 == 0),
+        {x}));
     check(b);
   }
 }

@@ -111,6 +111,22 @@ TEST_P(MemoryBoundKernels, Pools) {
   }
 }
 
+TEST_P(MemoryBoundKernels, PoolsOfLargeWindows) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    const Index rows = b.pick(7, 30);
+    const Index columns = b.pick(7, 30);
+    const Window window{.kernel = {rows, columns},
+                        .strides = {b.pick(3, 9), b.pick(1, 9)},
+                        .dilations = {1, b.pick(1, 2)},
+                        .pads = {b.pick(0, 3), b.pick(0, 3), b.pick(0, 3), b.pick(0, 3)},
+                        .ceil_mode = seed % 3 == 0};
+    Value* x = b.input({b.pick(1, 2), b.pick(1, 12), b.pick(30, 40), b.pick(60, 70)});
+    b.output(b.pool(x, seed % 2 == 0 ? PoolKind::max : PoolKind::average, window, seed % 4 > 1));
+    check(b);
+  }
+}
+
 TEST_P(MemoryBoundKernels, Resampling) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
     SeededGraph b(seed);
@@ -127,7 +143,9 @@ TEST_P(MemoryBoundKernels, Resampling) {
     Resample op;
     op.rows = taps(x->shape()[2]);
     op.columns = taps(x->shape()[3]);
-    b.output(b.add(op, {x}));
+    Value* y = b.add(op, {x});
+    if (seed % 3 == 1) y = b.concat({b.unary(b.slice(y, 1, 0, 1), relu), y}, 1);
+    b.output(seed % 3 == 0 ? y : b.conv(y, {}));
     check(b);
   }
 }

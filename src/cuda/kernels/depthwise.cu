@@ -30,18 +30,63 @@ class Tile {
     for (int i = 0; i < count; ++i) values_[i] = bias[i % depthwise_channels];
   }
 
-  __device__ void add_any_window() {
+  __device__ void add_any_window(int member, int team) {
     const Sliding& rows = arguments_.rows;
     const Sliding& columns = arguments_.columns;
     await_earlier_kernels();
 #pragma unroll 3
-    for (int tap = 0; tap < rows.kernel.value() * columns.kernel.value(); ++tap) {
+    for (int tap = member; tap < rows.kernel.value() * columns.kernel.value(); tap += team) {
       const auto [y, x] = columns.kernel.divide(tap);
       Channels input;
       Channels weight;
       load_input(input, y * rows.dilation, x * columns.dilation);
       load_vector(weight, weights(tap));
       multiply_add(sums(0, 0), input, weight);
+    }
+  }
+
+  /// The inputs slide through registers, so each is read once for a row of the window.
+  __device__ void add_any_rows(int member, int team) {
+    const Sliding& rows = arguments_.rows;
+    const int width = arguments_.columns.kernel.value();
+    await_earlier_kernels();
+    for (int y = member; y < rows.kernel.value(); y += team) {
+      const int dy = y * rows.dilation;
+      if (!rows.contains(rows.start(corner_.y) + dy)) continue;
+      Channels inputs[2 * Width - 1];
+#pragma unroll
+      for (int i = 0; i < Width - 1; ++i) load_input(inputs[Width + i], dy, i);
+      for (int first = 0; first < width; first += Width) {
+        Channels taps[Width];
+#pragma unroll
+        for (int i = 0; i < (Width - 1) * depthwise_channels; ++i)
+          inputs[i / depthwise_channels][i % depthwise_channels] =
+              inputs[Width + i / depthwise_channels][i % depthwise_channels];
+#pragma unroll
+        for (int i = 0; i < Width; ++i) {
+          load_input(inputs[Width - 1 + i], dy, first + Width - 1 + i);
+          load_vector(taps[i], weights(y * width + min(first + i, width - 1)));
+        }
+#pragma unroll
+        for (int i = 0; i < Width * Width; ++i) {
+          if (first + i / Width < width)
+            multiply_add(sums(0, i % Width), inputs[i / Width + i % Width], taps[i / Width]);
+        }
+      }
+    }
+  }
+
+  /// All members but the first start from zero instead of the bias.
+  __device__ void clear() {
+#pragma unroll
+    for (float& value : values_) value = 0;
+  }
+
+  /// The members of a team are `spacing` lanes apart.
+  __device__ void add_up_team(int spacing) {
+    for (int distance = spacing; distance < warp_size; distance *= 2) {
+#pragma unroll
+      for (float& value : values_) value += __shfl_xor_sync(~0U, value, distance);
     }
   }
 
@@ -163,14 +208,25 @@ __global__ void __launch_bounds__(depthwise_threads)
     conv(const __grid_constant__ DepthwiseArguments arguments) {
   let_next_kernel_start();
   const int thread = thread_number(arguments.backwards);
-  if (thread >= arguments.threads) return;
-  Tile<T, Height, Width> tile(arguments, thread);
   if constexpr (Kernel == 0) {
-    tile.add_any_window();
-  } else {
+    const int team = 1 << arguments.team_shift;
+    const int spacing = warp_size >> arguments.team_shift;
+    const int number = thread / warp_size * spacing + lane_id() % spacing;
+    const int member = lane_id() / spacing;
+    Tile<T, Height, Width> tile(arguments, min(number, arguments.threads - 1));
+    if (member > 0) tile.clear();
+    if constexpr (Width == 1) {
+      tile.add_any_window(member, team);
+    } else {
+      tile.add_any_rows(member, team);
+    }
+    tile.add_up_team(spacing);
+    if (member == 0 && number < arguments.threads) tile.finish();
+  } else if (thread < arguments.threads) {
+    Tile<T, Height, Width> tile(arguments, thread);
     tile.template add_square_window<Kernel, Stride>();
+    tile.finish();
   }
-  tile.finish();
 }
 
 template <class T, std::size_t... Each>
@@ -184,7 +240,10 @@ Entry<DepthwiseArguments> conv_for_tile(int tile, std::index_sequence<Each...> /
 }  // namespace
 
 Entry<DepthwiseArguments> depthwise_conv(int tile, Element element) {
-  if (element == Element::f32) return conv<float, 0, 0, 1, 1>;
+  if (element == Element::f32) {
+    return conv_for_tile<float>(tile,
+                                std::make_index_sequence<depthwise_tile_count(Element::f32)>());
+  }
   if (element == Element::u8) {
     return conv_for_tile<std::uint8_t>(
         tile, std::make_index_sequence<depthwise_tile_count(Element::u8)>());

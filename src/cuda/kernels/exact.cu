@@ -35,46 +35,81 @@ __device__ float fold(BinaryKind function, float a, float b) {
   return function == BinaryKind::min ? min_or_nan(a, b) : max_or_nan(a, b);
 }
 
+/// What changes nothing when it is folded in.
+template <class T>
+__device__ T neutral(BinaryKind function) {
+  using Limits = std::numeric_limits<T>;
+  if (function == BinaryKind::add) return -T{0};
+  if (function == BinaryKind::multiply) return 1;
+  if (function == BinaryKind::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return Limits::has_infinity ? -Limits::infinity() : Limits::min();
+}
+
+/// The folds of one value from each thread of a team.
+template <class T>
+struct TeamFolds {
+  T before;  ///< Of the earlier members' values.
+  T all;
+
+  __device__ TeamFolds(T value, BinaryKind function, int team) {
+    __shared__ T through[exact_threads];
+    const int thread = static_cast<int>(threadIdx.x);
+    const int member = thread % team;
+    for (int distance = 1;; distance *= 2) {
+      __syncthreads();
+      through[thread] = value;
+      __syncthreads();
+      if (distance >= team) break;
+      if (member >= distance) value = fold(function, through[thread - distance], value);
+    }
+    before = member > 0 ? through[thread - 1] : neutral<T>(function);
+    all = through[thread - member + team - 1];
+  }
+};
+
 template <class T>
 __global__ void __launch_bounds__(exact_threads)
     fold_lines(const __grid_constant__ AccumulateArguments arguments) {
-  __shared__ T segment_totals[exact_threads];
   let_next_kernel_start();
-  const int member = static_cast<int>(threadIdx.x) % arguments.team;
-  const int line = thread_number(false) / arguments.team;
-  const int first = member * arguments.segment;
-  const int last =
-      line < arguments.walk.count ? min(first + arguments.segment, arguments.length) : 0;
-  const Position position(arguments.walk, min(line, arguments.walk.count - 1));
+  const BinaryKind function = arguments.function;
+  const int team = arguments.team;
+  const int member = static_cast<int>(threadIdx.x) % team;
+  const int number = thread_number(false) / team;
+  const auto [line, part] = arguments.parts.divide(number);
+  const bool exists = line < arguments.walk.count;
+  const int first = (part * team + member) * arguments.segment;
+  const int last = exists ? min(first + arguments.segment, arguments.length) : 0;
+  const Position position(arguments.walk, exists ? line : 0);
   const int input = position.offset(arguments.input.strides);
   const int output = position.offset(arguments.output.strides);
+  T* const totals = static_cast<T*>(arguments.totals);
   await_earlier_kernels();
 
-  T total = 0;
-  bool is_empty = true;
-  const auto take = [&](T value) {
-    total = is_empty ? value : fold(arguments.function, total, value);
-    is_empty = false;
-  };
-  const auto take_segment = [&](bool stores) {
+  const auto fold_segment = [&](T total, bool stores) {
     for (int i = first; i < last; ++i) {
       T value;
       load(value, arguments.input, input + i * arguments.input.run_stride);
-      take(value);
+      total = fold(function, total, value);
       if (stores) store(arguments.output, output + i * arguments.output.run_stride, total);
     }
+    return total;
   };
-  if (arguments.team > 1) {
-    take_segment(false);
-    segment_totals[threadIdx.x] = total;
-    __syncthreads();
-    is_empty = true;
+  T start = neutral<T>(function);
+  if (arguments.running && team == 1) return void(fold_segment(start, true));
+  const TeamFolds<T> segments(fold_segment(start, false), function, team);
+  if (arguments.finds_totals) {
+    if (exists && member == 0) totals[number] = segments.all;
+    return;
   }
-  const bool ends_line = first < last && last == arguments.length;
-  if (!arguments.running && !ends_line) return;
-  for (int before = member; before > 0; --before) take(segment_totals[threadIdx.x - before]);
-  take_segment(arguments.running);
-  if (!arguments.running) store(arguments.output, output, total);
+  if (arguments.parts.value() > 1) {
+    const T earlier = exists && member < part ? totals[number - part + member] : start;
+    start = TeamFolds<T>(earlier, function, team).all;
+  }
+  if (arguments.running) {
+    fold_segment(fold(function, start, segments.before), true);
+  } else if (exists && member == 0 && part == arguments.parts.value() - 1) {
+    store(arguments.output, output, fold(function, start, segments.all));
+  }
 }
 
 }  // namespace

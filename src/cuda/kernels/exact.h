@@ -22,16 +22,21 @@ struct IntegerArguments {
 Entry<IntegerArguments> integer_arithmetic();
 
 /// The walk is over lines, and each `run_stride` is along the axis. A team of threads shares a
-/// line: each folds one segment, and then starts again from the fold of the segments before it.
+/// part of a line: each folds one segment, and then starts again from the fold of all before it.
 struct AccumulateArguments {
   Walk walk;
   Strided output;
   Strided input;
   int length;
-  int team;  ///< Divides `exact_threads`.
+  int team;       ///< Divides `exact_threads`.
+  Divisor parts;  ///< No more than `team`.
   int segment;
   BinaryKind function;
   bool running;
+
+  /// With several parts, a first launch only leaves each one's total here.
+  void* totals;
+  bool finds_totals;
 };
 
 Entry<AccumulateArguments> accumulate(bool on_floats);

@@ -1,3 +1,5 @@
+#include <climits>
+
 #include "cuda/kernels/elements.cuh"
 #include "cuda/kernels/functions.cuh"
 #include "cuda/kernels/indexed.h"
@@ -51,39 +53,79 @@ __device__ std::int64_t reduce(BinaryKind function, std::int64_t a, std::int64_t
   return apply_to_integers(function, a, b);
 }
 
+__device__ int target_of(const ScatterArguments& arguments, const Position& line, int update) {
+  const Strided& indices = arguments.indices;
+  return load_index(indices, line.offset(indices.strides) + update * indices.run_stride,
+                    arguments.targets.length.value(), arguments.fault);
+}
+
+__global__ void __launch_bounds__(indexed_threads)
+    link_updates(const __grid_constant__ ScatterArguments arguments) {
+  let_next_kernel_start();
+  const int thread = thread_number(false);
+  if (thread >= arguments.sources.count()) return;
+  const auto [line, update] = arguments.sources.find(thread);
+  const Position position(arguments.walk, line);
+  await_earlier_kernels();
+
+  int* const first = arguments.first_updates +
+                     arguments.targets.number(line, target_of(arguments, position, update));
+  if (arguments.combines) {
+    arguments.next_updates[thread] = atomicExch(first, update + 1);
+  } else {
+    atomicMax(first, update + 1);
+  }
+}
+
+/// Visits a list's updates in their order, unless it is so long that sorting it would not pay.
+template <class Visitor>
+__device__ bool visit_list(const ScatterArguments& arguments, int line, int first,
+                           Visitor visitor) {
+  constexpr int longest = 32;
+  for (int visited = 0;;) {
+    int least = INT_MAX;
+    for (int entry = first, steps = 0; entry != 0; ++steps) {
+      if (steps == longest) return false;
+      if (entry > visited) least = min(least, entry);
+      entry = arguments.combines ? arguments.next_updates[arguments.sources.number(line, entry - 1)]
+                                 : 0;
+    }
+    if (least == INT_MAX) return true;
+    visitor(least - 1);
+    visited = least;
+  }
+}
+
 template <class T>
 __global__ void __launch_bounds__(indexed_threads)
-    scatter_segments(const __grid_constant__ ScatterArguments arguments) {
+    update_elements(const __grid_constant__ ScatterArguments arguments) {
   let_next_kernel_start();
-  const auto [segment, line] = arguments.lines.divide(thread_number(false));
-  const int first = segment * arguments.segment;
-  const int last = min(first + arguments.segment, arguments.length);
-  if (first >= last) return;
+  const int thread = thread_number(false);
+  if (thread >= arguments.targets.count()) return;
+  const auto [line, place] = arguments.targets.find(thread);
   const Position position(arguments.walk, line);
-  const int output = position.offset(arguments.output.strides);
-  const int data = position.offset(arguments.data.strides);
-  const int indices = position.offset(arguments.indices.strides);
-  const int updates = position.offset(arguments.updates.strides);
+  const auto at = [&](const Strided& tensor, int i) {
+    return position.offset(tensor.strides) + i * tensor.run_stride;
+  };
   await_earlier_kernels();
 
   T value;
-  for (int i = first; i < last; ++i) {
-    load(value, arguments.data, data + i * arguments.data.run_stride);
-    store(arguments.output, output + i * arguments.output.run_stride, value);
+  load(value, arguments.data, at(arguments.data, place));
+  const auto apply_update = [&](int i) {
+    T update;
+    load(update, arguments.updates, at(arguments.updates, i));
+    value = arguments.combines ? reduce(arguments.reduction, value, update) : update;
+  };
+  bool is_done = false;
+  if (arguments.first_updates != nullptr) {
+    const int first = arguments.first_updates[thread];
+    if (first != 0) arguments.first_updates[thread] = 0;
+    is_done = visit_list(arguments, line, first, apply_update);
   }
-  for (int i = 0; i < arguments.update_count; ++i) {
-    const int index = load_index(arguments.indices, indices + i * arguments.indices.run_stride,
-                                 arguments.length, arguments.fault);
-    if (index < first || index >= last) continue;
-    const int to = output + index * arguments.output.run_stride;
-    load(value, arguments.updates, updates + i * arguments.updates.run_stride);
-    if (arguments.combines) {
-      T held;
-      load(held, arguments.output, to);
-      value = reduce(arguments.reduction, held, value);
-    }
-    store(arguments.output, to, value);
+  for (int i = 0; !is_done && i < arguments.sources.length.value(); ++i) {
+    if (target_of(arguments, position, i) == place) apply_update(i);
   }
+  store(arguments.output, at(arguments.output, place), value);
 }
 
 __global__ void __launch_bounds__(indexed_threads)
@@ -110,22 +152,25 @@ __global__ void __launch_bounds__(indexed_threads)
     const float x = of_sample(arguments.points)[0];
     const float y = of_sample(arguments.points)[arguments.points.run_stride];
     const float scale = arguments.weights.data != nullptr ? *of_sample(arguments.weights) : 1;
+    float weights[4];
+    Run pixels[4] = {};  // All are loaded before any is used, to hide the latency.
 #pragma unroll
     for (int corner = 0; corner < 4; ++corner) {
       const float row = floorf(y) + (corner < 2 ? 0 : 1);
       const float column = floorf(x) + (corner % 2 == 0 ? 0 : 1);
       const float weight = scale * (1 - fabsf(y - row)) * (1 - fabsf(x - column));
-      if (!(row >= 0 && row < arguments.height && column >= 0 && column < arguments.width) ||
-          weight == 0)
-        continue;
-      Run pixel;
-      load_run(pixel, images,
+      const bool inside =
+          row >= 0 && row < arguments.height && column >= 0 && column < arguments.width;
+      weights[corner] = inside ? weight : 0;
+      if (weights[corner] == 0) continue;
+      load_run(pixels[corner], images,
                image + static_cast<int>(row) * images.strides.along[1] +
                    static_cast<int>(column) * images.strides.along[2],
                count);
-#pragma unroll
-      for (int c = 0; c < run_length; ++c) total[c] += weight * pixel[c];
     }
+#pragma unroll
+    for (int c = 0; c < 4 * run_length; ++c)
+      total[c % run_length] += weights[c / run_length] * pixels[c / run_length][c % run_length];
   }
   store_run(arguments.output, start(arguments.output) + channel * arguments.output.run_stride,
             count, total);
@@ -199,8 +244,9 @@ __global__ void __launch_bounds__(indexed_threads)
 Entry<GatherArguments> gather(bool in_runs) {
   return in_runs ? gather_elements<true> : gather_elements<false>;
 }
+Entry<ScatterArguments> list_updates() { return link_updates; }
 Entry<ScatterArguments> scatter(bool on_floats) {
-  return on_floats ? scatter_segments<float> : scatter_segments<std::int64_t>;
+  return on_floats ? update_elements<float> : update_elements<std::int64_t>;
 }
 Entry<SampleArguments> sample() { return sum_samples; }
 Entry<RegionArguments> align_regions() { return average_bins; }

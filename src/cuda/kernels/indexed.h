@@ -31,54 +31,50 @@ struct GatherArguments {
 
 Entry<GatherArguments> gather(bool in_runs);
 
-/// The walk is over lines, and each `run_stride` is along the axis. A thread owns one segment of a
-/// line: it copies that, and then applies those of the line's updates that fall in it. So no two
-/// threads write one element, and updates keep their order.
+/// Numbers the elements of all lines in the order in which they lie.
+struct LineElements {
+  Divisor lines;
+  Divisor length;
+  bool lines_are_adjacent;  ///< And not the elements of each.
+
+  TERCEL_HOST_DEVICE int count() const { return lines.value() * length.value(); }
+
+  TERCEL_HOST_DEVICE int number(int line, int place) const {
+    return lines_are_adjacent ? place * lines.value() + line : line * length.value() + place;
+  }
+
+  /// The line, and the place in it.
+  TERCEL_HOST_DEVICE Division find(int number) const {
+    if (!lines_are_adjacent) return length.divide(number);
+    const Division division = lines.divide(number);
+    return {division.remainder, division.quotient};
+  }
+};
+
+/// The walk is over lines, and each `run_stride` is along the axis. A thread makes one element, and
+/// applies the updates for it in their order.
 struct ScatterArguments {
   Walk walk;
   Strided output;
   Strided data;
   Strided indices;
   Strided updates;
-  Divisor lines;
-  int length;
-  int segment;
-  int update_count;
+  LineElements targets;
+  LineElements sources;
   bool combines;
   BinaryKind reduction;
   FaultReport fault;
+
+  /// For each target, the place in its line of one of its updates, plus one; and likewise for each
+  /// update, the next. The first are zeros before and after. If null, threads read all indices.
+  int* first_updates;
+  int* next_updates;
 };
+
+/// A thread takes each update. Unless they are combined, only each target's last is listed.
+Entry<ScatterArguments> list_updates();
 
 Entry<ScatterArguments> scatter(bool on_floats);
-
-/// The walk is over lines, and each `run_stride` is along the axis.
-struct RankArguments {
-  Walk walk;
-  Strided input;
-  Strided output;
-  int length;
-  int position_bits;
-  int count;
-  bool largest;
-
-  int team_shift;  ///< For `best`: 1 << team_shift threads share a line. A warp at most, or the
-                   ///< block.
-  int sorted;      ///< For `top_k`: `count`, rounded up to a power of two.
-  std::uint64_t*
-      scratch;  ///< That many keys for each line, if they are more than `rank_held_keys`.
-};
-
-inline constexpr int rank_threads = 1024;
-inline constexpr int rank_held_keys = 4096;
-
-/// For a count of 1.
-Entry<RankArguments> best();
-
-/// A thread takes each element, and counts the better ones of its line. For short lines.
-Entry<RankArguments> count_better();
-
-/// A block of `rank_threads` takes each line.
-Entry<RankArguments> top_k();
 
 /// A thread makes a run of channels of one sum. `strides` follow each tensor's own axes, and each
 /// `run_stride` is along its last.

@@ -9,8 +9,10 @@ struct Corner {
   const T* left;
   const T* right;
   T* output;
+  float* partial_sums = nullptr;
   int rows;
   int columns;
+  int depth;
 
   __device__ explicit Corner(const MatMulArguments& arguments) {
     const auto [column_tile, place] = arguments.stack_tiles.divide(blockIdx.x);
@@ -18,12 +20,18 @@ struct Corner {
     const Position position(arguments.stack, matrix);
     const int row = row_tile * matmul_tile;
     const int column = column_tile * matmul_tile;
-    left = matrix_at<T>(arguments.left, position) + row * arguments.left.row_stride;
-    right = matrix_at<T>(arguments.right, position) + column * arguments.right.column_stride;
+    const int start = blockIdx.y * arguments.piece_depth;
+    left = matrix_at<T>(arguments.left, position) + (row * arguments.left.row_stride + start);
+    right = matrix_at<T>(arguments.right, position) +
+            (start * arguments.right.row_stride + column * arguments.right.column_stride);
     output =
         matrix_at<T>(arguments.output, position) + (row * arguments.output.row_stride + column);
     rows = arguments.rows - row;
     columns = arguments.columns - column;
+    depth = min(arguments.depth - start, arguments.piece_depth);
+    if (gridDim.y == 1) return;
+    partial_sums = arguments.partial_sums + blockIdx.y * arguments.piece_size() +
+                   (matrix * arguments.rows + row) * arguments.partial_stride() + column;
   }
 };
 
@@ -38,7 +46,7 @@ __global__ void __launch_bounds__(half_matmul_threads)
     return Tile{shared_address(memory[start / matmul_tile % 2][side])};
   };
   const auto fetch = [&](int start) {
-    const int depth = arguments.depth - start;
+    const int depth = corner.depth - start;
     const Matrices& right = arguments.right;
     tile(start, 0).copy(matmul_tile, corner.left + start, arguments.left.row_stride, corner.rows,
                         depth);
@@ -56,10 +64,10 @@ __global__ void __launch_bounds__(half_matmul_threads)
   float sums[matmul_tile / 2] = {};
   await_earlier_kernels();
   fetch(0);
-  for (int start = 0; start < arguments.depth; start += matmul_tile) {
+  for (int start = 0; start < corner.depth; start += matmul_tile) {
     await_copies<0>();
     __syncthreads();
-    if (start + matmul_tile < arguments.depth) fetch(start + matmul_tile);
+    if (start + matmul_tile < corner.depth) fetch(start + matmul_tile);
 #pragma unroll
     for (int depth = 0; depth < matmul_tile; depth += 16) {
       Fragment a;
@@ -76,9 +84,12 @@ __global__ void __launch_bounds__(half_matmul_threads)
       }
     }
   }
-  const int stride = arguments.output.row_stride;
-  store_rows(corner.output + row * stride, stride, corner.rows - row, corner.columns, sums,
-             {arguments.scale, arguments.scale});
+  const auto store = [&](auto* to, int stride) {
+    store_rows(to + row * stride, stride, corner.rows - row, corner.columns, sums,
+               {arguments.scale, arguments.scale});
+  };
+  if (corner.partial_sums != nullptr) return store(corner.partial_sums, arguments.partial_stride());
+  store(corner.output, arguments.output.row_stride);
 }
 
 /// Without the tensor cores. Each of 16 x 16 threads has four rows of four columns.
@@ -103,7 +114,7 @@ __global__ void __launch_bounds__(fp32_matmul_threads)
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int k = start + left_depth;
-      const bool exists = k < arguments.depth && row + i < corner.rows;
+      const bool exists = k < corner.depth && row + i < corner.rows;
       next_left[i] = exists ? corner.left[(row + i) * arguments.left.row_stride + k] : 0;
     }
 #pragma unroll
@@ -111,15 +122,14 @@ __global__ void __launch_bounds__(fp32_matmul_threads)
       const int k = start + right_depth + i;
       const int offset =
           k * arguments.right.row_stride + right_column * arguments.right.column_stride;
-      next_right[i] =
-          k < arguments.depth && right_column < corner.columns ? corner.right[offset] : 0;
+      next_right[i] = k < corner.depth && right_column < corner.columns ? corner.right[offset] : 0;
     }
   };
 
   await_earlier_kernels();
   fetch(0);
   float sums[4][4] = {};
-  for (int start = 0; start < arguments.depth; start += depth_step) {
+  for (int start = 0; start < corner.depth; start += depth_step) {
     __syncthreads();
     store_vector(&lefts[left_depth][row], next_left);
 #pragma unroll
@@ -136,15 +146,40 @@ __global__ void __launch_bounds__(fp32_matmul_threads)
       for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += a[i / 4] * b[i % 4];
     }
   }
+  const bool is_partial = corner.partial_sums != nullptr;
+  float* const to = is_partial ? corner.partial_sums : corner.output;
+  const int stride = is_partial ? arguments.partial_stride() : arguments.output.row_stride;
 #pragma unroll
   for (int i = 0; i < 16; ++i) {
     if (row + i / 4 >= corner.rows || column + i % 4 >= corner.columns) continue;
-    corner.output[(row + i / 4) * arguments.output.row_stride + column + i % 4] =
-        sums[i / 4][i % 4] * arguments.scale;
+    to[(row + i / 4) * stride + column + i % 4] = sums[i / 4][i % 4] * arguments.scale;
   }
 }
 
+template <class T>
+__global__ void __launch_bounds__(half_matmul_threads)
+    add_pieces(const __grid_constant__ MatMulArguments arguments) {
+  let_next_kernel_start();
+  const int element = thread_number(false);
+  const int row = element / arguments.partial_stride();
+  const int column = element % arguments.partial_stride();
+  if (element >= arguments.piece_size() || column >= arguments.columns) return;
+  T* const matrix = matrix_at<T>(arguments.output, Position(arguments.stack, row / arguments.rows));
+  const int pieces = (arguments.depth - 1) / arguments.piece_depth + 1;
+  await_earlier_kernels();
+
+  float sum = 0;
+#pragma unroll 16
+  for (int i = 0; i < pieces; ++i)
+    sum += arguments.partial_sums[i * arguments.piece_size() + element];
+  convert(matrix[row % arguments.rows * arguments.output.row_stride + column], sum);
+}
+
 }  // namespace
+
+Entry<MatMulArguments> add_up_pieces(Element output) {
+  return output == Element::f16 ? add_pieces<__half> : add_pieces<float>;
+}
 
 Entry<MatMulArguments> half_matmul(bool right_by_rows) {
   return right_by_rows ? multiply_halves<true> : multiply_halves<false>;

@@ -22,11 +22,22 @@ struct MatMulArguments {
   Matrices left;
   Matrices right;
   Matrices output;
+
+  /// With few tiles, blocks along y take pieces of the depth, and leave their sums here as
+  /// [piece][matrix][row][column], with an even number of columns.
+  float* partial_sums;
+  int piece_depth;
+
+  TERCEL_HOST_DEVICE int partial_stride() const { return columns + columns % 2; }
+  TERCEL_HOST_DEVICE int piece_size() const { return stack.count * rows * partial_stride(); }
 };
 
 /// `right_by_rows` if the elements of the right matrix's rows are adjacent, else its columns' are.
 Entry<MatMulArguments> half_matmul(bool right_by_rows);
 Entry<MatMulArguments> fp32_matmul();
+
+/// A thread takes each element of a piece.
+Entry<MatMulArguments> add_up_pieces(Element output);
 
 /// Halves in shared memory for a row of this width. The excess spreads rows over the banks.
 TERCEL_HOST_DEVICE constexpr int padded_row(int width) { return width + 8; }

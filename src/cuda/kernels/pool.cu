@@ -50,7 +50,8 @@ __device__ void for_each_tap(const PoolArguments& arguments, int pixel, int chan
   const Pixel at = pixel_at(pixel, rows.output, columns.output);
   const int taps = rows.kernel.value() * columns.kernel.value();
   constexpr int in_flight = 9;
-  for (int first = 0; first < taps; first += in_flight) {
+  const int team = 1 << arguments.team_shift;
+  for (int first = (lane_id() & (team - 1)) * in_flight; first < taps; first += team * in_flight) {
     uint4 vectors[in_flight];
     bool takes_part[in_flight];
 #pragma unroll
@@ -78,9 +79,10 @@ template <class T, bool IsMax>
 __global__ void __launch_bounds__(pool_threads)
     pool(const __grid_constant__ PoolArguments arguments) {
   let_next_kernel_start();
-  const int thread = thread_number(arguments.backwards);
-  if (thread >= arguments.threads) return;
-  const auto [pixel, vector] = arguments.vectors.divide(thread);
+  const int team = 1 << arguments.team_shift;
+  const int thread = thread_number(arguments.backwards) >> arguments.team_shift;
+  const bool stores = thread < arguments.threads && (lane_id() & (team - 1)) == 0;
+  const auto [pixel, vector] = arguments.vectors.divide(min(thread, arguments.threads - 1));
   const int channel = vector * vector_length<T>;
   T* const to = channel_at<T>(arguments.output, pixel, channel);
   await_earlier_kernels();
@@ -88,7 +90,12 @@ __global__ void __launch_bounds__(pool_threads)
   if constexpr (IsMax) {
     auto most = Maximum<T>::least();
     for_each_tap<T>(arguments, pixel, channel, [&](const uint4& tap) { most.include(tap); });
-    most.store(to, arguments.channels - channel);
+    for (int distance = 1; distance < team; distance *= 2) {
+      const auto other = [=](std::uint32_t word) { return __shfl_xor_sync(~0U, word, distance); };
+      most.include(
+          {other(most.bits.x), other(most.bits.y), other(most.bits.z), other(most.bits.w)});
+    }
+    if (stores) most.store(to, arguments.channels - channel);
   } else {
     float sums[vector_length<T>] = {};
     float count = 0;
@@ -99,10 +106,15 @@ __global__ void __launch_bounds__(pool_threads)
       for (int i = 0; i < vector_length<T>; ++i) sums[i] += values[i];
       ++count;
     });
+    for (int distance = 1; distance < team; distance *= 2) {
+      count += __shfl_xor_sync(~0U, count, distance);
+#pragma unroll
+      for (float& sum : sums) sum += __shfl_xor_sync(~0U, sum, distance);
+    }
     const float share = 1 / fmaxf(count, 1);
 #pragma unroll
     for (float& sum : sums) sum *= share;
-    store_up_to(arguments.channels - channel, to, sums);
+    if (stores) store_up_to(arguments.channels - channel, to, sums);
   }
 }
 
@@ -157,8 +169,11 @@ __global__ void __launch_bounds__(pool_threads)
   let_next_kernel_start();
   const int thread = thread_number(arguments.backwards);
   if (thread >= arguments.threads) return;
-  const auto [pixel, vector] = arguments.vectors.divide(thread);
-  const int channel = vector * length;
+  const Images& apart = arguments.apart;
+  const bool by_planes = apart.channel_stride > 1;
+  const Division place = (by_planes ? arguments.pixels : arguments.vectors).divide(thread);
+  const int pixel = by_planes ? place.remainder : place.quotient;
+  const int channel = (by_planes ? place.quotient : place.remainder) * length;
   const Pixel at = pixel_at(pixel, arguments.height, arguments.width);
   const ResampleTap row = arguments.taps[at.y];
   const ResampleTap column = arguments.taps[arguments.height.value() + at.x];
@@ -175,17 +190,27 @@ __global__ void __launch_bounds__(pool_threads)
     load(others[0], row.low, column.high);
     load(others[1], row.high, column.low);
     load(others[2], row.high, column.high);
-    const auto blend = [](float low, float high, float fraction) {
-      return fraction == 0 ? low : (1 - fraction) * low + fraction * high;
-    };
+    // Where both taps are one pixel, each gives half: an infinity times zero would be NaN.
+    const float right = column.fraction == 0 ? 0.5F : column.fraction;
+    const float lower = row.fraction == 0 ? 0.5F : row.fraction;
 #pragma unroll
     for (int i = 0; i < length; ++i) {
-      values[i] = blend(blend(values[i], others[0][i], column.fraction),
-                        blend(others[1][i], others[2][i], column.fraction), row.fraction);
+      values[i] = (1 - lower) * ((1 - right) * values[i] + right * others[0][i]) +
+                  lower * ((1 - right) * others[1][i] + right * others[2][i]);
     }
   }
-  store_up_to(arguments.channels - channel, channel_at<T>(arguments.output, pixel, channel),
-              values);
+  const int count = arguments.channels - channel;
+  if (apart.data == nullptr)
+    return store_up_to(count, channel_at<T>(arguments.output, pixel, channel), values);
+  visit_elements(apart.data, apart.element, [&](auto* data) {
+    if (arguments.apart_in_vectors)
+      return store_up_to(count, data + (apart.offset(at) + channel), values);
+#pragma unroll
+    for (int i = 0; i < length; ++i) {
+      if (i < count)
+        convert(data[apart.offset(at) + (channel + i) * apart.channel_stride], values[i]);
+    }
+  });
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct PoolArguments {
   int channels;
   Divisor vectors;  ///< In a pixel.
   int threads;
+  int team_shift;  ///< Each of those is 1 << team_shift neighbouring lanes, which share the taps.
   Pixels input;
   Pixels output;
   bool backwards;
@@ -44,6 +45,11 @@ struct ResampleArguments {
   Pixels input;
   Pixels output;
   bool backwards;
+
+  /// Floats that do not lie as the input does, such as a segmenter's maps, go here instead.
+  Images apart;
+  bool apart_in_vectors;
+  Divisor pixels;  ///< In all images. Threads take these in turn, unless channels are adjacent.
 };
 
 Entry<ResampleArguments> resample(Element element);

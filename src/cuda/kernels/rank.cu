@@ -2,23 +2,38 @@
 // the result does not depend on which thread gets where first.
 
 #include "cuda/kernels/elements.cuh"
-#include "cuda/kernels/indexed.h"
+#include "cuda/kernels/rank.h"
 #include "ops/rank_key.h"
 
 namespace tercel::cuda {
 namespace {
 
-using Key = unsigned long long;
+/// Fills up a part that has too few. It is worse than any real key.
+constexpr RankKey no_key = ~RankKey{0};
 
-class Line {
+/// What one team works on.
+class Part {
  public:
-  __device__ Line(const RankArguments& arguments, int number) : arguments_(arguments) {
-    const Position position(arguments.walk, number);
+  __device__ explicit Part(const RankArguments& arguments)
+      : team(1 << arguments.team_shift), member(threadIdx.x & (team - 1)), arguments_(arguments) {
+    const int number =
+        blockIdx.x * (blockDim.x >> arguments.team_shift) + (threadIdx.x >> arguments.team_shift);
+    // Teams past the last part repeat it, so that whole warps take part in the shuffles.
+    number_ = min(number, arguments.walk.count * arguments.parts.value() - 1);
+    is_spare_ = number != number_;
+    const auto [line, part] = arguments.parts.divide(number_);
+    begin = part * arguments.part_length;
+    end = begin + min(arguments.part_length, arguments.length - begin);
+    line_ = line;
+    const Position position(arguments.walk, line);
     input_ = position.offset(arguments.input.strides);
     output_ = position.offset(arguments.output.strides);
   }
 
-  __device__ Key key(int i) const {
+  /// By its place in the whole line.
+  __device__ RankKey key(int i) const {
+    if (arguments_.from != nullptr)
+      return arguments_.from[std::int64_t{line_} * arguments_.length + i];
     const Strided& input = arguments_.input;
     const int offset = input_ + i * input.run_stride;
     const std::uint32_t order = is_float(input.element)
@@ -27,58 +42,112 @@ class Line {
     return rank_key(order, arguments_.largest, i, arguments_.position_bits);
   }
 
-  __device__ void write(int place, Key key) const {
-    const Key position = key & ((Key{1} << arguments_.position_bits) - 1);
-    static_cast<Key*>(arguments_.output.data)[output_ + place * arguments_.output.run_stride] =
-        position;
+  /// This member's share. Several are loaded before any is used, to hide the latency.
+  template <class Visitor>
+  __device__ void for_each_key(Visitor visitor) const {
+    constexpr int in_flight = 4;
+    for (int first = begin + member; first < end; first += in_flight * team) {
+      RankKey keys[in_flight];
+      const auto place = [&](int i) { return min(first + i * team, end - 1); };
+      if (arguments_.from == nullptr && arguments_.input.element == Element::f32) {
+        const auto* line = static_cast<const std::uint32_t*>(arguments_.input.data) + input_;
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) {
+          keys[i] = rank_key(order_of_float(line[place(i) * arguments_.input.run_stride]),
+                             arguments_.largest, place(i), arguments_.position_bits);
+        }
+      } else {
+#pragma unroll
+        for (int i = 0; i < in_flight; ++i) keys[i] = key(place(i));
+      }
+#pragma unroll
+      for (int i = 0; i < in_flight; ++i) {
+        if (first + i * team < end) visitor(keys[i]);
+      }
+    }
   }
+
+  __device__ void write(int place, RankKey key) const {
+    if (is_spare_ || place >= arguments_.count) return;
+    if (arguments_.to != nullptr) {
+      arguments_.to[std::int64_t{number_} * arguments_.count + place] = key;
+    } else {
+      static_cast<RankKey*>(
+          arguments_.output.data)[output_ + place * arguments_.output.run_stride] =
+          key & ((RankKey{1} << arguments_.position_bits) - 1);
+    }
+  }
+
+  const int team;
+  const int member;
+  int begin;
+  int end;
 
  private:
   const RankArguments& arguments_;
+  int number_;
+  int line_;
   int input_;
   int output_;
+  bool is_spare_;
 };
 
-__global__ void __launch_bounds__(rank_threads)
-    find_best(const __grid_constant__ RankArguments arguments) {
-  __shared__ Key best_in_block;
-  let_next_kernel_start();
-  const int team = 1 << arguments.team_shift;
-  const int member = static_cast<int>(threadIdx.x) % team;
-  const int number = static_cast<int>(blockIdx.x * (blockDim.x / team) + threadIdx.x / team);
-  // Threads past the last line repeat it, so that whole warps take part in the shuffles.
-  const Line line(arguments, min(number, arguments.walk.count - 1));
-  await_earlier_kernels();
-
-  Key best = ~Key{0};
-#pragma unroll 4
-  for (int i = member; i < arguments.length; i += team) best = min(best, line.key(i));
-  for (int distance = min(team, warp_size) / 2; distance > 0; distance /= 2) {
-    best = min(best, __shfl_xor_sync(~0U, best, distance));
-  }
-  if (team > warp_size) {
-    if (member == 0) best_in_block = best;
-    __syncthreads();
-    if (lane_id() == 0) atomicMin(&best_in_block, best);
-    __syncthreads();
-    best = best_in_block;
-  }
-  if (member == 0 && number < arguments.walk.count) line.write(0, best);
+__device__ RankKey least_in_team(RankKey key, int team) {
+  __shared__ RankKey of_warps[rank_threads / warp_size];
+  const auto across = [&](int lanes) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+      key = min(key, __shfl_xor_sync(~0U, key, distance));
+  };
+  across(min(team, warp_size));
+  if (team <= warp_size) return key;
+  __syncthreads();
+  of_warps[warp_id()] = key;
+  __syncthreads();
+  key = of_warps[lane_id() & (team / warp_size - 1)];
+  across(team / warp_size);
+  return key;
 }
 
-__global__ void __launch_bounds__(indexed_threads)
-    place_by_counting(const __grid_constant__ RankArguments arguments) {
+__global__ void __launch_bounds__(rank_threads)
+    take_one_by_one(const __grid_constant__ RankArguments arguments) {
   let_next_kernel_start();
-  const int thread = thread_number(false);
-  if (thread / arguments.length >= arguments.walk.count) return;
-  const Line line(arguments, thread / arguments.length);
+  const Part part(arguments);
   await_earlier_kernels();
 
-  const Key own = line.key(thread % arguments.length);
+  RankKey taken = 0;
+  for (int place = 0; place < arguments.count; ++place) {
+    RankKey best = no_key;
+    part.for_each_key(
+        [&](RankKey key) { best = place == 0 || key > taken ? min(best, key) : best; });
+    taken = least_in_team(best, part.team);
+    if (part.member == 0) part.write(place, taken);
+  }
+}
+
+__global__ void __launch_bounds__(rank_threads)
+    place_by_counting(const __grid_constant__ RankArguments arguments) {
+  let_next_kernel_start();
+  const Part part(arguments);
+  await_earlier_kernels();
+
+  const RankKey own = part.key(part.begin);
   int place = 0;
+  if (arguments.from == nullptr) {
 #pragma unroll 8
-  for (int i = 0; i < arguments.length; ++i) place += line.key(i) < own ? 1 : 0;
-  if (place < arguments.count) line.write(place, own);
+    for (int i = part.member; i < arguments.length; i += part.team)
+      place += part.key(i) < own ? 1 : 0;
+  } else {
+    for (int piece = part.member * rank_threads; piece < arguments.length;
+         piece += part.team * rank_threads) {
+      int better = 0;
+      for (int step = rank_threads / 2; step > 0; step /= 2)
+        better += part.key(piece + better + step - 1) < own ? step : 0;
+      place += better + (part.key(piece + better) < own ? 1 : 0);
+    }
+  }
+  for (int distance = part.team / 2; distance > 0; distance /= 2)
+    place += __shfl_xor_sync(~0U, place, distance);
+  if (part.member == 0) part.write(place, own);
 }
 
 /// The sum of `value` over the block's earlier threads.
@@ -95,14 +164,15 @@ __device__ int sum_before(int value) {
   return through - value + __reduce_add_sync(~0U, lane_id() < warp ? warp_totals[lane_id()] : 0);
 }
 
-/// The wanted keys are those whose bits above `shift` are at most `prefix`.
+/// The wanted keys are among those whose bits above `shift` are at most `prefix`.
 struct Bar {
-  Key prefix;
+  RankKey prefix;
   int shift;
 };
 
-/// Settles the bar a digit at a time, from the top, by counting the keys that begin as it does.
-__device__ Bar find_bar(const RankArguments& arguments, const Line& line) {
+/// Settles the bar a digit at a time, from the top, by counting the keys that begin as it does,
+/// until no more than `spare` others pass it too.
+__device__ Bar find_bar(const RankArguments& arguments, const Part& part, int spare) {
   constexpr int digit_bits = 11;
   static_assert(1 << digit_bits == 2 * rank_threads, "each thread sums two bins");
   __shared__ int bins[1 << digit_bits];
@@ -110,15 +180,15 @@ __device__ Bar find_bar(const RankArguments& arguments, const Line& line) {
   const int thread = static_cast<int>(threadIdx.x);
 
   Bar bar{0, 32 + arguments.position_bits};
-  for (int wanted = arguments.count, candidates = arguments.length; wanted < candidates;) {
+  for (int wanted = arguments.count, candidates = part.end - part.begin;
+       wanted + spare < candidates;) {
     const int width = min(digit_bits, bar.shift);
     bins[2 * thread] = bins[2 * thread + 1] = 0;
     __syncthreads();
-#pragma unroll 4
-    for (int i = thread; i < arguments.length; i += rank_threads) {
-      const Key top = line.key(i) >> (bar.shift - width);
+    part.for_each_key([&](RankKey key) {
+      const RankKey top = key >> (bar.shift - width);
       if (top >> width == bar.prefix) atomicAdd(&bins[top & ((1 << width) - 1)], 1);
-    }
+    });
     __syncthreads();
     const int even = bins[2 * thread];
     const int odd = bins[2 * thread + 1];
@@ -137,54 +207,55 @@ __device__ Bar find_bar(const RankArguments& arguments, const Line& line) {
   return bar;
 }
 
-/// A bitonic network. `count` is a power of two.
-__device__ void sort(Key* keys, int count) {
-  for (int merged = 2; merged <= count; merged *= 2) {
-    for (int distance = merged / 2; distance > 0; distance /= 2) {
+/// A bitonic network over the first `count` of `keys`. Gives this thread the key of its number.
+__device__ RankKey sorted_key(RankKey (&keys)[rank_threads], int count) {
+  const int thread = static_cast<int>(threadIdx.x);
+  const int padded = 1 << (32 - __clz(count - 1));
+  RankKey key = thread < count ? keys[thread] : no_key;
+  for (int merged = 2; merged <= padded; merged *= 2) {
+    const auto meet = [&](RankKey other, int distance) {
+      if ((other < key) == (((thread & distance) == 0) == ((thread & merged) == 0))) key = other;
+    };
+    int distance = merged / 2;
+    for (; distance >= warp_size; distance /= 2) {
       __syncthreads();
-      for (int pair = static_cast<int>(threadIdx.x); pair < count / 2; pair += rank_threads) {
-        const int low = 2 * pair - (pair & (distance - 1));
-        const Key first = keys[low];
-        const Key second = keys[low + distance];
-        const bool ascends = (low & merged) == 0;
-        if ((first > second) != ascends) continue;
-        keys[low] = second;
-        keys[low + distance] = first;
-      }
+      keys[thread] = key;
+      __syncthreads();
+      meet(keys[thread ^ distance], distance);
     }
+    if (warp_id() * warp_size >= padded) continue;
+    for (; distance > 0; distance /= 2) meet(__shfl_xor_sync(~0U, key, distance), distance);
   }
-  __syncthreads();
+  return key;
 }
 
 __global__ void __launch_bounds__(rank_threads)
     select_and_sort(const __grid_constant__ RankArguments arguments) {
-  __shared__ Key held[rank_held_keys];
+  __shared__ RankKey held[rank_threads];
   __shared__ int gathered;
   let_next_kernel_start();
-  const int thread = static_cast<int>(threadIdx.x);
-  const Line line(arguments, static_cast<int>(blockIdx.x));
-  Key* const keys =
-      arguments.sorted <= rank_held_keys
-          ? held
-          : reinterpret_cast<Key*>(arguments.scratch) + std::size_t{blockIdx.x} * arguments.sorted;
-  if (thread == 0) gathered = 0;
+  const Part part(arguments);
+  const int count = arguments.count;
+  const bool sorts = count <= rank_threads;
+  if (threadIdx.x == 0) gathered = 0;
   await_earlier_kernels();
 
-  const Bar bar = find_bar(arguments, line);
+  const Bar bar = find_bar(arguments, part, sorts ? min(count + 128, rank_threads - count) : 0);
   __syncthreads();
-  for (int i = thread; i < arguments.length; i += rank_threads) {
-    const Key key = line.key(i);
-    if (key >> bar.shift <= bar.prefix) keys[atomicAdd(&gathered, 1)] = key;
-  }
-  for (int i = arguments.count + thread; i < arguments.sorted; i += rank_threads) keys[i] = ~Key{0};
-  sort(keys, arguments.sorted);
-  for (int i = thread; i < arguments.count; i += rank_threads) line.write(i, keys[i]);
+  part.for_each_key([&](RankKey key) {
+    if (key >> bar.shift > bar.prefix) return;
+    const int place = atomicAdd(&gathered, 1);
+    if (sorts) return void(held[place] = key);
+    part.write(place, key);
+  });
+  __syncthreads();
+  if (sorts) part.write(part.member, sorted_key(held, gathered));
 }
 
 }  // namespace
 
-Entry<RankArguments> best() { return find_best; }
+Entry<RankArguments> take_best() { return take_one_by_one; }
+Entry<RankArguments> select_best() { return select_and_sort; }
 Entry<RankArguments> count_better() { return place_by_counting; }
-Entry<RankArguments> top_k() { return select_and_sort; }
 
 }  // namespace tercel::cuda

@@ -73,7 +73,8 @@ struct Round {
   int count;
   Corners boxes[suppress_threads];
   int classes[suppress_threads];
-  unsigned waiting[2][suppress_threads / warp_size];  ///< A bit for each thread, twice over.
+  unsigned waiting[suppress_threads / warp_size];  ///< A bit for each thread.
+  unsigned chosen;                                 ///< A bit for each lane of the leading warp.
 };
 
 /// A bitonic sort of the first `count` ranks, best first. It ends with the block in step.
@@ -124,19 +125,14 @@ __device__ int gather_best(Round& round, const Rank* ranks, int listed, Rank cei
   return count;
 }
 
-/// The first thread for which `is_waiting` holds, or -1. Calls in a row take turns with the two
-/// sets of bits, so that one barrier is enough.
-__device__ int first_waiting(Round& round, int turn, bool is_waiting) {
+/// The first warp in which `is_waiting` holds for any thread, or -1.
+__device__ int first_waiting_warp(Round& round, bool is_waiting) {
   static_assert(suppress_threads == warp_size * warp_size);
-  unsigned* const words = round.waiting[turn % 2];
   const unsigned lane = threadIdx.x % warp_size;
   const unsigned own = __ballot_sync(all_lanes, is_waiting);
-  if (lane == 0) words[threadIdx.x / warp_size] = own;
+  if (lane == 0) round.waiting[threadIdx.x / warp_size] = own;
   __syncthreads();
-  const unsigned warps = __ballot_sync(all_lanes, words[lane] != 0);
-  if (warps == 0) return -1;
-  const int warp = __ffs(warps) - 1;
-  return warp * warp_size + __ffs(words[warp]) - 1;
+  return __ffs(__ballot_sync(all_lanes, round.waiting[lane] != 0)) - 1;
 }
 
 /// Whether this thread's candidate is among the first `limit` of its class. Counts the visits.
@@ -191,17 +187,37 @@ __global__ void __launch_bounds__(suppress_threads)
     for (int i = 0; i < kept && is_waiting && rule.iou_threshold < 1; ++i) {
       is_waiting = !suppresses(rule, kept_boxes[i], kept_classes[i], box, c);
     }
-    for (; kept < rule.max_boxes; ++kept) {
-      const int best = first_waiting(round, kept, is_waiting);
-      if (best < 0) break;
-      if (thread == best) {
-        kept_boxes[kept] = box;
-        kept_scores[kept] = score_of(rank);
-        kept_classes[kept] = c;
-        set_origin(kept, row);
+    // The leading warp settles its own candidates with no barrier, and the others then meet those
+    // that it kept.
+    while (kept < rule.max_boxes) {
+      const int leader = first_waiting_warp(round, is_waiting);
+      if (leader < 0) break;
+      const auto meet_first_of = [&](unsigned lanes) {
+        const int best = leader * warp_size + __ffs(lanes) - 1;
+        is_waiting = is_waiting && thread != best &&
+                     !suppresses(rule, round.boxes[best], round.classes[best], box, c);
+      };
+      if (thread / warp_size == leader) {
+        unsigned chosen = 0;
+        for (int room = rule.max_boxes - kept; room > 0; --room) {
+          const unsigned lanes = __ballot_sync(all_lanes, is_waiting);
+          if (lanes == 0) break;
+          chosen |= lanes & -lanes;
+          meet_first_of(lanes);
+        }
+        round.chosen = chosen;
+        if (const unsigned own = 1U << thread % warp_size; (chosen & own) != 0) {
+          const int place = kept + __popc(chosen & (own - 1));
+          kept_boxes[place] = box;
+          kept_scores[place] = score_of(rank);
+          kept_classes[place] = c;
+          set_origin(place, row);
+        }
       }
-      is_waiting = is_waiting && thread != best &&
-                   !suppresses(rule, round.boxes[best], round.classes[best], box, c);
+      __syncthreads();
+      kept += __popc(round.chosen);
+      for (unsigned lanes = round.chosen; lanes != 0 && is_waiting; lanes &= lanes - 1)
+        meet_first_of(lanes);
     }
     __syncthreads();
   }

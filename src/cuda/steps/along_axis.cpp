@@ -141,7 +141,7 @@ Variants along_axis_variants(const Node& node, Target& target) {
     add_variants(variants, node, target.gpu, false, 0);
     return variants;
   }
-  for (const int spacing_shift : {3, 1, 5})
+  for (const int spacing_shift : {3, 1, 5, 0})
     add_variants(variants, node, target.gpu, true, spacing_shift);
   add_variants(variants, node, target.gpu, false, 5);
   return variants;

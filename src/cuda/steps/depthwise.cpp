@@ -43,14 +43,16 @@ Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, T
   const Constant weights = target.constants.request(
       pack_weights(problem.in_floats(), input_grid.has_bytes() ? input_grid.scale : 1));
 
-  const auto variant = [&](int index) {
+  const auto variant = [&](int index, int team_shift) {
+    planned.team_shift = team_shift;
     const DepthwiseTile& tile = depthwise_tiles[index];
     planned.down = Divisor(ceil_div(problem.rows.output, tile.height));
     planned.across = Divisor(ceil_div(problem.columns.output, tile.width));
     planned.threads = narrow(problem.batch * planned.down.value() * planned.across.value() *
                              planned.vectors.value());
     const auto entry = depthwise_conv(index, element);
-    return Variant{text("depthwise {}x{}", tile.height, tile.width),
+    return Variant{text("depthwise {}x{}{}", tile.height, tile.width,
+                        tile.kernel == 0 ? text(", teams of {}", 1 << team_shift) : ""),
                    [&node, planned, weights, entry](const Launcher& launcher) {
                      DepthwiseArguments arguments = planned;
                      arguments.weights = reinterpret_cast<const float*>(weights->data);
@@ -58,19 +60,29 @@ Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, T
                      arguments.residual.data = launcher.address(node.input(residual_input));
                      arguments.output.data = launcher.address(node.output());
                      arguments.backwards = launcher.backwards;
-                     launcher.launch(entry,
-                                     Geometry::covering(arguments.threads, depthwise_threads),
-                                     arguments);
+                     launcher.launch(
+                         entry,
+                         Geometry::covering(Index{arguments.threads} << arguments.team_shift,
+                                            depthwise_threads),
+                         arguments);
                    }};
   };
 
   Variants variants;
-  for (int index = 1; index < depthwise_tile_count(element); ++index) {
+  for (int index = 2; index < depthwise_tile_count(element); ++index) {
     const DepthwiseTile& tile = depthwise_tiles[index];
     if (suits(tile, problem.rows) && suits(tile, problem.columns))
-      variants.push_back(variant(index));
+      variants.push_back(variant(index, 0));
   }
-  if (variants.empty()) variants.push_back(variant(0));
+  if (!variants.empty() && problem.taps() < 49) return variants;
+
+  const bool slides = problem.columns.stride == 1 && problem.columns.dilation == 1;
+  const Index threads = problem.output_pixels() * planned.vectors.value();
+  for (const int shift : {0, 2, 3, 5}) {
+    if (shift > 0 && threads << shift > Index{target.gpu.multiprocessors} * 8192) break;
+    if (shift == 0 || 2 << shift <= problem.taps()) variants.push_back(variant(0, shift));
+    if (slides && 1 << shift < 2 * problem.rows.kernel) variants.push_back(variant(1, shift));
+  }
   return variants;
 }
 

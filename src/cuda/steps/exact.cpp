@@ -1,5 +1,7 @@
 #include "ops/exact.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "cuda/kernels/exact.h"
 #include "cuda/steps/describe.h"
@@ -39,28 +41,39 @@ Variants accumulate_variants(const Node& node) {
   const Accumulate& op = *node.as<Accumulate>();
   const LineWalk lines({node.input(0), node.output()}, op.axis);
   const Index length = node.input(0)->shape()[op.axis];
+  const Index count = lines.walk().count;
   Variants variants;
-  for (const int team : {1, 8, 32, exact_threads}) {
-    const Index segment = ceil_div(length, team);
-    const Index threads = Index{lines.walk().count} * team;
-    if ((segment > 1024 && team < exact_threads) || (team > 1 && segment < 4)) continue;
+  const auto add = [&](int team, Index parts) {
     const AccumulateArguments planned{.walk = lines.walk(),
                                       .output = lines.strided(1),
                                       .input = lines.strided(0),
                                       .length = narrow(length),
                                       .team = team,
-                                      .segment = narrow(segment),
+                                      .parts = Divisor(parts),
+                                      .segment = narrow(ceil_div(length, team * parts)),
                                       .function = op.function,
                                       .running = op.running};
-    variants.push_back({text("{}, teams of {}", op.running ? "scan" : "fold", team),
-                        [&node, planned, threads](const Launcher& launcher) {
-                          AccumulateArguments arguments = planned;
-                          arguments.output.data = launcher.address(node.output());
-                          arguments.input.data = launcher.address(node.input(0));
-                          launcher.launch(accumulate(is_float(planned.input.element)),
-                                          Geometry::covering(threads, exact_threads), arguments);
-                        }});
+    const auto launch = [=, &node](const Launcher& launcher) {
+      AccumulateArguments arguments = planned;
+      arguments.output.data = launcher.address(node.output());
+      arguments.input.data = launcher.address(node.input(0));
+      arguments.totals = launcher.scratch;
+      for (const bool finds_totals : {true, false}) {
+        if (finds_totals && parts == 1) continue;
+        arguments.finds_totals = finds_totals;
+        launcher.launch(accumulate(is_float(planned.input.element)),
+                        Geometry::covering(count * parts * team, exact_threads), arguments);
+      }
+    };
+    variants.push_back({text("{}, {} teams of {}", op.running ? "scan" : "fold", parts, team),
+                        launch, parts > 1 ? count * parts * Index{sizeof(std::int64_t)} : 0});
+  };
+  for (const int team : {1, 8, 32, exact_threads}) {
+    const Index segment = ceil_div(length, team);
+    if ((segment <= 1024 || team == exact_threads) && (team == 1 || segment >= 4)) add(team, 1);
   }
+  if (const Index parts = length / (2 * exact_threads); parts > 2 && count < exact_threads)
+    add(exact_threads, std::min<Index>(parts, exact_threads));
   return variants;
 }
 

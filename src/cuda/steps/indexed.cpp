@@ -1,9 +1,7 @@
 #include "ops/indexed.h"
 
 #include <algorithm>
-#include <bit>
 
-#include "base/text.h"
 #include "cuda/kernels/indexed.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/steps.h"
@@ -15,17 +13,6 @@ namespace {
 bool may_lie_outside(const Value& indices, Index length) {
   const auto is_outside = [&](Index index) { return index < -length || index >= length; };
   return !indices.constant || std::ranges::any_of(indices.constant.to_vector<Index>(), is_outside);
-}
-
-Variant ranking(const Node& node, std::string name, Entry<RankArguments> (*entry)(),
-                const Geometry& geometry, const RankArguments& planned) {
-  return {std::move(name), [=, &node](const Launcher& launcher) {
-            RankArguments arguments = planned;
-            arguments.input.data = launcher.address(node.input(0));
-            arguments.output.data = launcher.address(node.output());
-            arguments.scratch = reinterpret_cast<std::uint64_t*>(launcher.scratch);
-            launcher.launch(entry(), geometry, arguments);
-          }};
 }
 
 Variants region_variants(const Node& node) {
@@ -96,72 +83,42 @@ Variants gather_variants(const Node& node) {
       {.name = "gather", .launch = launch, .checks_data = may_lie_outside(*node.input(1), length)}};
 }
 
-Variants scatter_variants(const Node& node, const Target& target) {
+Variants scatter_variants(const Node& node) {
   const Scatter& op = *node.as<Scatter>();
   const LineWalk lines({node.output(), node.input(0), node.input(1), node.input(2)}, op.axis);
-  const Index count = lines.walk().count;
-  const Index length = node.output()->shape()[op.axis];
-  // Each segment reads all of its line's indices, so there are only as many as fill the GPU.
-  const Index segment = ceil_div(length, ceil_div(target.gpu.multiprocessors * 1024, count));
+  const auto elements_of = [&](const Value& value) {
+    return LineElements{Divisor(lines.walk().count), Divisor(value.shape()[op.axis]),
+                        value.view->strides[op.axis] != 1};
+  };
   const ScatterArguments planned{.walk = lines.walk(),
                                  .output = lines.strided(0),
                                  .data = lines.strided(1),
                                  .indices = lines.strided(2),
                                  .updates = lines.strided(3),
-                                 .lines = Divisor(count),
-                                 .length = narrow(length),
-                                 .segment = narrow(segment),
-                                 .update_count = narrow(node.input(2)->shape()[op.axis]),
+                                 .targets = elements_of(*node.output()),
+                                 .sources = elements_of(*node.input(2)),
                                  .combines = op.reduction.has_value(),
                                  .reduction = op.reduction.value_or(BinaryKind::add)};
-  const Geometry geometry = Geometry::covering(count * ceil_div(length, segment), indexed_threads);
-  const auto launch = [&node, planned, geometry](const Launcher& launcher) {
+  constexpr int most_unlisted = 4;
+  const bool lists = planned.sources.length.value() > most_unlisted;
+  const auto launch = [&node, planned, lists](const Launcher& launcher) {
     ScatterArguments arguments = planned;
     arguments.output.data = launcher.address(node.output());
     arguments.data.data = launcher.address(node.input(0));
     arguments.indices.data = launcher.address(node.input(1));
     arguments.updates.data = launcher.address(node.input(2));
     arguments.fault = launcher.fault;
-    launcher.launch(scatter(is_float(planned.output.element)), geometry, arguments);
+    if (lists) {
+      arguments.first_updates = reinterpret_cast<int*>(launcher.scratch);
+      arguments.next_updates = arguments.first_updates + planned.targets.count();
+      launcher.launch(list_updates(), Geometry::covering(planned.sources.count(), indexed_threads),
+                      arguments);
+    }
+    launcher.launch(scatter(is_float(planned.output.element)),
+                    Geometry::covering(planned.targets.count(), indexed_threads), arguments);
   };
-  return {{.name = "scatter", .launch = launch, .checks_data = true}};
-}
-
-Variants rank_variants(const Node& node) {
-  const Rank& op = *node.as<Rank>();
-  const LineWalk lines({node.input(0), node.output()}, op.axis);
-  const auto length = static_cast<unsigned>(node.input(0)->shape()[op.axis]);
-  RankArguments planned{.walk = lines.walk(),
-                        .input = lines.strided(0),
-                        .output = lines.strided(1),
-                        .length = narrow(length),
-                        .position_bits = static_cast<int>(std::bit_width(length - 1)),
-                        .count = narrow(op.count),
-                        .largest = op.largest,
-                        .sorted = narrow(std::bit_ceil(static_cast<unsigned>(op.count)))};
-  constexpr unsigned longest_counted = 128;
-  if (op.count > 1 && length <= longest_counted) {
-    const Geometry geometry = Geometry::covering(node.input(0)->size(), indexed_threads);
-    return {ranking(node, "top k by counting", count_better, geometry, planned)};
-  }
-  if (op.count > 1) {
-    Variant variant =
-        ranking(node, "top k", top_k, {dim3(planned.walk.count), rank_threads}, planned);
-    if (planned.sorted > rank_held_keys)
-      variant.scratch_bytes = Index{8} * planned.sorted * planned.walk.count;
-    return {variant};
-  }
-  Variants variants;
-  for (const int shift : {0, 2, 5, 8, 10}) {
-    const int team = 1 << shift;
-    const Index each = ceil_div(length, team);
-    if ((each > 1024 && team < rank_threads) || (shift > 0 && each < 2)) continue;
-    planned.team_shift = shift;
-    const Geometry geometry =
-        Geometry::covering(Index{planned.walk.count} * team, std::max(team, indexed_threads));
-    variants.push_back(ranking(node, text("best, teams of {}", team), best, geometry, planned));
-  }
-  return variants;
+  const Index links = Index{planned.targets.count()} + (op.reduction ? planned.sources.count() : 0);
+  return {{"scatter", launch, lists ? links * Index{sizeof(int)} : 0, true}};
 }
 
 Variants sample_variants(const Node& node) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/kernels/first_conv.h"
 #include "cuda/steps/packed_layer.h"
 #include "cuda/steps/steps.h"
 #include "gpu/families.h"
@@ -10,6 +11,13 @@
 
 namespace tercel::cuda {
 namespace {
+
+/// One channel under a large window is the smallest case of it, and far from a matrix product.
+bool runs_as_depthwise(const QuantizedProblem& problem) {
+  return problem.is_depthwise() ||
+         (problem.in_channels * problem.out_channels == 1 && problem.taps() > first_conv_max_taps &&
+          !problem.grids.input.has_bytes());
+}
 
 /// Blocks lie side by side along the grid's y axis, each with at least so many channels.
 bool fits_grid(const ConvProblem& problem) {
@@ -20,7 +28,7 @@ bool fits_grid(const ConvProblem& problem) {
 bool takes_pool(const QuantizedProblem& problem, const Node& next, const Target& target) {
   const auto* pool = next.as<Pool>();
   if (pool == nullptr || pool->kind != PoolKind::max || pool->pads_are_zeros) return false;
-  if (problem.is_depthwise()) return false;
+  if (runs_as_depthwise(problem)) return false;
   const std::vector<WindowAxis> axes = pool->window.resolve(next.input(0)->shape());
   if (problem.epilogue.residual != Residual::none || !keeps_order(problem.epilogue.activation))
     return false;
@@ -37,9 +45,13 @@ bool takes_pool(const QuantizedProblem& problem, const Node& next, const Target&
   return halves && target.use_hopper && hopper_conv_pools(problem, target);
 }
 
+/// For a chain that has been accepted.
+bool is_inverted_residual(Chain chain) { return chain.size() > 1 && chain.back()->as<Conv>(); }
+
 }  // namespace
 
 std::size_t layer_accepts(Chain chain, const Target& target) {
+  if (const std::size_t length = inverted_residual_accepts(chain, target)) return length;
   const std::optional<QuantizedProblem> problem = problem_of(*chain.front());
   if (!problem || !fits_grid(*problem) || !suits_epilogue(problem->epilogue.activation.kind))
     return 0;
@@ -48,18 +60,20 @@ std::size_t layer_accepts(Chain chain, const Target& target) {
 }
 
 bool layer_reads_any_layout(Chain chain, const Target& target) {
-  return is_first_layer(problem_of(*chain.front()).value(), target);
+  return !is_inverted_residual(chain) && is_first_layer(problem_of(*chain.front()).value(), target);
 }
 
 bool layer_writes_any_layout(Chain chain, const Target& target) {
+  if (is_inverted_residual(chain)) return true;
   const QuantizedProblem problem = problem_of(*chain.front()).value();
-  return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !problem.is_depthwise() &&
+  return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !runs_as_depthwise(problem) &&
          !is_first_layer(problem, target);
 }
 
 Variants layer_variants(Chain chain, Target& target) {
+  if (is_inverted_residual(chain)) return inverted_residual_variants(chain, target);
   const QuantizedProblem problem = problem_of(*chain.front()).value();
-  if (problem.is_depthwise()) return depthwise_variants(*chain.front(), problem, target);
+  if (runs_as_depthwise(problem)) return depthwise_variants(*chain.front(), problem, target);
   if (is_first_layer(problem, target)) return first_conv_variants(chain, problem, target);
   const auto packed = std::make_shared<const PackedLayer>(chain, problem, target);
   Variants variants = target.use_hopper ? hopper_conv_variants(packed, target.gpu) : Variants();

@@ -29,30 +29,6 @@ Index groups_in_bundle(const ConvProblem& problem, Index columns) {
   return aligned;
 }
 
-LayerOutput describe_output(const Value& value, bool is_conv) {
-  const View& view = value.view.value();
-  Layout layout = is_conv ? view.transposed({0, 2, 3, 1}) : Layout(view);
-  const Index channels = layout.shape.back();
-  const std::optional<Layout> matrix = layout.reshaped({value.size() / channels, channels});
-  if (matrix) layout = *matrix;
-  while (layout.rank() < 4) {
-    layout.shape.insert(layout.shape.begin(), 1);
-    layout.strides.insert(layout.strides.begin(), 0);
-  }
-
-  LayerOutput output{.images = images_of(view.with(layout.transposed({0, 3, 1, 2}))),
-                     .height = Divisor(layout.shape[1]),
-                     .width = Divisor(layout.shape[2]),
-                     .channels = narrow(channels),
-                     .evenly_spaced = matrix.has_value()};
-  const Index vector = 16 / size_of(view.dtype);
-  output.in_vectors = layout.strides[3] == 1 && layout.offset % vector == 0;
-  for (const Index axis : {0, 1, 2}) {
-    if (layout.shape[axis] > 1 && layout.strides[axis] % vector != 0) output.in_vectors = false;
-  }
-  return output;
-}
-
 Packing packing(std::string name, Entry<PackArguments> entry, const PackArguments& planned) {
   const int scales = entry == pack_parts_of_floats() ? planned.layout.columns() : 0;
   return {std::move(name), planned.count * size_of(DType::f16) + scales * size_of(DType::f32),
@@ -108,6 +84,30 @@ Tensor by_column(const std::vector<T>& rows, Index channels, const WeightLayout&
 }
 
 }  // namespace
+
+LayerOutput describe_output(const Value& value, bool is_conv) {
+  const View& view = value.view.value();
+  Layout layout = is_conv ? view.transposed({0, 2, 3, 1}) : Layout(view);
+  const Index channels = layout.shape.back();
+  const std::optional<Layout> matrix = layout.reshaped({value.size() / channels, channels});
+  if (matrix) layout = *matrix;
+  while (layout.rank() < 4) {
+    layout.shape.insert(layout.shape.begin(), 1);
+    layout.strides.insert(layout.strides.begin(), 0);
+  }
+
+  LayerOutput output{.images = images_of(view.with(layout.transposed({0, 3, 1, 2}))),
+                     .height = Divisor(layout.shape[1]),
+                     .width = Divisor(layout.shape[2]),
+                     .channels = narrow(channels),
+                     .evenly_spaced = matrix.has_value()};
+  const Index vector = 16 / size_of(view.dtype);
+  output.in_vectors = layout.strides[3] == 1 && layout.offset % vector == 0;
+  for (const Index axis : {0, 1, 2}) {
+    if (layout.shape[axis] > 1 && layout.strides[axis] % vector != 0) output.in_vectors = false;
+  }
+  return output;
+}
 
 Constant request_halves(const Tensor& weights, Target& target) {
   const PackArguments planned{.count = narrow(weights.size())};

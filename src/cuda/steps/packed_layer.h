@@ -11,6 +11,8 @@ namespace tercel::cuda {
 /// Whether the first-layer kernel runs it.
 bool is_first_layer(const QuantizedProblem& problem, const Target& target);
 
+LayerOutput describe_output(const Value& value, bool is_conv);
+
 /// Weights that the host has packed, as FP16.
 Constant request_halves(const Tensor& weights, Target& target);
 
@@ -67,6 +69,10 @@ Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Targe
 Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, Target& target);
+Variants inverted_residual_variants(Chain chain, Target& target);
+
+/// How many of the chain's nodes that kernel should run: 2, 3 or none.
+std::size_t inverted_residual_accepts(Chain chain, const Target& target);
 
 /// Whether the halo kernel should pool 2 x 2 itself.
 bool hopper_conv_pools(const QuantizedProblem& layer, const Target& target);

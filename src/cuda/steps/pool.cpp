@@ -6,6 +6,7 @@
 #include "cuda/steps/describe.h"
 #include "cuda/steps/steps.h"
 #include "ops/resample.h"
+#include "runtime/conv_problem.h"
 
 namespace tercel::cuda {
 namespace {
@@ -14,13 +15,12 @@ namespace {
 template <class Arguments>
 void describe_pixels(Arguments& arguments, const Node& node) {
   const Value& output = *node.output();
-  const DType dtype = output.view->dtype;
+  const DType dtype = node.input(0)->view->dtype;
   const Index channels = output.shape()[1];
   arguments.channels = narrow(channels);
   arguments.vectors = Divisor(ceil_div(channels * size_of(dtype), 16));
   arguments.threads = narrow(output.size() / channels * arguments.vectors.value());
   arguments.input = pixels_of(node, node.input(0));
-  arguments.output = pixels_of(node, &output);
 }
 
 template <class Arguments>
@@ -29,6 +29,40 @@ Arguments bound(Arguments arguments, const Node& node, const Launcher& launcher)
   arguments.output.data = launcher.address(node.output());
   arguments.backwards = launcher.backwards;
   return arguments;
+}
+
+/// Gives a large window a team of lanes, if there would be too few threads otherwise.
+Geometry share_taps(PoolArguments& arguments, const Gpu& gpu) {
+  const int taps = arguments.rows.kernel.value() * arguments.columns.kernel.value();
+  int& shift = arguments.team_shift = 0;
+  while (1 << shift < warp_size && taps >> shift > 9 &&
+         Index{arguments.threads} << shift < Index{gpu.multiprocessors} * 512) {
+    ++shift;
+  }
+  return Geometry::covering(Index{arguments.threads} << shift, pool_threads);
+}
+
+/// Along the rows, into the scratch space, and from there along the columns.
+Variant pool_by_axes(const Node& node, const PoolArguments& whole, Entry<PoolArguments> entry,
+                     const Gpu& gpu) {
+  const auto unchanged = [](int size) { return Sliding{size, Divisor(size), Divisor(1), 1, 1, 0}; };
+  PoolArguments across = whole;
+  PoolArguments down = whole;
+  across.rows = unchanged(whole.rows.input);
+  down.columns = unchanged(whole.columns.output.value());
+  across.threads = whole.threads / whole.rows.output.value() * whole.rows.input;
+  across.output.stride = down.input.stride =
+      narrow(whole.vectors.value() * 16 / size_of(node.output()->view->dtype));
+  const Geometry first = share_taps(across, gpu);
+  const Geometry second = share_taps(down, gpu);
+  const auto launch = [=, &node](const Launcher& launcher) {
+    PoolArguments from_input = bound(across, node, launcher);
+    PoolArguments to_output = bound(down, node, launcher);
+    from_input.output.data = to_output.input.data = launcher.scratch;
+    launcher.launch(entry, first, from_input);
+    launcher.launch(entry, second, to_output);
+  };
+  return {"pool by axes", launch, Index{across.threads} * 16};
 }
 
 }  // namespace
@@ -44,22 +78,26 @@ Variants pool_variants(const Node& node, const Target& target) {
                           .right_pad = narrow(columns.pad_end),
                           .pads_are_zeros = op.pads_are_zeros};
   describe_pixels(arguments, node);
-  const auto variant = [&](const char* name, Entry<PoolArguments> entry, Geometry geometry) {
-    return Variant{name, [&node, arguments, entry, geometry](const Launcher& launcher) {
-                     launcher.launch(entry, geometry, bound(arguments, node, launcher));
-                   }};
-  };
+  arguments.output = pixels_of(node, node.output());
 
   const bool is_max = op.kind == PoolKind::max;
   const Element element = element_of(node.output()->view->dtype);
-  Variants variants = {variant("pool", is_max ? max_pool(element) : average_pool(element),
-                               Geometry::covering(arguments.threads, pool_threads))};
+  const auto entry = is_max ? max_pool(element) : average_pool(element);
+  const auto variant = [&](const char* name, Entry<PoolArguments> kernel, Geometry geometry) {
+    return Variant{name, [&node, arguments, kernel, geometry](const Launcher& launcher) {
+                     launcher.launch(kernel, geometry, bound(arguments, node, launcher));
+                   }};
+  };
+  const Geometry geometry = share_taps(arguments, target.gpu);
+  Variants variants = {variant("pool", entry, geometry)};
   const Index plane_bytes = rows.input * (columns.input + columns.output) * 16;
   if (is_max && element != Element::f32 && !op.pads_are_zeros && tap_count(axes) > 9 &&
       rows.dilation * columns.dilation == 1 && plane_bytes <= target.gpu.block_shared_bytes) {
     const dim3 grid(node.input(0)->shape()[0] * arguments.vectors.value());
     variants.push_back(variant("pool by plane", max_pool_by_plane(element),
                                {grid, plane_pool_threads, narrow(plane_bytes)}));
+  } else if (tap_count(axes) >= 49 && rows.kernel > 1 && columns.kernel > 1) {
+    variants.push_back(pool_by_axes(node, arguments, entry, target.gpu));
   }
   return variants;
 }
@@ -77,9 +115,21 @@ Variants resample_variants(const Node& node, Target& target) {
                             .height = Divisor(std::ssize(op.rows)),
                             .width = Divisor(std::ssize(op.columns))};
   describe_pixels(planned, node);
-  return {{"resample", [&node, planned, entry = resample(element_of(node.output()->view->dtype)),
+  const View& output = *node.output()->view;
+  const DType dtype = node.input(0)->view->dtype;
+  planned.apart_in_vectors = has_aligned_runs(output.with(output.transposed({0, 2, 3, 1})));
+  const bool lies_apart =
+      output.dtype != dtype || !pixel_stride(output, 1) || !planned.apart_in_vectors;
+  if (lies_apart) {
+    planned.apart = images_of(output);
+    planned.pixels = Divisor(node.output()->size() / planned.channels);
+  } else {
+    planned.output = pixels_of(node, node.output());
+  }
+  return {{"resample", [&node, planned, lies_apart, entry = resample(element_of(dtype)),
                         constant = target.constants.request(table)](const Launcher& launcher) {
              ResampleArguments arguments = bound(planned, node, launcher);
+             if (lies_apart) arguments.apart.data = arguments.output.data;
              arguments.taps = reinterpret_cast<const ResampleTap*>(constant->data);
              launcher.launch(entry, Geometry::covering(arguments.threads, pool_threads), arguments);
            }}};

@@ -27,9 +27,11 @@ Variants accumulate_variants(const Node& node);
 
 // indexed.cpp
 Variants gather_variants(const Node& node);
-Variants scatter_variants(const Node& node, const Target& target);
-Variants rank_variants(const Node& node);
+Variants scatter_variants(const Node& node);
 Variants sample_variants(const Node& node);
+
+// rank.cpp
+Variants rank_variants(const Node& node, const Target& target);
 
 // fit_grid.cpp
 Variants fit_grid_variants(const Node& node, const Target& target);
