@@ -93,6 +93,7 @@ std::vector<Tensor> follow_counters(const Graph& body, const std::vector<Tensor>
 /// value that they carry.
 std::optional<Index> count_trips(const Node& loop, const Graph& body, Index carried, Index most) {
   std::vector<Tensor> state;
+  state.reserve(loop.inputs.size());
   for (const Value* input : loop.inputs)
     state.push_back(input != nullptr ? input->constant : Tensor());
   const Tensor limit = state[0];
