@@ -54,7 +54,7 @@ need_build_packages() {
     libcurl4-openssl-dev libexif-dev libfmt-dev libgtest-dev libjpeg-dev libpng-dev \
     libprotozero-dev libstb-dev libxxhash-dev libyaml-dev nettle-dev nlohmann-json3-dev zlib1g-dev
   need_packages libboost-dev libheif-dev libtiff-dev libwebp-dev
-  need_packages libffmpeg-nvenc-dev libmosquitto-dev
+  need_packages glslang-tools libffmpeg-nvenc-dev libmosquitto-dev libvulkan-dev
   need_video
 }
 

@@ -12,6 +12,12 @@ need_packages chromium || echo "Without Chromium, the pages are not tested" >&2
 need_packages mesa-vulkan-drivers vulkan-validationlayers
 cmake --build "$build_dir"
 
+# Without this, a build that had lost Vulkan would pass by skipping its tests.
+if command -v dpkg-query >/dev/null && ! "$build_dir/tercel" devices | grep ^vulkan >/dev/null; then
+  echo "Vulkan finds no device, not even Mesa's software renderer: see $build_dir/tercel doctor" >&2
+  exit 1
+fi
+
 VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PATH=tests/vulkan \
   run_unit_tests "$build_dir/tercel_tests"
 run_pytest "$@"
