@@ -19,6 +19,7 @@ struct Options {
   std::optional<MatrixUnit> matrix_unit;
 
   /// An index into `winograd_variants`, to use wherever it is valid instead of the fastest method.
+  /// Layers on bytes have only one, which any index stands for.
   std::optional<int> winograd_variant;
 };
 

@@ -22,8 +22,8 @@ namespace tercel::cpu {
 #define TERCEL_KERNEL_TABLES \
   extern const Microkernels microkernels; extern const ByteKernels byte_kernels; extern const ByteDot byte_dot;
 namespace portable { TERCEL_KERNEL_TABLES }
-namespace avx2 { TERCEL_KERNEL_TABLES extern const ByteDot saturating_dot, vnni_dot; }
-namespace avx512 { TERCEL_KERNEL_TABLES extern const TileKernels vector_bf16, amx_bytes, amx_bf16; }
+namespace avx2 { TERCEL_KERNEL_TABLES extern const ByteDot saturating_dot, vnni_dot, vnni_short_dot; }
+namespace avx512 { TERCEL_KERNEL_TABLES extern const ByteDot short_dot; extern const TileKernels vector_bf16, amx_bytes, amx_bf16; }
 namespace neon { TERCEL_KERNEL_TABLES extern const ByteDot short_dot, paired_dot; }
 // clang-format on
 
@@ -68,17 +68,20 @@ struct InstructionSet {
 constexpr InstructionSet instruction_sets[] = {
     {"portable",
      [](Instructions& best) {
-       best = {&portable::microkernels, &portable::byte_kernels, {&portable::byte_dot}};
+       best = {&portable::microkernels, &portable::byte_kernels};
+       best.dots = {&portable::byte_dot, &portable::byte_dot};
      }},
 #ifdef TERCEL_WITH_AVX2
     {"avx2",
      [](Instructions& best) {
        if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
-       best = {&avx2::microkernels, &avx2::byte_kernels, {&avx2::byte_dot, &avx2::saturating_dot}};
+       best = {&avx2::microkernels, &avx2::byte_kernels};
+       best.dots = {&avx2::byte_dot, &avx2::byte_dot, &avx2::saturating_dot};
      }},
     {"avxvnni",
      [](Instructions& best) {
-       if (best.bytes == &avx2::byte_kernels && has_avx_vnni()) best.dots = {&avx2::vnni_dot};
+       if (best.bytes != &avx2::byte_kernels || !has_avx_vnni()) return;
+       best.dots = {&avx2::vnni_dot, &avx2::vnni_short_dot};
      }},
 #endif
 #ifdef TERCEL_WITH_AVX512
@@ -88,7 +91,7 @@ constexpr InstructionSet instruction_sets[] = {
        best.floats = &avx512::microkernels;
        if (!__builtin_cpu_supports("avx512vnni")) return;
        best.bytes = &avx512::byte_kernels;
-       best.dots = {&avx512::byte_dot};
+       best.dots = {&avx512::byte_dot, &avx512::short_dot};
        if (has_bf16()) best.tiles.bf16 = &avx512::vector_bf16;
      }},
     {"amx",
@@ -99,7 +102,8 @@ constexpr InstructionSet instruction_sets[] = {
 #ifdef TERCEL_WITH_NEON
     {"neon",
      [](Instructions& best) {
-       best = {&neon::microkernels, &neon::byte_kernels, {&neon::short_dot, &neon::paired_dot}};
+       best = {&neon::microkernels, &neon::byte_kernels};
+       best.dots = {&neon::short_dot, &neon::short_dot, &neon::paired_dot};
        if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) best.dots = {&neon::byte_dot};
      }},
 #endif

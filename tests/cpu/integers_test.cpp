@@ -17,7 +17,8 @@ std::string checked_integer_kernel(SeededGraph& b, Value* x, const Shape& filter
   op.filter_scales.assign(filters[0], 1);
   b.output(b.add(op, {x, b.graph.add_constant("weights", Tensor::from(filters, weights))}));
   const auto backend =
-      cpu::create_backend(2, std::make_shared<KernelCache>(), {.matrix_unit = cpu::MatrixUnit()});
+      cpu::create_backend(2, std::make_shared<KernelCache>(),
+                          {.matrix_unit = cpu::MatrixUnit(), .winograd_variant = 0});
   for (const auto plan = expect_matches_reference(b, backend); const Step& step : plan->steps) {
     if (step.nodes.front()->as<QuantizedConv>()) return step.kernel->name();
   }
@@ -49,7 +50,7 @@ TEST(CpuIntegers, PairsThatWouldSaturateAreAddedApart) {
 }
 
 TEST(CpuIntegers, WinogradTakesOnlySumsThatItKeepsExact) {
-  const bool multiplies_shorts = cpu::choose_instructions().dots.exact->spelling.word_elements == 2;
+  const bool multiplies_shorts = cpu::choose_instructions().dots.shorts != nullptr;
   for (const Index depth : {227, 228}) {  // 227 x 9 x 128 x 128 is just below 2^25.
     for (const bool alternates : {false, true}) {
       SeededGraph b;
@@ -64,6 +65,17 @@ TEST(CpuIntegers, WinogradTakesOnlySumsThatItKeepsExact) {
       EXPECT_EQ(checked_integer_kernel(b, x, {2, depth, 3, 3}, weights).ends_with("F(4,3))"),
                 multiplies_shorts && depth == 227);
     }
+  }
+}
+
+TEST(CpuIntegers, WinogradOfAnySize) {
+  for (unsigned seed = 0; seed < seeds(12); ++seed) {
+    SeededGraph b(seed);
+    const Shape filters{b.pick(1, 90), b.pick(16, 45), 3, 3};
+    Value* x = b.input({b.pick(1, 2), filters[1], b.pick(7, 30), b.pick(7, 34)}, 1, DType::u8);
+    const auto weights = b.random_tensor(filters, 127).cast(DType::i8).to_vector<std::int8_t>();
+    EXPECT_EQ(checked_integer_kernel(b, x, filters, weights).ends_with("F(4,3))"),
+              cpu::choose_instructions().dots.shorts != nullptr);
   }
 }
 

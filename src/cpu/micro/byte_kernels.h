@@ -93,6 +93,9 @@ struct ByteDot {
 struct ByteDots {
   const ByteDot* exact = nullptr;
 
+  /// One of 16-bit integers, for Winograd's method. It may be `exact` itself, or null.
+  const ByteDot* shorts = nullptr;
+
   /// A faster one with a `pair_limit`, if there is any.
   const ByteDot* saturating = nullptr;
 };

@@ -1,4 +1,4 @@
-// Winograd's F(4,3) for 3x3 layers on bytes, where the processor multiplies 16-bit integers anyway.
+// Winograd's F(4,3) for 3x3 layers on bytes: a quarter of the products, but of 16-bit integers.
 // The sums are those of the direct product to the last bit. Weights are transformed as they are
 // used, one row of positions at a time, since they would take four times the room.
 
@@ -14,7 +14,6 @@ namespace {
 constexpr Index tile_outputs = 4;
 constexpr Index tile_inputs = 6;
 constexpr Index tile_positions = tile_inputs * tile_inputs;
-constexpr Index most_tiles = 48;  ///< In a block, for each of which the weights are transformed.
 constexpr Spelling centred_shorts{.word_elements = 2, .input_bias = 128};
 
 /// An odd number of cache lines, so that the transforms' many streams fall into different sets.
@@ -33,6 +32,12 @@ QuantizedProblem in_tiles(QuantizedProblem problem) {
 Index tiles_in_image(const QuantizedProblem& problem) {
   return ceil_div(problem.rows.output, tile_outputs) *
          ceil_div(problem.columns.output, tile_outputs);
+}
+
+/// The weights are transformed anew for each block of tiles. Processors with the widest vectors
+/// have the larger caches.
+Index tiles_in_block(const QuantizedProblem& problem, Index lanes) {
+  return std::min<Index>(tiles_in_image(problem), lanes < 16 ? 50 : 100);
 }
 
 /// Whether every weight and every sum stays in the range that survives the transforms.
@@ -55,14 +60,29 @@ bool has_small_sums(const QuantizedProblem& problem) {
   });
 }
 
+/// Against a product of bytes, which does twice as much in a step. Costs are counted in such steps,
+/// each of which takes a vector of filters and a word of channels.
+bool outruns_bytes(const QuantizedProblem& problem, Index lanes) {
+  constexpr Index weight_steps = 400;  ///< To transform a word of nine taps.
+  constexpr Index tile_steps = 500;    ///< To transform a vector of a tile's inputs or sums.
+  const Index vectors = ceil_div(problem.out_channels, lanes);
+  const Index words = ceil_div(problem.in_channels, 2);
+  const Index tiles = tiles_in_image(problem);
+  const Index blocks = ceil_div(tiles, tiles_in_block(problem, lanes));
+  const Index products = tiles * tile_positions + blocks * weight_steps;
+  const Index transforms = tiles * (ceil_div(words, lanes) + vectors) * tile_steps;
+  const Index direct = problem.rows.output * problem.columns.output * problem.taps();
+  return products * words * vectors + transforms < direct * ceil_div(words, 2) * vectors;
+}
+
 class WinogradOnBytes final : public CpuKernel {
  public:
   WinogradOnBytes(const Target& target, const Node& node, const QuantizedProblem& problem)
       : bytes_(target.bytes),
-        dot_(*target.dots.exact),
+        dot_(*target.dots.shorts),
         output_{problem.rows.output, problem.columns.output},
         depth_(ceil_div(problem.in_channels, 2)),
-        block_(std::min(tiles_in_image(problem), most_tiles)),
+        block_(tiles_in_block(problem, bytes_.lanes)),
         tile_stride_(odd_lines(depth_ * word_bytes)),
         windows_(bytes_, centred_shorts, in_tiles(problem), node.input(0)->view.value(), false,
                  block_, scratch_plan),
@@ -181,9 +201,12 @@ std::unique_ptr<CpuKernel> compile_integer_winograd(const Target& target, const 
   const auto suits = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && axis.output >= 7;
   };
-  const bool gains = target.dots.exact->spelling.word_elements == 2 &&
-                     target.tiles.bytes == nullptr && problem.groups == 1 &&
-                     problem.in_channels >= 16 && suits(problem.rows) && suits(problem.columns);
+  const bool applies = target.dots.shorts != nullptr && target.tiles.bytes == nullptr &&
+                       problem.groups == 1 && problem.in_channels >= 16 && suits(problem.rows) &&
+                       suits(problem.columns);
+  if (!applies) return nullptr;
+  const bool gains = target.dots.shorts == target.dots.exact || target.winograd_variant ||
+                     outruns_bytes(problem, target.bytes.lanes);
   if (!gains || !has_small_sums(problem)) return nullptr;
   return std::make_unique<WinogradOnBytes>(target, node, problem);
 }

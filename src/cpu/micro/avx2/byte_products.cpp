@@ -1,4 +1,4 @@
-// The products of four bytes in a lane that processors with 256-bit vectors have.
+// The other products of integers that processors with 256-bit vectors have.
 
 #include "cpu/micro/byte_product.h"
 
@@ -15,11 +15,17 @@ void dot_vnni(Integers& sums, Integers inputs, Integers weights) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
 }
 
+void dot_vnni_of_shorts(Integers& sums, Integers inputs, Integers weights) {
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+}
+
 }  // namespace
 
 // Its ones take a register, and so a row off the tile.
 extern constinit const ByteDot saturating_dot = {
     "8-bit", {}, multiply_bytes<dot_saturating, 5>, 128};
 extern constinit const ByteDot vnni_dot = {"AVX-VNNI", {}, multiply_bytes<dot_vnni>};
+extern constinit const ByteDot vnni_short_dot = {
+    "16-bit", {.word_elements = 2}, multiply_bytes<dot_vnni_of_shorts>};
 
 }  // namespace tercel::cpu::avx2
