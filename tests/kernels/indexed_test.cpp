@@ -108,13 +108,26 @@ TEST_P(IndexedKernels, RankBreaksTiesByPosition) {
 }
 
 TEST_P(IndexedKernels, RankOfLongLines) {
-  const std::pair<Index, Index> cases[] = {{40001, 1},   {9001, 5},    {50003, 90},  {3001, 1024},
-                                           {1500, 1025}, {9001, 1500}, {40001, 1100}};
+  const std::pair<Index, Index> cases[] = {{40001, 1},   {9001, 5},    {50003, 90},   {3001, 1024},
+                                           {1500, 1025}, {9001, 1500}, {40001, 1100}, {200, 130},
+                                           {70001, 100}, {66000, 501}, {270001, 1030}};
   for (const auto& [length, count] : cases) {
     SeededGraph b(count);
     const Shape shape{2, length};
     Value* x = count % 2 == 0 ? b.input(shape) : whole_input(b, shape, DType::i32, -200, 200);
     output_exactly(b, b.add(Rank(1, count, count % 3 == 0), {x}));
+    check(b);
+  }
+}
+
+TEST_P(IndexedKernels, RankOfLinesThatAreInOrder) {
+  for (const Index count : {8, 60}) {
+    SeededGraph b;
+    Value* x = b.input({count == 8 ? 1000 : 70000});
+    const std::span values = b.inputs[0].mutable_values<float>();
+    // In steps that FP16 holds too.
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i >> 6);
+    for (const bool largest : {false, true}) b.output(b.add(Rank(0, count, largest), {x}));
     check(b);
   }
 }

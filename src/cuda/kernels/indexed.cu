@@ -47,7 +47,9 @@ __global__ void __launch_bounds__(indexed_threads)
 }
 
 __device__ float reduce(BinaryKind function, float a, float b) {
-  return apply_rare(function, a, b);
+  if (function == BinaryKind::add) return a + b;
+  if (function == BinaryKind::max) return max_or_nan(a, b);
+  return function == BinaryKind::min ? min_or_nan(a, b) : apply_rare(function, a, b);
 }
 __device__ std::int64_t reduce(BinaryKind function, std::int64_t a, std::int64_t b) {
   return apply_to_integers(function, a, b);
@@ -82,18 +84,19 @@ template <class Visitor>
 __device__ bool visit_list(const ScatterArguments& arguments, int line, int first,
                            Visitor visitor) {
   constexpr int longest = 32;
-  for (int visited = 0;;) {
+  for (int visited = 0, left = first != 0 ? 1 : 0; left > 0; --left) {
     int least = INT_MAX;
+    left = 0;
     for (int entry = first, steps = 0; entry != 0; ++steps) {
       if (steps == longest) return false;
-      if (entry > visited) least = min(least, entry);
+      if (entry > visited) least = min(least, entry), ++left;
       entry = arguments.combines ? arguments.next_updates[arguments.sources.number(line, entry - 1)]
                                  : 0;
     }
-    if (least == INT_MAX) return true;
     visitor(least - 1);
     visited = least;
   }
+  return true;
 }
 
 template <class T>
@@ -231,7 +234,7 @@ __global__ void __launch_bounds__(indexed_threads)
   const float share =
       1 / fmaxf(static_cast<float>(down.count) * static_cast<float>(across.count), 1);
 #pragma unroll
-  for (int c = 0; c < run_length; ++c) total[c] *= share;
+  for (float& value : total) value *= share;
   const Strides& strides = arguments.output.strides;
   store_run(arguments.output,
             region * strides.along[0] + row.remainder * strides.along[1] +

@@ -129,8 +129,8 @@ __device__ Maximum<T> pool_line(const uint4* line, int step, const Sliding& axis
 }
 
 template <class T>
-__global__ void __launch_bounds__(plane_pool_threads)
-    pool_plane(const __grid_constant__ PoolArguments arguments) {
+__global__ void __launch_bounds__(image_pool_threads)
+    pool_image(const __grid_constant__ PoolArguments arguments) {
   let_next_kernel_start();
   const Sliding& rows = arguments.rows;
   const Sliding& columns = arguments.columns;
@@ -224,8 +224,8 @@ Entry<PoolArguments> average_pool(Element element) {
   return element == Element::f16 ? pool<__half, false> : pool<float, false>;
 }
 
-Entry<PoolArguments> max_pool_by_plane(Element element) {
-  return element == Element::f16 ? pool_plane<__half> : pool_plane<std::uint8_t>;
+Entry<PoolArguments> max_pool_by_image(Element element) {
+  return element == Element::f16 ? pool_image<__half> : pool_image<std::uint8_t>;
 }
 
 Entry<ResampleArguments> resample(Element element) {

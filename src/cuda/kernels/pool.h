@@ -8,7 +8,7 @@
 namespace tercel::cuda {
 
 inline constexpr int pool_threads = 128;
-inline constexpr int plane_pool_threads = 512;
+inline constexpr int image_pool_threads = 512;
 
 struct PoolArguments {
   Sliding rows;
@@ -31,7 +31,7 @@ Entry<PoolArguments> average_pool(Element element);
 /// For large windows over small images of halves or bytes. A block takes one vector of every pixel
 /// of an image into shared memory, and pools along its rows and then its columns. It needs room for
 /// the input and for the input's height times the output's width.
-Entry<PoolArguments> max_pool_by_plane(Element element);
+Entry<PoolArguments> max_pool_by_image(Element element);
 
 struct ResampleArguments {
   const ResampleTap* taps;  ///< For each row, then for each column.

@@ -15,25 +15,30 @@ constexpr RankKey no_key = ~RankKey{0};
 class Part {
  public:
   __device__ explicit Part(const RankArguments& arguments)
+      : Part(arguments, blockIdx.x * (blockDim.x >> arguments.team_shift) +
+                            (threadIdx.x >> arguments.team_shift)) {}
+
+  __device__ Part(const RankArguments& arguments, int number)
       : team(1 << arguments.team_shift), member(threadIdx.x & (team - 1)), arguments_(arguments) {
-    const int number =
-        blockIdx.x * (blockDim.x >> arguments.team_shift) + (threadIdx.x >> arguments.team_shift);
     // Teams past the last part repeat it, so that whole warps take part in the shuffles.
     number_ = min(number, arguments.walk.count * arguments.parts.value() - 1);
     is_spare_ = number != number_;
-    const auto [line, part] = arguments.parts.divide(number_);
-    begin = part * arguments.part_length;
+    const Division place = arguments.parts.divide(number_);
+    line = place.quotient;
+    begin = place.remainder * arguments.part_length;
     end = begin + min(arguments.part_length, arguments.length - begin);
-    line_ = line;
     const Position position(arguments.walk, line);
     input_ = position.offset(arguments.input.strides);
     output_ = position.offset(arguments.output.strides);
   }
 
+  __device__ const RankKey* earlier_keys() const {
+    return arguments_.from + std::int64_t{line} * arguments_.from_stride;
+  }
+
   /// By its place in the whole line.
   __device__ RankKey key(int i) const {
-    if (arguments_.from != nullptr)
-      return arguments_.from[std::int64_t{line_} * arguments_.length + i];
+    if (arguments_.from != nullptr) return earlier_keys()[i];
     const Strided& input = arguments_.input;
     const int offset = input_ + i * input.run_stride;
     const std::uint32_t order = is_float(input.element)
@@ -80,13 +85,13 @@ class Part {
 
   const int team;
   const int member;
+  int line;
   int begin;
   int end;
 
  private:
   const RankArguments& arguments_;
   int number_;
-  int line_;
   int input_;
   int output_;
   bool is_spare_;
@@ -109,18 +114,43 @@ __device__ RankKey least_in_team(RankKey key, int team) {
 }
 
 __global__ void __launch_bounds__(rank_threads)
+    take_one(const __grid_constant__ RankArguments arguments) {
+  let_next_kernel_start();
+  const Part part(arguments);
+  await_earlier_kernels();
+
+  RankKey best = no_key;
+  part.for_each_key([&](RankKey key) { best = min(best, key); });
+  best = least_in_team(best, part.team);
+  if (part.member == 0) part.write(0, best);
+}
+
+/// Each member finds its best two keys, and looks again only when both have been taken.
+__global__ void __launch_bounds__(rank_threads)
     take_one_by_one(const __grid_constant__ RankArguments arguments) {
   let_next_kernel_start();
   const Part part(arguments);
   await_earlier_kernels();
 
-  RankKey taken = 0;
-  for (int place = 0; place < arguments.count; ++place) {
-    RankKey best = no_key;
-    part.for_each_key(
-        [&](RankKey key) { best = place == 0 || key > taken ? min(best, key) : best; });
-    taken = least_in_team(best, part.team);
+  RankKey best = no_key;
+  RankKey second = no_key;
+  RankKey first_untaken = 0;
+  for (int place = 0, held = 0; place < arguments.count; ++place) {
+    if (held == 0) {
+      part.for_each_key([&](RankKey key) {
+        if (key < first_untaken) return;
+        second = min(second, max(best, key));
+        best = min(best, key);
+      });
+      held = 2;
+    }
+    const RankKey taken = least_in_team(best, part.team);
     if (part.member == 0) part.write(place, taken);
+    if (taken != best || taken == no_key) continue;
+    first_untaken = taken + 1;
+    best = second;
+    second = no_key;
+    --held;
   }
 }
 
@@ -132,22 +162,49 @@ __global__ void __launch_bounds__(rank_threads)
 
   const RankKey own = part.key(part.begin);
   int place = 0;
-  if (arguments.from == nullptr) {
 #pragma unroll 8
-    for (int i = part.member; i < arguments.length; i += part.team)
-      place += part.key(i) < own ? 1 : 0;
-  } else {
-    for (int piece = part.member * rank_threads; piece < arguments.length;
-         piece += part.team * rank_threads) {
-      int better = 0;
-      for (int step = rank_threads / 2; step > 0; step /= 2)
-        better += part.key(piece + better + step - 1) < own ? step : 0;
-      place += better + (part.key(piece + better) < own ? 1 : 0);
-    }
+  for (int i = 0; i < arguments.length; ++i) place += part.key(i) < own ? 1 : 0;
+  part.write(place, own);
+}
+
+/// How many of some sorted keys are better than `own`. Each step waits for its loads, so it takes
+/// three at once.
+__device__ int better_than(RankKey own, const RankKey* keys, int count) {
+  const auto is_better = [=](int i) { return keys[i] < own ? 1 : 0; };
+  int first = 0;
+  for (int quarter = count / 4; quarter > 0; count -= 3 * quarter, quarter = count / 4) {
+    first += quarter * (is_better(first + quarter) + is_better(first + 2 * quarter) +
+                        is_better(first + 3 * quarter));
   }
-  for (int distance = part.team / 2; distance > 0; distance /= 2)
-    place += __shfl_xor_sync(~0U, place, distance);
-  if (part.member == 0) part.write(place, own);
+  int better = first;
+#pragma unroll
+  for (int i = 0; i < 3; ++i) better += i < count ? is_better(first + i) : 0;
+  return better;
+}
+
+/// A key's place is the number of better ones. A warp's keys are neighbours in a sorted piece, so
+/// their searches in another take nearly the same way.
+__global__ void __launch_bounds__(rank_threads)
+    place_by_searching(const __grid_constant__ RankArguments arguments) {
+  __shared__ int places[warp_size];
+  let_next_kernel_start();
+  const auto [number, chunk] = arguments.chunks.divide(blockIdx.x);
+  const Part part(arguments, number);
+  const int own_index = part.begin + chunk * warp_size + lane_id();
+  if (warp_id() == 0) places[lane_id()] = 0;
+  __syncthreads();
+  await_earlier_kernels();
+
+  const RankKey* const keys = part.earlier_keys();
+  const RankKey own = keys[min(own_index, part.end - 1)];
+  const int length = arguments.piece_length;
+  const int warps = static_cast<int>(blockDim.x) / warp_size;
+  int better = 0;
+  for (int piece = part.begin + warp_id() * length; piece < part.end; piece += warps * length)
+    better += better_than(own, keys + piece, min(length, part.end - piece));
+  atomicAdd(&places[lane_id()], better);
+  __syncthreads();
+  if (warp_id() == 0 && own_index < part.end) part.write(places[lane_id()], own);
 }
 
 /// The sum of `value` over the block's earlier threads.
@@ -168,24 +225,27 @@ __device__ int sum_before(int value) {
 struct Bar {
   RankKey prefix;
   int shift;
+
+  __device__ bool is_passed_by(RankKey key) const { return key >> shift <= prefix; }
 };
 
 /// Settles the bar a digit at a time, from the top, by counting the keys that begin as it does,
 /// until no more than `spare` others pass it too.
-__device__ Bar find_bar(const RankArguments& arguments, const Part& part, int spare) {
+template <class ForEachKey>
+__device__ Bar find_bar(ForEachKey for_each_key, int position_bits, int candidates, int wanted,
+                        int spare) {
   constexpr int digit_bits = 11;
   static_assert(1 << digit_bits == 2 * rank_threads, "each thread sums two bins");
   __shared__ int bins[1 << digit_bits];
   __shared__ int digit, keys_below, keys_with_digit;
   const int thread = static_cast<int>(threadIdx.x);
 
-  Bar bar{0, 32 + arguments.position_bits};
-  for (int wanted = arguments.count, candidates = part.end - part.begin;
-       wanted + spare < candidates;) {
+  Bar bar{0, 32 + position_bits};
+  while (wanted + spare < candidates) {
     const int width = min(digit_bits, bar.shift);
     bins[2 * thread] = bins[2 * thread + 1] = 0;
     __syncthreads();
-    part.for_each_key([&](RankKey key) {
+    for_each_key([&](RankKey key) {
       const RankKey top = key >> (bar.shift - width);
       if (top >> width == bar.prefix) atomicAdd(&bins[top & ((1 << width) - 1)], 1);
     });
@@ -207,11 +267,11 @@ __device__ Bar find_bar(const RankArguments& arguments, const Part& part, int sp
   return bar;
 }
 
-/// A bitonic network over the first `count` of `keys`. Gives this thread the key of its number.
-__device__ RankKey sorted_key(RankKey (&keys)[rank_threads], int count) {
+/// A bitonic network over the keys of the first `count` threads. The others must hold `no_key`.
+__device__ RankKey sorted_key(RankKey key, int count) {
+  __shared__ RankKey keys[rank_threads];
   const int thread = static_cast<int>(threadIdx.x);
   const int padded = 1 << (32 - __clz(count - 1));
-  RankKey key = thread < count ? keys[thread] : no_key;
   for (int merged = 2; merged <= padded; merged *= 2) {
     const auto meet = [&](RankKey other, int distance) {
       if ((other < key) == (((thread & distance) == 0) == ((thread & merged) == 0))) key = other;
@@ -230,32 +290,73 @@ __device__ RankKey sorted_key(RankKey (&keys)[rank_threads], int count) {
 }
 
 __global__ void __launch_bounds__(rank_threads)
+    sort_part(const __grid_constant__ RankArguments arguments) {
+  let_next_kernel_start();
+  const Part part(arguments);
+  await_earlier_kernels();
+
+  const int length = part.end - part.begin;
+  const RankKey key = part.member < length ? part.key(part.begin + part.member) : no_key;
+  part.write(part.member, sorted_key(key, length));
+}
+
+__global__ void __launch_bounds__(rank_threads)
     select_and_sort(const __grid_constant__ RankArguments arguments) {
   __shared__ RankKey held[rank_threads];
   __shared__ int gathered;
   let_next_kernel_start();
-  const Part part(arguments);
+  Part part(arguments);
   const int count = arguments.count;
   const bool sorts = count <= rank_threads;
   if (threadIdx.x == 0) gathered = 0;
   await_earlier_kernels();
+  if (arguments.tallies != nullptr) part.end = arguments.tallies[part.line];
 
-  const Bar bar = find_bar(arguments, part, sorts ? min(count + 128, rank_threads - count) : 0);
+  const Bar bar =
+      find_bar([&](auto visitor) { part.for_each_key(visitor); }, arguments.position_bits,
+               part.end - part.begin, count, sorts ? min(count + 128, rank_threads - count) : 0);
   __syncthreads();
+  if (arguments.tallies != nullptr && threadIdx.x == 0) arguments.tallies[part.line] = 0;
   part.for_each_key([&](RankKey key) {
-    if (key >> bar.shift > bar.prefix) return;
+    if (!bar.is_passed_by(key)) return;
     const int place = atomicAdd(&gathered, 1);
     if (sorts) return void(held[place] = key);
     part.write(place, key);
   });
   __syncthreads();
-  if (sorts) part.write(part.member, sorted_key(held, gathered));
+  if (!sorts) return;
+  part.write(part.member,
+             sorted_key(part.member < gathered ? held[part.member] : no_key, gathered));
+}
+
+/// The leaders that pass the bar are enough keys already, so no key behind it is wanted.
+__global__ void __launch_bounds__(rank_threads)
+    sift_part(const __grid_constant__ RankArguments arguments) {
+  let_next_kernel_start();
+  const Part part(arguments);
+  const int leaders = arguments.leader_count;
+  const int wanted = arguments.leaders_wanted;
+  await_earlier_kernels();
+
+  const RankKey leader = arguments.leaders[part.line * leaders + min(part.member, leaders - 1)];
+  const auto for_each_leader = [&](auto visitor) {
+    if (part.member < leaders) visitor(leader);
+  };
+  const Bar bar =
+      find_bar(for_each_leader, arguments.position_bits, leaders, wanted, spare_leaders(wanted));
+  RankKey* const row = arguments.to + std::int64_t{part.line} * arguments.count;
+  part.for_each_key([&](RankKey key) {
+    if (bar.is_passed_by(key)) row[atomicAdd(&arguments.tallies[part.line], 1)] = key;
+  });
 }
 
 }  // namespace
 
-Entry<RankArguments> take_best() { return take_one_by_one; }
+Entry<RankArguments> take_best(int count) { return count == 1 ? take_one : take_one_by_one; }
 Entry<RankArguments> select_best() { return select_and_sort; }
+Entry<RankArguments> sift() { return sift_part; }
+Entry<RankArguments> sort_parts() { return sort_part; }
+Entry<RankArguments> merge_pieces() { return place_by_searching; }
 Entry<RankArguments> count_better() { return place_by_counting; }
 
 }  // namespace tercel::cuda

@@ -21,23 +21,44 @@ struct RankArguments {
   int position_bits;
   bool largest;
 
-  const RankKey* from;  ///< What the pass before left, as [line][length]. Null to read the input.
+  const RankKey* from;  ///< What the pass before left, a row for each line. Null to read the input.
   RankKey* to;          ///< [line][part][count]. Null to write positions to the output.
+  int from_stride;
   int length;
   Divisor parts;
   int part_length;
   int count;
   int team_shift;  ///< 1 << team_shift threads share a part. A warp at most, or the block.
+
+  int piece_length;  ///< Of the sorted pieces that a part is merged from.
+  Divisor chunks;    ///< A warp's worth of keys each, in a part that is merged.
+
+  const RankKey* leaders;  ///< For `sift`: [line][leader_count], each the best of a stretch.
+  int leader_count;
+  int leaders_wanted;
+  int* tallies;  ///< For each line, the keys that `sift` has let through. `select_best` clears it.
 };
 
-/// Reads its part once for each key that it gives, so it is for a few.
-Entry<RankArguments> take_best();
+/// For a few keys of each part.
+Entry<RankArguments> take_best(int count);
 
 /// For teams of `rank_threads`. It sorts what it gives, unless that is more than one key a thread.
 Entry<RankArguments> select_best();
 
-/// A last pass, in which each part is one key: its team counts the better keys of the whole line.
-/// `from`, if given, must be in sorted pieces of `rank_threads`.
+/// For teams of `rank_threads`. Lets those keys through that are about as good as the last of the
+/// leaders that are wanted, in any order. Those of all parts fill one row of `count` keys at most.
+Entry<RankArguments> sift();
+
+/// The leaders that may pass `sift` beyond those that are wanted.
+constexpr int spare_leaders(int wanted) { return wanted / 4; }
+
+/// For a block whose threads have a key each.
+Entry<RankArguments> sort_parts();
+
+/// A block takes a chunk of a part, and its warps share the part's pieces.
+Entry<RankArguments> merge_pieces();
+
+/// The only pass for short lines. Each part is one key, for which a thread counts the better ones.
 Entry<RankArguments> count_better();
 
 }  // namespace tercel::cuda

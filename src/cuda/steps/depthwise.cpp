@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/packed_layer.h"
+#include "cuda/steps/planes.h"
 #include "ops/conv.h"
 
 namespace tercel::cuda {
@@ -83,6 +84,12 @@ Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, T
     if (shift == 0 || 2 << shift <= problem.taps()) variants.push_back(variant(0, shift));
     if (slides && 1 << shift < 2 * problem.rows.kernel) variants.push_back(variant(1, shift));
   }
+  add_by_planes(variants, node, PlaneFold::weighted_sum,
+                {.rows = planned.rows,
+                 .columns = planned.columns,
+                 .weight_stride = planned.vectors.value() * depthwise_channels,
+                 .epilogue = problem.epilogue},
+                weights);
   return variants;
 }
 

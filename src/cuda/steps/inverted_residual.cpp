@@ -157,7 +157,7 @@ struct ResidualPlan {
     const int warps = geometry.threads / warp_size;
     const int steps = arguments.expanding_steps;
     const double chunk = (steps > 0 ? arguments.halo.pixels / 32.0 * (12 * steps + 24) : 0) +
-                         tile.bands * (8 * arguments.tap_pairs + tile.columns / 4) +
+                         tile.bands * (8 * arguments.tap_pairs + tile.columns / 4.0) +
                          arguments.stage_bytes() / 64.0;
     const double block = chunk * arguments.chunks / geometry.cluster + warps * tile.slices() * 32 +
                          arguments.halo.bytes() / 32.0;

@@ -4,6 +4,7 @@
 
 #include "cuda/kernels/pool.h"
 #include "cuda/steps/describe.h"
+#include "cuda/steps/planes.h"
 #include "cuda/steps/steps.h"
 #include "ops/resample.h"
 #include "runtime/conv_problem.h"
@@ -90,15 +91,18 @@ Variants pool_variants(const Node& node, const Target& target) {
   };
   const Geometry geometry = share_taps(arguments, target.gpu);
   Variants variants = {variant("pool", entry, geometry)};
-  const Index plane_bytes = rows.input * (columns.input + columns.output) * 16;
+  const Index image_bytes = rows.input * (columns.input + columns.output) * 16;
   if (is_max && element != Element::f32 && !op.pads_are_zeros && tap_count(axes) > 9 &&
-      rows.dilation * columns.dilation == 1 && plane_bytes <= target.gpu.block_shared_bytes) {
+      rows.dilation * columns.dilation == 1 && image_bytes <= target.gpu.block_shared_bytes) {
     const dim3 grid(node.input(0)->shape()[0] * arguments.vectors.value());
-    variants.push_back(variant("pool by plane", max_pool_by_plane(element),
-                               {grid, plane_pool_threads, narrow(plane_bytes)}));
+    variants.push_back(variant("pool by image", max_pool_by_image(element),
+                               {grid, image_pool_threads, narrow(image_bytes)}));
   } else if (tap_count(axes) >= 49 && rows.kernel > 1 && columns.kernel > 1) {
     variants.push_back(pool_by_axes(node, arguments, entry, target.gpu));
   }
+  add_by_planes(
+      variants, node, is_max ? PlaneFold::max : PlaneFold::average,
+      {.rows = arguments.rows, .columns = arguments.columns, .pads_are_zeros = op.pads_are_zeros});
   return variants;
 }
 
