@@ -1,11 +1,12 @@
-// Softmax, layer norm and reductions, a block of whole lines at a time.
+// Softmax, layer norm and reductions, a block of whole lines at a time. A reduction may take its
+// lines straight from a chain of element-wise steps, whose result is then never stored.
 
 #include "ops/along_axis.h"
 
 #include <array>
 
-#include "cpu/blocks.h"
 #include "cpu/kernels.h"
+#include "cpu/pointwise_steps.h"
 
 namespace tercel::cpu {
 namespace {
@@ -14,34 +15,31 @@ constexpr Index line_block_elements = 4096;
 
 class AlongAxisKernel final : public CpuKernel {
  public:
-  AlongAxisKernel(const Target& target, const Node& node)
+  AlongAxisKernel(const Target& target, const Node& node, const Node* before)
       : micro_(target.micro),
         op_(*node.as<AlongAxis>()),
-        input_(node.input(0)->view.value()),
         output_(node.output()->view.value()),
-        length_(input_.shape[op_.axis]) {
-    const std::vector<Layout> starts =
-        merge_axes({input_.sliced(op_.axis, 0, 1), output_.sliced(op_.axis, 0, 1)});
-    lines_ = starts[0].shape.back();
-    // A short line would leave lanes empty and then have to be folded across them.
-    const bool is_adjacent = input_.strides[op_.axis] == 1;
-    side_by_side_ = lines_ > 1 && (!is_adjacent || (length_ <= 16 && lines_ >= length_));
-    input_ = as_matrices(input_, starts[0]);
-    output_ = as_matrices(output_, starts[1]);
+        length_(node.input(0)->shape()[op_.axis]) {
+    if (before != nullptr) steps_ = before->as<Pointwise>()->steps;
+    const auto inputs = before != nullptr ? before->inputs : std::vector{node.input(0)};
+    for (const Value* input : inputs)
+      inputs_.push_back(input->view->with(input->view->broadcast_to(node.input(0)->shape())));
+    arrange_lines(std::ranges::max_element(inputs, {}, &Value::size) - inputs.begin());
 
     block_lines_ = std::max<Index>(line_block_elements / length_, 1);
     if (side_by_side_) block_lines_ = round_up(block_lines_, 16);
     block_lines_ = std::min(block_lines_, lines_);
-    blocks_ = element_count(starts[0].shape) / lines_ * ceil_div(lines_, block_lines_);
+    blocks_ = node.input(0)->size() / length_ / lines_ * ceil_div(lines_, block_lines_);
     tasks_ = task_count(target, blocks_, node.input(0)->size());
 
     // Rows that share a few sets of the cache would be fetched anew for each pass.
-    copies_input_ = side_by_side_ && !op_.reduces() && length_ > 8 && input_.dtype == DType::f32 &&
-                    input_.strides.rbegin()[1] % 128 == 0;
-    const Index input_room =
-        copies_input_ || Block::needs_spare(input_) ? block_lines_ * length_ : 0;
+    const View& input = inputs_.front();
+    copies_input_ = side_by_side_ && !op_.reduces() && length_ > 8 && input.dtype == DType::f32 &&
+                    input.strides.rbegin()[1] % 128 == 0;
+    const bool copies = steps_.empty() && (copies_input_ || Block::needs_spare(input));
+    if (!steps_.empty()) runner_ = StepRunner(block_lines_ * length_, scratch_plan);
     const Index output_length = op_.reduces() ? 1 : length_;
-    input_spare_ = scratch_plan.reserve(input_room);
+    input_spare_ = scratch_plan.reserve(copies ? block_lines_ * length_ : 0);
     output_spare_ =
         scratch_plan.reserve(Block::needs_spare(output_) ? block_lines_ * output_length : 0);
     for (std::size_t i = 0; i < affine_.size(); ++i) {
@@ -53,6 +51,7 @@ class AlongAxisKernel final : public CpuKernel {
   }
 
   std::string name() const override {
+    if (!steps_.empty()) return "pointwise + reduce";
     return op_.reduces()                           ? "reduce"
            : op_.function == AxisFunction::softmax ? "softmax"
                                                    : "layer norm";
@@ -64,12 +63,10 @@ class AlongAxisKernel final : public CpuKernel {
       const float* bias = read(frame, affine_[1], scratch);
       const Range blocks = Range{0, blocks_}.part(task, tasks_);
       for (Index index = blocks.begin; index < blocks.end; ++index) {
-        const Block input = block_of(frame, input_, index);
         const Block output = block_of(frame, output_, index);
-        const Lines lines{.input = copies_input_ ? input.copy(micro_, input_spare_.in(scratch))
-                                                 : input.read(micro_, input_spare_.in(scratch)),
+        const Lines lines{.input = read_lines(frame, index, scratch),
                           .output = output.place(output_spare_.in(scratch)),
-                          .count = side_by_side_ ? input.extent.columns : input.extent.rows,
+                          .count = side_by_side_ ? output.extent.columns : output.extent.rows,
                           .length = length_,
                           .side_by_side = side_by_side_};
         apply(lines, scale, bias);
@@ -84,6 +81,28 @@ class AlongAxisKernel final : public CpuKernel {
     View view;
     Slot<float> spare;
   };
+
+  /// Chooses how blocks hold their lines, to suit the largest input.
+  void arrange_lines(std::size_t largest) {
+    std::vector<Layout> starts = {inputs_[largest].sliced(op_.axis, 0, 1),
+                                  output_.sliced(op_.axis, 0, 1)};
+    for (const View& input : inputs_) starts.push_back(input.sliced(op_.axis, 0, 1));
+    starts = merge_axes(std::move(starts));
+    lines_ = starts[0].shape.back();
+    // A short line would leave lanes empty and then have to be folded across them.
+    const bool is_adjacent = inputs_[largest].strides[op_.axis] == 1;
+    side_by_side_ = lines_ > 1 && (!is_adjacent || (length_ <= 16 && lines_ >= length_));
+    output_ = as_matrices(output_, starts[1]);
+    for (std::size_t i = 0; i < inputs_.size(); ++i)
+      inputs_[i] = as_matrices(inputs_[i], starts[2 + i]);
+  }
+
+  Rows<const float> read_lines(const Frame& frame, Index index, Scratch scratch) const {
+    const auto input = [&](int i) { return block_of(frame, inputs_[i], index); };
+    if (!steps_.empty()) return runner_.run(micro_, steps_, input, nullptr, scratch);
+    float* const spare = input_spare_.in(scratch);
+    return copies_input_ ? input(0).copy(micro_, spare) : input(0).read(micro_, spare);
+  }
 
   /// `view` with the lines' axis and the last axis of their `starts` at the end.
   View as_matrices(const View& view, Layout starts) const {
@@ -124,7 +143,9 @@ class AlongAxisKernel final : public CpuKernel {
 
   const Microkernels& micro_;
   AlongAxis op_;
-  View input_;
+  std::vector<PointwiseStep> steps_;
+  StepRunner runner_;
+  std::vector<View> inputs_;  ///< Those of the steps, if there are any.
   View output_;
   std::array<std::optional<Coefficients>, 2> affine_;
   Index length_;
@@ -141,7 +162,21 @@ class AlongAxisKernel final : public CpuKernel {
 }  // namespace
 
 std::unique_ptr<CpuKernel> compile_along_axis(const Target& target, const Node& node) {
-  return std::make_unique<AlongAxisKernel>(target, node);
+  return std::make_unique<AlongAxisKernel>(target, node, nullptr);
+}
+
+bool starts_with_steps_and_reduction(Chain chain) {
+  constexpr Index longest_line = 4 * line_block_elements;
+  if (chain.size() < 2) return false;
+  const auto* steps = chain[0]->as<Pointwise>();
+  const auto* op = chain[1]->as<AlongAxis>();
+  return steps != nullptr && !steps->steps.empty() && op != nullptr && op->reduces() &&
+         is_float(chain[0]->output()->dtype()) &&
+         chain[0]->output()->shape()[op->axis] <= longest_line;
+}
+
+std::unique_ptr<CpuKernel> compile_steps_and_reduction(const Target& target, Chain chain) {
+  return std::make_unique<AlongAxisKernel>(target, *chain[1], chain[0]);
 }
 
 }  // namespace tercel::cpu

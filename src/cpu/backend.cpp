@@ -76,6 +76,7 @@ class CpuBackend final : public Backend {
   const BackendTraits& traits() const override { return traits_; }
 
   std::size_t accepts(Chain chain) const override {
+    if (starts_with_steps_and_reduction(chain)) return 2;
     return compiler_of(*chain.front()) != nullptr ? 1 : fusable_layers(target_, chain);
   }
 
@@ -84,7 +85,10 @@ class CpuBackend final : public Backend {
     return quantized ? reads_planes(*quantized) : is_first_layer(*chain.front());
   }
 
+  bool writes_any_layout(Chain chain) const override { return is_last_layer(chain); }
+
   std::unique_ptr<Kernel> compile(Chain chain) override {
+    if (starts_with_steps_and_reduction(chain)) return compile_steps_and_reduction(target_, chain);
     const Compile single = compiler_of(*chain.front());
     return single != nullptr ? single(target_, *chain.front()) : compile_layers(target_, chain);
   }

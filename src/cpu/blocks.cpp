@@ -1,5 +1,6 @@
 #include "cpu/blocks.h"
 
+#include <bit>
 #include <cmath>
 
 namespace tercel::cpu {
@@ -25,6 +26,12 @@ void for_elements(const Block& block, Index rows, Visit visit) {
     }
   };
   visit_dtype(block.dtype, [&]<class T>(T) { sweep(reinterpret_cast<T*>(block.data)); });
+}
+
+/// Such floats become integers without a test of each, which would keep the loop from vectors.
+bool fit_32_bits(const Microkernels& micro, Rows<const float> values, Extent extent) {
+  const Span span = micro.span_of(values, extent);
+  return std::max(span.below, span.above) < std::bit_cast<std::uint32_t>(0x1p31F);
 }
 
 }  // namespace
@@ -92,6 +99,10 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
     micro.narrow(values, {reinterpret_cast<Byte*>(data), row_stride}, extent);
   } else if (has_half_rows()) {
     micro.narrow_to_halves(values, {reinterpret_cast<std::uint16_t*>(data), row_stride}, extent);
+  } else if ((dtype == DType::i64 || dtype == DType::i32) && fit_32_bits(micro, values, extent)) {
+    for_elements(*this, extent.rows, [values]<class T>(T& element, Index row, Index column) {
+      element = convert<T>(static_cast<std::int32_t>(values[row][column]));
+    });
   } else {
     for_elements(*this, extent.rows, [values]<class T>(T& element, Index row, Index column) {
       const float value = values[row][column];

@@ -13,12 +13,14 @@ namespace {
 /// Reads a run of indices as offsets along their axis. One that is outside becomes the first.
 void read_offsets(const Frame& frame, const Run& indices, const Gather::Source& axis,
                   Index* offsets) {
-  indices.read(offsets);
+  const Index* const adjacent = indices.adjacent<Index>();
+  if (adjacent == nullptr) indices.read(offsets);
+  const Index* next = adjacent != nullptr ? adjacent : offsets;
   const Index length = axis.length;  // Copies are known not to change when an offset does.
   const Index stride = axis.stride;
   bool is_outside = false;
   for (Index& offset : std::span(offsets, indices.count)) {
-    const Index index = index_from_front(offset, length);
+    const Index index = index_from_front(*next++, length);
     is_outside |= index < 0;
     offset = std::max<Index>(index, 0) * stride;
   }
@@ -38,23 +40,14 @@ class GatherKernel final : public CpuKernel {
   std::string name() const override { return "gather"; }
 
   void run(const Frame& frame) const override {
+    if (walk_.stride(2) == 0) return gather_rows(frame);
     const Index to_step = walk_.stride(0);
     const Index from_step = walk_.stride(1);
-    const bool shares_index = walk_.stride(2) == 0;
     walk_.for_runs(frame, [&](const Walk::Starts& starts, Index count, Scratch /*unused*/) {
-      const Run indices(frame, indices_, starts[2], walk_.stride(2), shares_index ? 1 : count);
+      const Run indices(frame, indices_, starts[2], walk_.stride(2), count);
       To* to = frame.at<To>(output_) + starts[0];
       const From* from = frame.at<From>(data_) + starts[1];
       RunBuffer<Index> spare;
-      if (shares_index) {
-        read_offsets(frame, indices, source_, spare.data());
-        from += spare[0];
-        if constexpr (std::is_same_v<To, From>) {
-          if (to_step == 1 && from_step == 1) return void(std::copy_n(from, count, to));
-        }
-        for (Index i = 0; i < count; ++i) to[i * to_step] = convert<To>(from[i * from_step]);
-        return;
-      }
       const Index* positions = indices.adjacent<Index>();
       if (positions == nullptr) indices.read(spare.data());
       if (!gather(
@@ -66,6 +59,32 @@ class GatherKernel final : public CpuKernel {
   }
 
  private:
+  /// Where one index serves a whole run.
+  void gather_rows(const Frame& frame) const {
+    const Index to_step = walk_.stride(0);
+    const Index from_step = walk_.stride(1);
+    const Walk::Starts down{walk_.row_stride(0), walk_.row_stride(1), walk_.row_stride(2)};
+    walk_.for_blocks(frame, [&](const Walk::Starts& corner, Extent extent, Scratch /*unused*/) {
+      RunBuffer<Index> offsets;
+      for (Index row = 0; row < extent.rows; ++row) {
+        if (row % Walk::longest_run == 0) {
+          const Run indices(frame, indices_, corner[2] + row * down[2], down[2],
+                            std::min(Walk::longest_run, extent.rows - row));
+          read_offsets(frame, indices, source_, offsets.data());
+        }
+        To* to = frame.at<To>(output_) + corner[0] + row * down[0];
+        const From* from =
+            frame.at<From>(data_) + corner[1] + row * down[1] + offsets[row % Walk::longest_run];
+        if (std::is_same_v<To, From> && to_step == 1 && from_step == 1) {
+          std::copy_n(reinterpret_cast<const To*>(from), extent.columns, to);
+          continue;
+        }
+        for (Index i = 0; i < extent.columns; ++i)
+          to[i * to_step] = convert<To>(from[i * from_step]);
+      }
+    });
+  }
+
   /// Whether every index was inside its axis. One that is not is taken as the first.
   bool gather(std::span<const Index> indices, Rows<const From> from, Rows<To> to) const {
     const Index length = source_.length;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels for single nodes other than layers (layers/chains.h).
+// The kernels for nodes other than layers (layers/chains.h).
 
 #include "cpu/kernel.h"
 
@@ -18,5 +18,9 @@ std::unique_ptr<CpuKernel> compile_scatter(const Target& target, const Node& nod
 std::unique_ptr<CpuKernel> compile_rank(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_sample(const Target& target, const Node& node);
 std::unique_ptr<CpuKernel> compile_roi_align(const Target& target, const Node& node);
+
+/// A Pointwise, and an AlongAxis that reduces its result.
+bool starts_with_steps_and_reduction(Chain chain);
+std::unique_ptr<CpuKernel> compile_steps_and_reduction(const Target& target, Chain chain);
 
 }  // namespace tercel::cpu

@@ -3,6 +3,7 @@
 #include "ops/pointwise.h"
 
 #include "cpu/kernels.h"
+#include "cpu/pointwise_steps.h"
 #include "cpu/tiling.h"
 
 namespace tercel::cpu {
@@ -96,25 +97,8 @@ class PointwiseKernel final : public CpuKernel {
     const auto steps =
         std::span(steps_).first(steps_.size() - (grid && rounding_ ? rounding_->steps : 0));
 
-    const Rows<float> running{running_.in(scratch), place.extent.columns};
-    const Block first = tiling_.block(frame, 1, place);
-    // A repeated row is read once, and the first step must not write over it.
-    float* const spare = (first.row_stride == 0 ? repeated_ : running_).in(scratch);
-    const bool is_in_place = steps.empty() && first.row_stride != 0 && output.has_dense_floats();
-    Rows<const float> x = first.read(micro_, is_in_place ? output.place(spare).data : spare);
-    for (const PointwiseStep& step : steps) {
-      const Rows<float> y = &step == &steps.back() ? output.place(running.data) : running;
-      if (step.operand < 0) {
-        micro_.unary(step.unary, x, y, place.extent);
-      } else {
-        const BinaryOperand own = x;
-        const BinaryOperand other = tiling_.block(frame, 1 + step.operand, place)
-                                        .read_operand(micro_, operand_.in(scratch));
-        micro_.binary(step.binary, step.swapped ? other : own, step.swapped ? own : other, y,
-                      place.extent);
-      }
-      x = y;
-    }
+    const auto input = [&](int i) { return tiling_.block(frame, 1 + i, place); };
+    const Rows<const float> x = runner_.run(micro_, steps, input, &output, scratch);
     if (!grid) return output.write(micro_, x);
     micro_.quantize(grid->scale, grid->zero, x,
                     {reinterpret_cast<Byte*>(output.data), output.row_stride}, place.extent);
@@ -125,9 +109,7 @@ class PointwiseKernel final : public CpuKernel {
   std::optional<Rounding> rounding_;
   Tiling tiling_;
   Index tasks_;
-  Slot<float> running_ = scratch_plan.reserve(Tiling::block_elements);
-  Slot<float> operand_ = scratch_plan.reserve(Tiling::block_elements);
-  Slot<float> repeated_ = scratch_plan.reserve(Tiling::block_elements);
+  StepRunner runner_{Tiling::block_elements, scratch_plan};
 };
 
 }  // namespace

@@ -2,6 +2,16 @@
 
 namespace tercel::cpu {
 
+std::vector<Layout> Walk::with_long_runs(std::vector<Layout> layouts) {
+  const Shape shape = layouts[0].shape;
+  if (shape.size() < 2 || shape.back() > 3 || shape.rbegin()[1] < 32) return layouts;
+  for (Layout& layout : layouts) {
+    std::swap(layout.shape.back(), layout.shape.rbegin()[1]);
+    std::swap(layout.strides.back(), layout.strides.rbegin()[1]);
+  }
+  return layouts;
+}
+
 Extent Walk::first_block(Range positions) const {
   const Shape& shape = layouts_[0].shape;
   const Index length = shape.back();

@@ -18,7 +18,7 @@ class Walk {
 
   /// `cost` is the number of elements that are handled at each position.
   Walk(const Target& target, std::vector<Layout> layouts, Index cost = 1)
-      : layouts_(merge_axes(std::move(layouts))),
+      : layouts_(with_long_runs(merge_axes(std::move(layouts)))),
         positions_(element_count(layouts_[0].shape)),
         tasks_(task_count(target, positions_, positions_ * cost)) {}
 
@@ -75,6 +75,9 @@ class Walk {
   }
 
  private:
+  /// Finding a run costs as much as several elements, so a very short axis goes outside the next.
+  static std::vector<Layout> with_long_runs(std::vector<Layout> layouts);
+
   Extent first_block(Range positions) const;
   Starts starts_at(Index position) const;
 
@@ -99,7 +102,8 @@ struct Run {
   /// The elements where they are, if they are adjacent and of that type. Else null.
   template <class T>
   T* adjacent() const {
-    return dtype == dtype_of<T>() && stride == 1 ? reinterpret_cast<T*>(data) : nullptr;
+    return dtype == dtype_of<T>() && (stride == 1 || count == 1) ? reinterpret_cast<T*>(data)
+                                                                 : nullptr;
   }
 
   template <class Wide>

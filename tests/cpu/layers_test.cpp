@@ -150,7 +150,23 @@ TEST(CpuLayers, ResamplingFollowsInBands) {
     Resample op;
     op.rows = taps(x->shape()[2]);
     op.columns = taps(x->shape()[3]);
-    EXPECT_TRUE(has_kernel(check(b, b.add(op, {x})), " + resample"));
+    Value* y = b.add(op, {x});
+    EXPECT_TRUE(has_kernel(check(b, b.unary(y, {UnaryKind::abs})), " + resample"));
+  }
+}
+
+TEST(CpuLayers, ALastResamplingWritesItsOutputItself) {
+  for (unsigned seed = 0; seed < seeds(12); ++seed) {
+    SeededGraph b(seed);
+    Value* x = b.input({b.pick(1, 2), 3, 9, 7});
+    x = b.conv(x, {.channels = b.pick<Index>({5, 16, 17, 50})});
+    Resample op;
+    for (int i = 0; i < 32; ++i) {
+      const ResampleTap tap{i / 4, i / 4 + (i % 4 > 0 ? 1 : 0), static_cast<float>(i % 4) / 4};
+      op.rows.push_back(tap);
+      if (tap.high < 7 && i % (1 + seed % 3) == 0) op.columns.push_back(tap);
+    }
+    EXPECT_EQ(check(b, b.add(op, {x})), (std::set<std::string>{"direct", "resample to planes"}));
   }
 }
 

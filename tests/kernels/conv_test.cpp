@@ -194,6 +194,7 @@ TEST_P(ConvKernels, DepthwiseOfLargeWindows) {
     options.kernel = {b.pick(7, 17), b.pick(9, 17)};
     options.channels = options.groups = seed % 4 == 0 ? 1 : b.pick(2, 20);
     if (seed % 3 != 2) options.strides[1] = options.dilations[1] = 1;
+    if (seed % 3 == 0) options.strides[0] = options.dilations[0] = 1;
     finish(b, b.conv(image(b, options.groups, 34, 40), options));
     check(b);
   }
@@ -241,6 +242,18 @@ TEST_P(ConvKernels, ReadAndWriteSlicesOfWiderTensors) {
     Value* dense = b.conv(half, square_layer(b, part, 3, 1));
     Value* depthwise = b.conv(half, square_layer(b, part, 3, 1, part));
     finish(b, b.conv(b.concat({dense, wide, depthwise}, 1), {.channels = 9}));
+    check(b);
+  }
+}
+
+TEST_P(ConvKernels, WindowsOfAFewOutputPixels) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    const Index side = b.pick(1, 3);
+    const Index stride = b.pick(1, 2);
+    const Index batch = b.pick(1, 2);
+    Value* x = b.input({batch, b.pick(32, 70), b.pick(1, 2) * stride, stride * (3 - batch)});
+    finish(b, b.conv(x, square_layer(b, b.pick(1, 40), 2 * side - 1, stride)));
     check(b);
   }
 }

@@ -127,6 +127,17 @@ TEST_P(MemoryBoundKernels, PoolsOfLargeWindows) {
   }
 }
 
+TEST_P(MemoryBoundKernels, PoolsThatSlideOverFewChannels) {
+  for (unsigned seed = 0; seed < seeds(16); ++seed) {
+    SeededGraph b(seed);
+    const Window window{.kernel = {b.pick(3, 9), b.pick(3, 13)},
+                        .pads = {b.pick(0, 2), b.pick(0, 2), b.pick(0, 2), b.pick(0, 2)}};
+    Value* x = b.input({b.pick(1, 2), b.pick(1, 4), b.pick(9, 40), b.pick(13, 80)});
+    b.output(b.pool(x, seed % 2 == 0 ? PoolKind::max : PoolKind::average, window, seed % 4 > 1));
+    check(b);
+  }
+}
+
 TEST_P(MemoryBoundKernels, Resampling) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
     SeededGraph b(seed);
@@ -156,6 +167,22 @@ TEST_P(MemoryBoundKernels, LinesAcrossPlanesThatShareSetsOfTheCache) {
   b.output(b.along(x, AxisFunction::softmax, 1));
   b.output(b.along(x, AxisFunction::layer_norm, 1));
   check(b);
+}
+
+TEST_P(MemoryBoundKernels, ReductionsOfElementwiseSteps) {
+  for (unsigned seed = 0; seed < seeds(40); ++seed) {
+    SeededGraph b(seed);
+    const Shape shape = seed % 5 == 0 ? Shape{b.pick(1, 40), b.pick(100, 3000)} : any_shape(b);
+    Shape repeated = shape;
+    for (Index& size : repeated) size = b.pick({Index{1}, size});
+    std::vector inputs{shuffled_input(b, shape, 2), shuffled_input(b, repeated, 2)};
+    if (seed % 3 == 0) std::swap(inputs[0], inputs[1]);
+    Pointwise steps;
+    steps.steps = {{.unary = {UnaryKind::square}}, {.operand = 1, .binary = BinaryKind::add}};
+    const auto function = b.pick({AxisFunction::sum, AxisFunction::mean, AxisFunction::max});
+    b.output(b.along(b.add(steps, inputs), function, b.pick(0, std::ssize(shape) - 1)));
+    check(b);
+  }
 }
 
 TEST_P(MemoryBoundKernels, FunctionsAlongAnyAxis) {

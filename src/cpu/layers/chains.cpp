@@ -35,7 +35,8 @@ bool should_follow(const Node& writer, const Node& reader, Index threads) {
   if (first.batch * first.rows.output < 6 * threads) return false;
 
   if (reader.as<Pool>()) return true;
-  if (const auto* resample = reader.as<Resample>()) return reads_downwards(*resample);
+  if (const auto* resample = reader.as<Resample>())
+    return !reader.output()->is_output() && reads_downwards(*resample);
   if (!reader.as<Conv>()) return false;
   const ConvProblem second = ConvProblem::of(reader).value();
   if (second.is_depthwise()) return true;
@@ -60,7 +61,14 @@ bool is_first_layer(const Node& node) {
   return problem && problem->in_channels <= thin_channels && !problem->is_depthwise();
 }
 
+bool is_last_layer(Chain chain) {
+  const Node& node = *chain.front();
+  return chain.size() == 1 && node.as<Resample>() && is_layer(node) && !is_first_layer(node) &&
+         node.output()->is_output();
+}
+
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain) {
+  if (is_last_layer(chain)) return compile_resample_to_planes(target, *chain.front());
   return chain.size() == 1 ? compile_whole(target, *chain.front()) : compile_banded(target, chain);
 }
 

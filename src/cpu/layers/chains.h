@@ -13,6 +13,9 @@ std::size_t fusable_layers(const Target& target, Chain chain);
 /// Whether this is a layer of so few channels that it should read its input as it lies.
 bool is_first_layer(const Node& node);
 
+/// Whether its kernel writes any layout, and so a model's output with no copy.
+bool is_last_layer(Chain chain);
+
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain);
 
 }  // namespace tercel::cpu

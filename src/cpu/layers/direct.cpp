@@ -50,9 +50,11 @@ class Direct final : public Layer {
         bias_(padded_bias(micro_, problem)) {
     if (!in_place_) band_ = lay_out_band(problem.batch);
     // Widely dilated windows use so little of their band that copying them out is less work.
-    // They go a pixel at a time, which costs twice as much as whole rows or more.
+    // They go a pixel at a time, which costs twice as much as whole rows or more, and each row of a
+    // window takes a call.
+    constexpr Index floats_for_a_call = 64;
     const Band windows = lay_out_windows();
-    gathers_ = !planar_ && 2 * windows.size < band_.size;
+    gathers_ = !planar_ && 2 * windows.size + floats_for_a_call * windows.rows < band_.size;
     if (gathers_) band_ = windows;
     band_data_ = plan.reserve(band_.size);
     const std::vector<Index> taps = tap_offsets();

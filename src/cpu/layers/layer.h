@@ -106,7 +106,8 @@ std::unique_ptr<Layer> make_direct(const Target& target, const ConvProblem& prob
 /// These give null for a problem that they do not suit.
 std::unique_ptr<Layer> make_winograd(const Target& target, const ConvProblem& problem,
                                      ScratchPlan& plan);
-std::unique_ptr<Layer> make_few_pixels(const Target& target, const ConvProblem& problem);
+std::unique_ptr<Layer> make_few_pixels(const Target& target, const ConvProblem& problem,
+                                       ScratchPlan& plan);
 std::unique_ptr<Layer> make_multiplied_depthwise(const Target& target, const ConvProblem& problem,
                                                  ScratchPlan& plan);
 

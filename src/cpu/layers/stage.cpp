@@ -25,7 +25,7 @@ std::unique_ptr<Layer> make_convolution(const Target& target, const ConvProblem&
                                         bool planar, ScratchPlan& plan) {
   if (problem.is_depthwise()) return make_depthwise(target, problem, plan);
   if (auto layer = make_multiplied_depthwise(target, problem, plan)) return layer;
-  if (auto layer = make_few_pixels(target, problem)) return layer;
+  if (auto layer = make_few_pixels(target, problem, plan)) return layer;
   if (auto layer = make_winograd(target, problem, plan)) return layer;
   return make_direct(target, problem, planar, plan);
 }

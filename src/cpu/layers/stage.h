@@ -32,6 +32,9 @@ class Stage {
 /// One layer, spread over the threads.
 std::unique_ptr<CpuKernel> compile_whole(const Target& target, const Node& node);
 
+/// A Resample whose output's channels need not be adjacent.
+std::unique_ptr<CpuKernel> compile_resample_to_planes(const Target& target, const Node& node);
+
 /// Layers that pass bands of rows on through rings, so that the tensors between them never exist.
 std::unique_ptr<CpuKernel> compile_banded(const Target& target, Chain chain);
 

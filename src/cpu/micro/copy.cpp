@@ -40,14 +40,11 @@ void transpose_whole(Rows<const float> from, Rows<float> to) {
   }
 }
 
-[[gnu::flatten]] void copy_transposed(Rows<const float> columns, Rows<float> to, Extent extent) {
+/// For a matrix that is narrower than a square one way or the other.
+[[gnu::flatten]] void transpose_in_parts(Rows<const float> columns, Rows<float> to, Extent extent) {
   for (Index column = 0; column < extent.columns; column += lanes) {
     const FirstLanes across = lanes_for(extent.columns - column);
-    Index row = 0;
-    for (; column + lanes <= extent.columns && row + lanes <= extent.rows; row += lanes) {
-      transpose_whole({columns[column] + row, columns.stride}, {to[row] + column, to.stride});
-    }
-    for (; row < extent.rows; row += lanes) {
+    for (Index row = 0; row < extent.rows; row += lanes) {
       const FirstLanes down = lanes_for(extent.rows - row);
       Vector square[lanes];
       TERCEL_UNROLL
@@ -63,15 +60,25 @@ void transpose_whole(Rows<const float> from, Rows<float> to) {
   }
 }
 
-/// The transposition of two columns into dense rows, which is what shuffles two groups of channels.
-void interleave(const float* even, const float* odd, float* to, Index pairs) {
-  for_vectors(pairs, [&](Index i, auto part) {
-    const Vector a = load(even + i, part);
-    const Vector b = load(odd + i, part);
-    const Index left = 2 * (pairs - i);
-    store(to + 2 * i, zip_low(a, b), lanes_for(left));
-    if (left > lanes) store(to + 2 * i + lanes, zip_high(a, b), lanes_for(left - lanes));
-  });
+/// The last square along each side overlaps its neighbour.
+[[gnu::flatten]] void transpose_in_squares(Rows<const float> columns, Rows<float> to,
+                                           Extent extent) {
+  const auto within = [](Index start, Index size) {
+    return start + lanes <= size ? start : size - lanes;
+  };
+  for (Index left = 0; left < extent.columns; left += lanes) {
+    for (Index top = 0; top < extent.rows; top += lanes) {
+      const Index column = within(left, extent.columns);
+      const Index row = within(top, extent.rows);
+      // One side has more streams than the processor follows.
+      TERCEL_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        __builtin_prefetch(columns[column + i] + row + 4 * cache_line, 0, 2);
+        __builtin_prefetch(to[row + i] + column + 4 * cache_line, 0, 2);
+      }
+      transpose_whole({columns[column] + row, columns.stride}, {to[row] + column, to.stride});
+    }
+  }
 }
 
 float load_one(const float* unaligned) {
@@ -80,14 +87,60 @@ float load_one(const float* unaligned) {
   return value;
 }
 
-/// A transposition with Count rows or columns, too few for squares of vectors.
+/// Calls `visit(stride)`, with a constant if it is `Usual`. The compiler then makes shuffles of a
+/// loop over such elements.
+template <int Usual, class Visit>
+void with_stride(Index stride, Visit visit) {
+  stride == Usual ? visit(std::integral_constant<int, Usual>()) : visit(stride);
+}
+
+// Transpositions with Count rows or columns, too few for squares of vectors.
+
 template <int Count>
-void copy_thin(const float* from, Index from_step, Index from_across, float* to, Index to_step,
-               Index to_across, Index length) {
-  for (Index i = 0; i < length; ++i, from += from_step, to += to_step) {
-    TERCEL_UNROLL
-    for (Index j = 0; j < Count; ++j) to[j * to_across] = load_one(from + j * from_across);
-  }
+[[gnu::noinline]] void planes_to_pixels(const float* __restrict planes, Index plane_stride,
+                                        float* __restrict pixels, Index pixel_stride,
+                                        Index length) {
+  with_stride<Count>(pixel_stride, [=](auto stride) {
+    for (Index i = 0; i < length; ++i) {
+      TERCEL_UNROLL
+      for (Index j = 0; j < Count; ++j)
+        pixels[i * stride + j] = load_one(planes + j * plane_stride + i);
+    }
+  });
+}
+
+template <int Count>
+[[gnu::noinline]] void pixels_to_planes(const float* __restrict pixels, Index pixel_stride,
+                                        float* __restrict planes, Index plane_stride,
+                                        Index length) {
+  with_stride<Count>(pixel_stride, [=](auto stride) {
+    for (Index i = 0; i < length; ++i) {
+      TERCEL_UNROLL
+      for (Index j = 0; j < Count; ++j)
+        planes[j * plane_stride + i] = load_one(pixels + i * stride + j);
+    }
+  });
+}
+
+void copy_transposed(Rows<const float> columns, Rows<float> to, Extent extent) {
+  constexpr int thin = 4;
+  const Index side = extent.rows < extent.columns ? extent.rows : extent.columns;
+  if (side >= lanes) return transpose_in_squares(columns, to, extent);
+  if (side > thin) return transpose_in_parts(columns, to, extent);
+  for_constants<thin>([&](auto i) {
+    if (side != i + 1) return;
+    side == extent.columns
+        ? planes_to_pixels<i + 1>(columns.data, columns.stride, to.data, to.stride, extent.rows)
+        : pixels_to_planes<i + 1>(columns.data, columns.stride, to.data, to.stride, extent.columns);
+  });
+}
+
+[[gnu::noinline]] void copy_spaced(const float* __restrict from, Index spacing,
+                                   float* __restrict to, Index count) {
+  with_stride<2>(spacing, [=](auto stride) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < count; ++i) to[i] = load_one(from + i * stride);
+  });
 }
 
 }  // namespace
@@ -95,18 +148,6 @@ void copy_thin(const float* from, Index from_step, Index from_across, float* to,
 void copy(Strided from, Rows<float> to, Extent extent) {
   const bool adjacent = from.column_stride == 1 || extent.columns == 1;
   if (!adjacent && from.column_stride != 0 && from.row_stride == 1 && extent.rows > 1) {
-    if (extent.columns == 2 && to.stride == 2) {
-      return interleave(from.data, from.data + from.column_stride, to.data, extent.rows);
-    }
-    const Index side = extent.rows < extent.columns ? extent.rows : extent.columns;
-    for_constants<3>([&](auto i) {
-      if (side != i + 1) return;
-      side == extent.columns
-          ? copy_thin<i + 1>(from.data, 1, from.column_stride, to.data, to.stride, 1, extent.rows)
-          : copy_thin<i + 1>(from.data, from.column_stride, 1, to.data, 1, to.stride,
-                             extent.columns);
-    });
-    if (side <= 3) return;
     return copy_transposed({from.data, from.column_stride}, to, extent);
   }
   if (adjacent && from.row_stride == extent.columns && to.stride == extent.columns) {
@@ -122,10 +163,7 @@ void copy(Strided from, Rows<float> to, Extent extent) {
       const Vector value = splat(load_one(source));
       for_vectors(extent.columns, [&](Index i, auto part) { store(target + i, value, part); });
     } else {
-#pragma GCC unroll 4
-      for (Index i = 0; i < extent.columns; ++i) {
-        target[i] = load_one(source + i * from.column_stride);
-      }
+      copy_spaced(source, from.column_stride, target, extent.columns);
     }
   }
 }

@@ -13,7 +13,7 @@ Vector fold_items(Index count, float neutral, Item item, Combine combine) {
   constexpr Index block = 256;
   Vector total = splat(neutral);
   Index i = 0;
-  while (i + 4 <= count) {
+  while (count >= 8 && i + 4 <= count) {
     Vector chains[4] = {splat(neutral), splat(neutral), splat(neutral), splat(neutral)};
     for (const Index end = i + block < count ? i + block : count; i + 4 <= end; i += 4) {
       TERCEL_UNROLL
@@ -40,6 +40,11 @@ struct AdjacentLine {
   /// Combines `term(x)` over the elements x.
   template <class Term, class Combine>
   Vector fold(float neutral, Term term, Combine combine) const {
+    return across_lanes(fold_each_lane(neutral, term, combine), combine);
+  }
+
+  template <class Term, class Combine>
+  Vector fold_each_lane(float neutral, Term term, Combine combine) const {
     const Index whole = length / lanes;
     Vector total =
         fold_items(whole, neutral, [&](Index i) { return term(load(input + i * lanes)); }, combine);
@@ -47,7 +52,7 @@ struct AdjacentLine {
       const Vector last = term(load(input + whole * lanes, lanes_for(rest)));
       total = combine(total, lane_numbers() < static_cast<float>(rest) ? last : splat(neutral));
     }
-    return across_lanes(total, combine);
+    return total;
   }
 
   /// Writes `function(x, beside)`, where `beside(array)` gives the array's element for x's place.
@@ -59,7 +64,6 @@ struct AdjacentLine {
     });
   }
 
-  void write_result(Vector result) const { *output = result[0]; }
   AdjacentLine written() const { return {output, output, length}; }
 };
 
@@ -84,7 +88,6 @@ struct LinesInLanes {
     }
   }
 
-  void write_result(Vector result) const { store(output.data, result, part); }
   LinesInLanes written() const { return {output, output, length, part}; }
 };
 
@@ -122,17 +125,52 @@ constexpr auto sum = [](Vector a, Vector b) { return a + b; };
 constexpr auto larger = [](Vector a, Vector b) { return is_nan(a) ? a : max(a, b); };
 constexpr auto smaller = [](Vector a, Vector b) { return is_nan(a) ? a : min(a, b); };
 
+/// A vector's worth of lines, from `first` on, each to its own lane. They share their shuffles, of
+/// which a line alone would wait for several in a row.
+template <class Combine>
+Vector fold_adjacent_lines(const Lines& lines, Index first, float neutral, Combine combine) {
+  Vector totals[lanes];
+  for (Index i = 0; i < lanes; ++i) {
+    const AdjacentLine line{lines.input[first + i], nullptr, lines.length};
+    totals[i] = first + i < lines.count ? line.fold_each_lane(neutral, itself, combine) : Vector{};
+  }
+  TERCEL_UNROLL
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    TERCEL_UNROLL
+    for (int i = 0; i < half; ++i) {
+      totals[i] =
+          combine(zip_low(totals[i], totals[i + half]), zip_high(totals[i], totals[i + half]));
+    }
+  }
+  return totals[0];
+}
+
+template <class Combine>
+[[gnu::flatten]] void reduce_with(const Lines& lines, float neutral, Combine combine,
+                                  float divisor = 1) {
+  for (Index first = 0; first < lines.count; first += lanes) {
+    const FirstLanes part = lanes_for(lines.count - first);
+    if (lines.side_by_side) {
+      const LinesInLanes line{
+          {lines.input.data + first, lines.input.stride}, {}, lines.length, part};
+      store(lines.output.data + first, line.fold(neutral, itself, combine) / divisor, part);
+      continue;
+    }
+    const Vector results = fold_adjacent_lines(lines, first, neutral, combine) / divisor;
+    for (int i = 0; i < lanes && first + i < lines.count; ++i)
+      *lines.output[first + i] = results[i];
+  }
+}
+
 }  // namespace
 
 void reduce(const Lines& lines, Reduction reduction) {
-  const float divisor = reduction == Reduction::mean ? static_cast<float>(lines.length) : 1;
-  for_groups(lines, [&](auto each) {
-    each([&](auto line, Index /*i*/) {
-      line.write_result(reduction == Reduction::max   ? line.fold(-infinity, itself, larger)
-                        : reduction == Reduction::min ? line.fold(infinity, itself, smaller)
-                                                      : line.fold(0, itself, sum) / divisor);
-    });
-  });
+  switch (reduction) {
+    case Reduction::sum: return reduce_with(lines, 0, sum);
+    case Reduction::mean: return reduce_with(lines, 0, sum, static_cast<float>(lines.length));
+    case Reduction::max: return reduce_with(lines, -infinity, larger);
+    case Reduction::min: return reduce_with(lines, infinity, smaller);
+  }
 }
 
 void softmax(const Lines& lines) {
