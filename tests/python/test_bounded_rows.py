@@ -150,6 +150,13 @@ def points(s, boxes, scores):
     return [s.GridSample(s.input(s.values(1, 8, 5, 5)), grid), marked]
 
 
+def pieces_for_each_image(s, boxes, scores):
+    passes = s.Greater(scores, 0.0)
+    counts = s.ReduceSum(s.Reshape(s.Cast(passes, to=7), [4, -1]), [1], keepdims=0)
+    pieces = s.SplitToSequence(s.Sigmoid(masked(s, boxes, passes)), counts)
+    return [s.Neg(s.SequenceAt(pieces, position)) for position in (0, 2, -1)]
+
+
 def mixing_rows(s, boxes, scores):
     kept = masked(s, boxes, s.Greater(scores, 0.0))
     mixed = [s.CumSum(kept, 0), s.Softmax(kept, axis=0), s.Slice(kept, [-2], [EVERY_BOX])]
@@ -168,6 +175,7 @@ def mixing_rows(s, boxes, scores):
         (mmdeploy, True),
         (lists_of_a_fixed_length, True),
         (points, True),
+        (pieces_for_each_image, True),
         (mixing_rows, False),
     ],
 )
@@ -196,3 +204,16 @@ def test_an_index_past_the_real_rows_is_an_error(tercel):
     assert "outside" in tercel.error(
         "run", path, *(part for n in s.feeds for part in ("-i", f"{n}={n}.npy"))
     )
+
+
+@pytest.mark.parametrize("sizes", [[1, 1], [2, 2], [4, -1]])
+def test_pieces_that_do_not_add_up_are_an_error(tercel, sizes):
+    s = Sketch()
+    scores = s.input(np.float32([1, -1, 2, 3]))
+    kept = masked(s, scores, s.Greater(scores, 0.0))
+    pieces = s.SplitToSequence(kept, s.input(np.int64(sizes)))
+    model = s.save(tercel.folder / "model.onnx", s.SequenceAt(pieces, 0))
+    for name, array in s.feeds.items():
+        np.save(tercel.folder / f"{name}.npy", array)
+    message = tercel.error("run", model, *(f"--input={name}={name}.npy" for name in s.feeds))
+    assert "SplitToSequence" in message

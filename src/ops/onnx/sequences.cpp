@@ -196,9 +196,27 @@ struct SplitToSequence final : SequenceOperator {
 
   Value* simplify(Graph& graph, const Node& node) const override {
     Value* x = node.input(0);
-    if (x == nullptr || !x->type || !is_known_or_absent(node.input(1))) return nullptr;
+    if (x == nullptr) return nullptr;
+    if (!x->type || !is_known_or_absent(node.input(1))) return as_split(graph, node);
     Builder b(graph, node);
     return add_sequence(graph, node, pieces(b, x, constant_or_absent(node.input(1))));
+  }
+
+  /// A list of sizes says how many pieces there are, even if the data decide how long each is.
+  Value* as_split(Graph& graph, const Node& node) const {
+    constexpr Index most_pieces = 256;
+    constexpr Index opset_with_sizes_as_input = 13;
+    const Value* sizes = node.input(1);
+    if (sizes == nullptr || !sizes->type || sizes->rank() != 1 || sizes->size() == 0 ||
+        sizes->size() > most_pieces) {
+      return nullptr;
+    }
+    const std::string& name = node.name.empty() ? node.output()->name : node.name;
+    Values parts(sizes->size());
+    for (Value*& part : parts) part = graph.add_value(name);
+    const NodeSource source{"Split", "", opset_with_sizes_as_input, {{"axis", stated_axis}}};
+    graph.add_node({name, source, bind_operator(source, parts.size()), node.inputs, parts}, &node);
+    return add_sequence(graph, node, parts);
   }
 };
 

@@ -6,6 +6,8 @@
 
 #include "ops/exact.h"
 #include "ops/onnx/attributes.h"
+#include "ops/onnx/composite.h"
+#include "ops/onnx/table.h"
 #include "ops/reference.h"
 #include "passes/bounds/twin.h"
 
@@ -119,6 +121,41 @@ Twins merge_rows_with_outer_axes(const Call& call) {
   if (results.empty() || results[0]->size() == 0 || results[0]->shape()[0] % merged != 0) return {};
   return {{results[0], call.sets.repeated(call.b, x.rows, results[0]->shape()[0] / merged, rounds),
            0, x.into}};
+}
+
+/// Each piece keeps all the rows, and takes those for real that fall between its ends.
+Twins split_by_computed_sizes(const Call& call) {
+  const Twin& x = call.input(0);
+  const Twin& sizes = call.input(1);
+  const Index pieces = std::ssize(call.node.outputs);
+  if (call.is_guarded || sizes.data == nullptr || sizes.rows != nullptr ||
+      !sizes.has_true_values() || sizes.data->shape() != Shape{pieces}) {
+    return {};
+  }
+  Builder& b = call.b;
+  Value* zero = b.filled(0, DType::i64);
+  const auto running_sums = [&](Value* list) {
+    return onnx::call(b, "CumSum", {b.cast(list, DType::i64), zero});
+  };
+  Value* ends = running_sums(sizes.data);
+  Value* starts = b.minus(ends, b.cast(sizes.data, DType::i64));
+  // Sizes that are negative, or do not add up, fail the run as an index that is outside.
+  Value* total = b.slice(ends, 0, pieces - 1, 1);
+  Value* are_valid =
+      b.exact_binary(BinaryKind::min, b.compare(BinaryKind::less_or_equal, starts, ends),
+                     b.compare(BinaryKind::equal, total, call.sets.count(b, x.rows)));
+  Value* outside = b.filled(static_cast<double>(pieces), DType::i64);
+  ends = b.gather(ends, b.choose(are_valid, onnx::counted(b, {pieces}), outside), 0);
+
+  Value* real_so_far = running_sums(x.rows->are_real);
+  Twins twins(pieces, x);
+  for (Index i = 0; i < pieces; ++i) {
+    Value* is_inside = b.exact_binary(
+        BinaryKind::min, b.compare(BinaryKind::less, b.slice(starts, 0, i, 1), real_so_far),
+        b.compare(BinaryKind::less_or_equal, real_so_far, b.slice(ends, 0, i, 1)));
+    twins[i].rows = call.sets.where(b, x.rows, is_inside);
+  }
+  return twins;
 }
 
 }  // namespace
@@ -255,6 +292,7 @@ Twins bound_split(const Call& call) {
   const Twin& x = call.input(0);
   if (x.rows == nullptr) return {};
   if (normalize_axis(call.attribute("axis", 0), x.data->rank()) != x.axis) return carry_rows(call);
+  if (!call.input(1).symbols) return split_by_computed_sizes(call);
   return only_count(call, 1).rows == x.rows && call.input(1).symbols.size() == 1 ? Twins{x}
                                                                                  : Twins();
 }
