@@ -14,7 +14,7 @@ void fuse_for(Graph& graph) {
   // Exporters spell many functions out. Find them while their parts are still separate nodes.
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
                   recognise_gated_activation, recognise_layer_norm, fuse_scale_into_layer_norm,
-                  fuse_scale_into_matmul});
+                  fuse_scale_into_matmul, hoist_row_factors_into_matmul});
   rewrite(graph, {recognise_attention, fold_constant_into_layer, fuse_activation_into_layer,
                   fuse_residual_into_layer, hoist_epilogue_over_views, combine_before_transpose,
                   rearrange_rows_before_linear});

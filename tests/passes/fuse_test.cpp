@@ -161,6 +161,21 @@ Value* attend(SeededGraph& b, const std::function<Value*(Value*)>& add_masks) {
   return b.add(MatMul(), {weights, b.input({6, 2, 4, 5})});
 }
 
+TEST_F(Fuse, AttentionWithAScaleForEachHead) {
+  Value* scores = b.add(MatMul(), {b.input({3, 2, 6, 4}), b.input({3, 2, 4, 6})});
+  scores = b.binary(add, b.binary(multiply, b.constant({2, 1, 1}), scores), b.constant({2, 6, 6}));
+  b.output(b.add(MatMul(), {b.along(scores, AxisFunction::softmax, 3), b.input({3, 2, 6, 5})}));
+  fuse_and_count(b);
+  EXPECT_EQ(count_of<Attention>(b.graph), 1) << print_graph(b.graph);
+}
+
+TEST_F(Fuse, AnActivationBehindALargerPicture) {
+  Value* phases = b.transpose(b.reshape(x, {2, 2, 2, 2, 5, 6}), {0, 1, 4, 2, 5, 3});
+  b.output(b.unary(b.slice(b.reshape(phases, {2, 2, 10, 12}), 2, 1, 8), {leaky_relu, 0.1F}));
+  fuse_and_count(b);
+  EXPECT_EQ(count_of<Pointwise>(b.graph), 0) << print_graph(b.graph);
+}
+
 TEST_F(Fuse, AttentionWithABiasForHeadsAndAMaskForWindows) {
   b.output(attend(b, [&](Value* scores) {
     Value* biased = b.binary(add, b.constant({2, 4, 4}), scores);

@@ -65,6 +65,13 @@ def one_dimensional_windows(s):
     yield s.AveragePool(x, kernel_shape=[4], pads=[1, 2], count_include_pad=1)
 
 
+def norms_behind_transposed_layers(s):
+    x = s.input(s.values(2, 6, 4, 5))
+    for group, bias in [(1, []), (2, [s.values(6)]), (6, [])]:
+        y = s.ConvTranspose(x, s.values(6, 6 // group, 4, 4), *bias, group=group, strides=[2, 2])
+        yield s.Relu(s.BatchNormalization(y, *s.values(3, 6), s.values(6) + 2))
+
+
 def norms_and_reductions(s):
     x = s.input(s.values(2, 6, 5, 7))
     yield s.InstanceNormalization(x, s.values(6), s.values(6))
@@ -215,6 +222,7 @@ def samples(s):
         resizes,
         paddings,
         one_dimensional_windows,
+        norms_behind_transposed_layers,
         norms_and_reductions,
         rearrangements,
         products,

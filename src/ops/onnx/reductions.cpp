@@ -181,10 +181,10 @@ struct LogCumSumExp final : Operator {
 /// is all there is to the result for a class that is nearly certain.
 Value* log_softmax(Builder& b, Value* x, Index axis) {
   x = b.minus(x, b.along(x, AxisFunction::max, axis));
-  Value* terms = b.unary(x, {UnaryKind::exp});
-  Value* ones = b.unary(terms, {UnaryKind::floor});
+  Value* smaller_terms = b.exact_binary(BinaryKind::keep_if, b.unary(x, {UnaryKind::exp}), x);
+  Value* ones = b.affine(b.unary(x, {UnaryKind::non_zero}), -1, 1);
   Value* rest =
-      b.plus(sum_over(b, b.minus(terms, ones), {axis}), b.affine(sum_over(b, ones, {axis}), 1, -1));
+      b.plus(sum_over(b, smaller_terms, {axis}), b.affine(sum_over(b, ones, {axis}), 1, -1));
   // log(1 + r) lies between r - r^2 / 2 and r.
   Value* logarithm = b.unary(b.affine(rest, 1, 1), {UnaryKind::log});
   logarithm = b.binary(BinaryKind::max, logarithm, b.times(b.affine(rest, -0.5F, 1), rest));

@@ -27,13 +27,13 @@ Value* interpolate(Builder& b, Value* x, Index axis, const Table& table, double 
   std::vector<Index> positions;
   Reals weights;
   Reals fills;
-  for (const Taps& taps : table) {
-    for (std::size_t i = 0; i < widest; ++i) {
+  for (std::size_t i = 0; i < widest; ++i) {
+    for (const Taps& taps : table) {
       positions.push_back(taps.empty() ? 0 : taps[std::min(i, taps.size() - 1)].position);
       weights.push_back(i < taps.size() ? taps[i].weight : 0);
     }
-    fills.push_back(taps.empty() ? outside : 0);
   }
+  for (const Taps& taps : table) fills.push_back(taps.empty() ? outside : 0);
 
   const DType dtype = x->dtype();
   const DType wide = is_kernel_float(dtype) ? DType::f32 : DType::f64;
@@ -43,14 +43,17 @@ Value* interpolate(Builder& b, Value* x, Index axis, const Table& table, double 
     shape[axis] = std::ssize(values);
     return b.constant(Tensor::from(shape, values));
   };
-  Value* factors = b.cast(along(weights), wide);
+  // The taps get an outer axis, so that their sum adds up whole rows.
+  const auto by_tap = [&](Value* list) {
+    return b.cast(b.split_axis(list, axis, {static_cast<Index>(widest), length}), wide);
+  };
+  Value* factors = by_tap(along(weights));
+  Value* terms = b.times(by_tap(b.gather(x, along(positions), axis)), factors);
   // Times zero, an infinite neighbour would spoil a position that does not read it.
-  Value* terms =
-      b.exact_binary(BinaryKind::keep_if,
-                     b.times(b.cast(b.gather(x, along(positions), axis), wide), factors), factors);
-  terms = b.split_axis(terms, axis, {length, static_cast<Index>(widest)});
-  Value* sums = b.split_axis(b.along(terms, AxisFunction::sum, axis + 1), axis + 1, {});
-  return b.cast(b.plus(sums, b.cast(along(fills), wide)), dtype);
+  terms = b.exact_binary(BinaryKind::keep_if, terms, factors);
+  Value* sums = b.split_axis(b.along(terms, AxisFunction::sum, axis), axis, {});
+  const bool has_fills = std::ranges::any_of(fills, [](double fill) { return fill != 0; });
+  return b.cast(b.plus(sums, has_fills ? b.cast(along(fills), wide) : nullptr), dtype);
 }
 
 /// The table as Resample takes it, if no position needs more than a blend of two.
@@ -243,9 +246,16 @@ struct Resize final : Composite {
   }
 
   Values expand(Builder& b, const Inputs& in) const override {
-    const std::vector<ResizedAxis> axes = resolve(in);
+    std::vector<ResizedAxis> axes = resolve(in);
     const bool rounds = !is_float(in[0]->dtype()) && mode != "nearest";
     Value* x = rounds ? b.cast(in[0], DType::f64) : in[0];
+    // The last axis is gathered an element at a time, so it comes where the others are shortest.
+    for (Index axis = 0; mode != "nearest" && axis + 1 < x->rank(); ++axis) {
+      ResizedAxis& resized = axes[axis];
+      if (resized.output >= resized.input || as_blends(table_for(resized))) continue;
+      x = interpolate(b, x, axis, table_for(resized), outside);
+      resized = {resized.output, resized.output};
+    }
     for (Index axis = x->rank() - 1; axis >= 0; --axis) {
       if (!is_changed(axes[axis])) continue;
       if (!is_float(x->dtype()) && size_of(x->dtype()) == 8) {  // More than a double holds.

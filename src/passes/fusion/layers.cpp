@@ -210,26 +210,34 @@ bool fuse_residual_into_layer(Graph& graph, Node& node) {
 }
 
 /// f(view(conv(x)), y) -> view(f(conv(x), inverse view(y))), where f can be an epilogue. Such views
-/// stand around convolutions over one axis or three.
+/// stand around convolutions over one axis or three. Behind a transposed one they make a larger
+/// picture, and may crop its edges.
 bool hoist_epilogue_over_views(Graph& graph, Node& node) {
   const Unary* activation = as_unary(&node);
   const auto sum = as_binary(&node, BinaryKind::add);
   const bool suits = sum ? sum->left->type == sum->right->type && sum->left != sum->right &&
                                !sum->right->constant && !sum->left->constant
                          : activation != nullptr && suits_epilogue(activation->kind);
-  if (!suits || (node.output()->rank() != 3 && node.output()->rank() != 5)) return false;
+  if (!suits || node.output()->rank() < 3) return false;
+  const bool is_picture = node.output()->rank() == 4;
+  if ((is_picture && sum) || node.output()->rank() > 5) return false;
+  const auto is_passed = [&](const Node& view) {
+    const bool crops =
+        is_picture && view.as<SliceView>() && 2 * view.output()->size() > view.input(0)->size();
+    return view.as<ReshapeView>() || view.as<TransposeView>() || crops;
+  };
 
   for (std::size_t side = 0; side < node.inputs.size(); ++side) {
     std::vector<const Node*> views;
     const Node* producer = private_producer(node.input(side));
-    for (; producer != nullptr && (producer->as<ReshapeView>() || producer->as<TransposeView>());
+    for (; producer != nullptr && is_passed(*producer);
          producer = private_producer(producer->input(0))) {
       views.push_back(producer);
     }
     const auto* conv = producer != nullptr ? producer->as<Conv>() : nullptr;
     if (views.empty() || conv == nullptr) continue;
     // Channels that stay axis 1 tell these views from those that make tokens of a picture.
-    if (node.output()->shape()[1] != producer->output()->shape()[1]) continue;
+    if (!is_picture && node.output()->shape()[1] != producer->output()->shape()[1]) continue;
     if (sum ? conv->epilogue.residual != Residual::none
             : conv->epilogue.activation.kind != UnaryKind::identity)
       continue;

@@ -19,16 +19,24 @@ bool has_few_long_lines(const Value& x, Index axis) {
   return length >= (is_last ? 16384 : 8192) && x.size() > 0 && x.size() / length <= most_lines;
 }
 
-Value* reduce_in_pieces(Builder& b, Value* x, AxisFunction function, Index axis) {
+/// Given a `centre`, it reduces the squares of the distances from that. They are taken in the
+/// pieces' shape, so that a back end can join them to the reduction.
+Value* reduce_in_pieces(Builder& b, Value* x, AxisFunction function, Index axis,
+                        Value* centre = nullptr) {
+  const auto terms = [&](Value* elements, const Shape& ones) {
+    if (centre == nullptr) return elements;
+    return b.unary(b.minus(elements, b.split_axis(centre, axis, ones)), {UnaryKind::square});
+  };
   const Index length = x->shape()[axis];
   for (Index piece = longest_piece; piece >= 16; --piece) {
     if (length % piece != 0) continue;
-    Value* parts = b.along(b.split_axis(x, axis, {length / piece, piece}), function, axis + 1);
+    Value* pieces = terms(b.split_axis(x, axis, {length / piece, piece}), {1, 1});
+    Value* parts = b.along(pieces, function, axis + 1);
     return b.along(b.merge_axes(parts, axis, axis + 2), function, axis);
   }
   const Index rest = length % longest_piece;
-  Value* head = reduce_in_pieces(b, b.slice(x, axis, 0, length - rest), function, axis);
-  Value* tail = b.along(b.slice(x, axis, length - rest, rest), function, axis);
+  Value* head = reduce_in_pieces(b, b.slice(x, axis, 0, length - rest), function, axis, centre);
+  Value* tail = b.along(terms(b.slice(x, axis, length - rest, rest), {1}), function, axis);
   if (function != AxisFunction::mean) return b.along(b.concat({head, tail}, axis), function, axis);
   const float share = static_cast<float>(rest) / static_cast<float>(length);
   return b.plus(b.affine(head, 1 - share), b.affine(tail, share));
@@ -48,13 +56,13 @@ bool split_long_lines(Graph& graph, Node& node) {
   if (op->reduces()) return replace_node(graph, node, reduce_in_pieces(b, x, op->function, axis));
   if (op->function == AxisFunction::softmax) {
     Value* weights = b.unary(b.minus(x, b.along(x, AxisFunction::max, axis)), {UnaryKind::exp});
-    return replace_node(graph, node, b.over(weights, b.along(weights, AxisFunction::sum, axis)));
+    Value* total = b.along(weights, AxisFunction::sum, axis);
+    return replace_node(graph, node, b.times(weights, b.unary(total, {UnaryKind::reciprocal})));
   }
   Value* mean = b.along(x, AxisFunction::mean, axis);
-  Value* variance =
-      b.along(b.unary(b.minus(x, mean), {UnaryKind::square}), AxisFunction::mean, axis);
-  Value* y =
-      b.over(b.minus(x, mean), b.unary(b.affine(variance, 1, op->epsilon), {UnaryKind::sqrt}));
+  Value* variance = reduce_in_pieces(b, x, AxisFunction::mean, axis, mean);
+  Value* deviation = b.unary(b.affine(variance, 1, op->epsilon), {UnaryKind::sqrt});
+  Value* y = b.times(b.minus(x, mean), b.unary(deviation, {UnaryKind::reciprocal}));
   const auto along_line = [&](std::size_t input) {
     return node.input(input) != nullptr
                ? b.spread(b.cast(node.input(input), x->dtype()), axis, x->rank())

@@ -23,6 +23,7 @@ bool recognise_gated_activation(Graph& graph, Node& node);
 bool recognise_layer_norm(Graph& graph, Node& node);
 bool fuse_scale_into_layer_norm(Graph& graph, Node& node);
 bool fuse_scale_into_matmul(Graph& graph, Node& node);
+bool hoist_row_factors_into_matmul(Graph& graph, Node& node);
 bool recognise_attention(Graph& graph, Node& node);
 bool keep_mask_in_terms(Graph& graph, Node& node);
 

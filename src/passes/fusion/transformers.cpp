@@ -161,6 +161,29 @@ bool fuse_scale_into_matmul(Graph& graph, Node& node) {
   return false;
 }
 
+/// (a b) * c -> (a * c) b, for a constant with a factor for each row or matrix, where `a` is the
+/// smaller. Cosine attention scales each head's scores so, and is ordinary attention afterwards.
+bool hoist_row_factors_into_matmul(Graph& graph, Node& node) {
+  const auto scaled = as_binary(&node, BinaryKind::multiply);
+  if (!scaled) return false;
+  Value* factors = scaled->right->constant ? scaled->right : scaled->left;
+  const Node* product = private_producer(scaled->right->constant ? scaled->left : scaled->right);
+  if (!factors->constant || factors->rank() == 0 || factors->shape().back() != 1 ||
+      product == nullptr || !product->as<MatMul>()) {
+    return false;
+  }
+  Value* left = product->input(0);
+  const Value& result = *product->output();
+  if (left->rank() < 2 || left->rank() != result.rank() || product->input(1)->rank() < 2 ||
+      node.output()->shape() != result.shape() || leading_axes(*left) != leading_axes(result) ||
+      left->size() > result.size()) {
+    return false;
+  }
+  Value* scaled_left = Builder(graph, node).times(left, factors);
+  return replace_node(
+      graph, node, add_like(graph, node, *product, product->op, {scaled_left, product->input(1)}));
+}
+
 /// softmax(q k [+ masks]) v -> attention(q, k^T, v [, mask]), which never stores the scores.
 bool recognise_attention(Graph& graph, Node& node) {
   const auto* weighting = node.as<MatMul>();
