@@ -27,6 +27,9 @@ Arithmetic allowed_arithmetic() {
 
 /// The computers that have integrated GPUs take longer over compiling each.
 std::size_t variants_worth_timing(GpuKind kind, const Options& options) {
+  const std::string_view stated = environment("TERCEL_VULKAN_VARIANTS");
+  if (stated.size() == 1 && stated[0] >= '1' && stated[0] <= '8') return stated[0] - '0';
+  if (!stated.empty()) fail("TERCEL_VULKAN_VARIANTS is '{}'; use a number from 1 to 8", stated);
   if (kind == GpuKind::discrete || options.take_any_variant) return 8;
   return kind == GpuKind::integrated || options.tunes_software ? 4 : 1;
 }

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from conftest import DEVICE
 from pictures import iou, seen_by_model
 from PIL import Image, ImageOps
 
@@ -105,6 +106,7 @@ def test_odd_pictures_decode_as_in_pillow(tercel, data):
         assert np.abs(got.astype(int) - wanted).max() <= 2, file
 
 
+@pytest.mark.skipif(DEVICE.startswith("vulkan"), reason="its cache also holds each step's shader")
 def test_asking_for_fewer_boxes_tunes_nothing_anew(tercel, data):
     arguments = ["detect", data / "models/yolox-nano.onnx", data / "images/dog.jpg"]
     [every] = tercel.json(*arguments)

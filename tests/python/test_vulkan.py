@@ -57,6 +57,14 @@ def test_a_device_that_is_not_there(vulkan):
     assert not any(each["device"].startswith("vulkan") for each in vulkan.json("devices"))
 
 
+def test_the_number_of_variants_can_be_set(vulkan):
+    model = small_detector(vulkan.folder / "model.onnx")
+    vulkan.env["TERCEL_VULKAN_VARIANTS"] = "many"
+    assert "from 1 to 8" in vulkan.error("bench", model)
+    vulkan.env["TERCEL_VULKAN_VARIANTS"] = "1"
+    assert vulkan.json("bench", model, "--duration", 0)[0]["host_steps"] == 0
+
+
 def test_a_batch_too_large_for_the_device_is_one_clear_error(vulkan):
     s = Sketch()
     columns, rows = s.input(s.values(40_000, 1)), s.input(s.values(1, 40_000))
