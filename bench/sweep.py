@@ -109,6 +109,15 @@ def fused_into(graph: onnx.GraphProto, named: set[str]) -> dict[str, set[str]]:
                 members[owner].add(node.name)
             for value in filter(None, getattr(node, far)):
                 owners[value] |= reached
+
+    # Layers that read one tensor are merged, under the name of one of them.
+    siblings: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for node in graph.node:
+        if node.op_type in ("Conv", "Gemm", "MatMul"):
+            siblings[node.op_type, node.input[0]].add(node.name)
+    for names in siblings.values():
+        for name in names & named:
+            members[name] |= names - named
     return members
 
 
