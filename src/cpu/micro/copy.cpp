@@ -81,7 +81,7 @@ void transpose_whole(Rows<const float> from, Rows<float> to) {
   }
 }
 
-float load_one(const float* unaligned) {
+float load_one(const void* unaligned) {
   float value = 0;
   std::memcpy(&value, unaligned, sizeof(value));
   return value;
