@@ -166,7 +166,12 @@ TEST(CpuLayers, ALastResamplingWritesItsOutputItself) {
       op.rows.push_back(tap);
       if (tap.high < 7 && i % (1 + seed % 3) == 0) op.columns.push_back(tap);
     }
-    EXPECT_EQ(check(b, b.add(op, {x})), (std::set<std::string>{"direct", "resample to planes"}));
+    Value* y = b.add(op, {x});
+    // This output chooses where `y` lies, and `y` itself is then a copy.
+    if (seed % 4 == 0) b.output(b.transpose(y, {0, 3, 1, 2}));
+    const std::set<std::string> names = check(b, y);
+    EXPECT_TRUE(names.contains("resample to planes"));
+    EXPECT_EQ(names.contains("copy"), seed % 4 == 0);
   }
 }
 

@@ -68,8 +68,13 @@ bool is_last_layer(Chain chain) {
 }
 
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain) {
-  if (is_last_layer(chain)) return compile_resample_to_planes(target, *chain.front());
-  return chain.size() == 1 ? compile_whole(target, *chain.front()) : compile_banded(target, chain);
+  const Node& first = *chain.front();
+  if (first.as<Resample>()) {
+    const View& output = first.output()->view.value();
+    if (output.dtype != DType::f32 || !pixel_stride(output, 1))
+      return compile_resample_to_planes(target, first);
+  }
+  return chain.size() == 1 ? compile_whole(target, first) : compile_banded(target, chain);
 }
 
 }  // namespace tercel::cpu
