@@ -85,7 +85,7 @@ class CpuBackend final : public Backend {
     return quantized ? reads_planes(*quantized) : is_first_layer(*chain.front());
   }
 
-  bool writes_any_layout(Chain chain) const override { return is_last_layer(chain); }
+  bool writes_any_layout(Chain chain) const override { return is_last_layer(*chain.front()); }
 
   std::unique_ptr<Kernel> compile(Chain chain) override {
     if (starts_with_steps_and_reduction(chain)) return compile_steps_and_reduction(target_, chain);

@@ -47,16 +47,11 @@ class IntegerKernel final : public CpuKernel {
       const auto run_of = [&](std::size_t i) {
         return Run(frame, views_[i], starts[i], walk_.stride(i), count);
       };
-      const auto read = [&](std::size_t i, RunBuffer<Index>& spare) -> const Index* {
-        if (const Index* in_place = run_of(i).template adjacent<Index>()) return in_place;
-        run_of(i).read(spare.data());
-        return spare.data();
-      };
       RunBuffer<Index> first;
-      const Index* a = read(1, first);
+      const Index* a = run_of(1).integers(first.data());
       if (!function_) return run_of(0).write(a);
       RunBuffer<Index> second;
-      const Index* b = read(2, second);
+      const Index* b = run_of(2).integers(second.data());
       if (divides(*function_) && std::count(b, b + count, 0) > 0)
         frame.fault = Fault::divided_by_zero;
       Index* in_place = run_of(0).template adjacent<Index>();

@@ -13,9 +13,7 @@ namespace {
 /// Reads a run of indices as offsets along their axis. One that is outside becomes the first.
 void read_offsets(const Frame& frame, const Run& indices, const Gather::Source& axis,
                   Index* offsets) {
-  const Index* const adjacent = indices.adjacent<Index>();
-  if (adjacent == nullptr) indices.read(offsets);
-  const Index* next = adjacent != nullptr ? adjacent : offsets;
+  const Index* next = indices.integers(offsets);
   const Index length = axis.length;  // Copies are known not to change when an offset does.
   const Index stride = axis.stride;
   bool is_outside = false;
@@ -48,11 +46,8 @@ class GatherKernel final : public CpuKernel {
       To* to = frame.at<To>(output_) + starts[0];
       const From* from = frame.at<From>(data_) + starts[1];
       RunBuffer<Index> spare;
-      const Index* positions = indices.adjacent<Index>();
-      if (positions == nullptr) indices.read(spare.data());
-      if (!gather(
-              {positions != nullptr ? positions : spare.data(), static_cast<std::size_t>(count)},
-              {from, from_step}, {to, to_step})) {
+      const std::span positions(indices.integers(spare.data()), count);
+      if (!gather(positions, {from, from_step}, {to, to_step})) {
         frame.fault = Fault::index_outside;
       }
     });

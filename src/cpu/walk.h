@@ -106,6 +106,13 @@ struct Run {
                                                                  : nullptr;
   }
 
+  /// The elements where they are if that can be, and else in `spare`.
+  const Index* integers(Index* spare) const {
+    if (const Index* in_place = adjacent<Index>()) return in_place;
+    read(spare);
+    return spare;
+  }
+
   template <class Wide>
   void read(Wide* to) const;
   template <class Wide>

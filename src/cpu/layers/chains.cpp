@@ -36,7 +36,7 @@ bool should_follow(const Node& writer, const Node& reader, Index threads) {
 
   if (reader.as<Pool>()) return true;
   if (const auto* resample = reader.as<Resample>())
-    return !reader.output()->is_output() && reads_downwards(*resample);
+    return !is_last_layer(reader) && reads_downwards(*resample);
   if (!reader.as<Conv>()) return false;
   const ConvProblem second = ConvProblem::of(reader).value();
   if (second.is_depthwise()) return true;
@@ -61,9 +61,8 @@ bool is_first_layer(const Node& node) {
   return problem && problem->in_channels <= thin_channels && !problem->is_depthwise();
 }
 
-bool is_last_layer(Chain chain) {
-  const Node& node = *chain.front();
-  return chain.size() == 1 && node.as<Resample>() && is_layer(node) && !is_first_layer(node) &&
+bool is_last_layer(const Node& node) {
+  return node.as<Resample>() && is_layer(node) && !is_first_layer(node) &&
          node.output()->is_output();
 }
 

@@ -14,7 +14,7 @@ std::size_t fusable_layers(const Target& target, Chain chain);
 bool is_first_layer(const Node& node);
 
 /// Whether its kernel writes any layout, and so a model's output with no copy.
-bool is_last_layer(Chain chain);
+bool is_last_layer(const Node& node);
 
 std::unique_ptr<CpuKernel> compile_layers(const Target& target, Chain chain);
 

@@ -3,6 +3,7 @@
 #include "ops/resample.h"
 
 #include "cpu/layers/layer.h"
+#include "cpu/layers/row_pair.h"
 
 namespace tercel::cpu {
 namespace {
@@ -72,25 +73,19 @@ class ThinResample final : public Layer {
   void compute(const Source& from, const Destination& to, Range rows, Range /*slices*/,
                Scratch scratch) const override {
     const Index height = std::ssize(op_.rows);
-    struct Held {
-      Rows<float> pixels;
-      const float* source = nullptr;
-    };
-    Held upper{{resampled_.in(scratch), row_.columns}};
-    Held lower{{upper.pixels[row_.rows], row_.columns}};
-    const auto hold = [&](Held& held, const float* source) {
-      if (std::exchange(held.source, source) != source) resample_row(from, source, held.pixels);
+    RowPair held({resampled_.in(scratch), row_.columns}, row_.rows);
+    const auto make = [&](const float* source, Rows<float> row) {
+      resample_row(from, source, row);
     };
     for (Index row = rows.begin; row < rows.end; ++row) {
       const ResampleTap& tap = op_.rows[row % height];
       const Rows<float> output = moved(to, row * row_.rows).output;
-      if (lower.source == from.row(row / height, tap.low)) std::swap(upper, lower);
-      hold(upper, from.row(row / height, tap.low));
+      const Rows<const float> upper = held.upper(from.row(row / height, tap.low), make);
       if (tap.fraction == 0) {
-        micro_.copy({upper.pixels.data, row_.columns}, output, row_);
+        micro_.copy({upper.data, upper.stride}, output, row_);
       } else {
-        hold(lower, from.row(row / height, tap.high));
-        micro_.blend(tap.fraction, upper.pixels, lower.pixels, output, row_);
+        micro_.blend(tap.fraction, upper, held.lower(from.row(row / height, tap.high), make),
+                     output, row_);
       }
     }
   }

@@ -2,6 +2,7 @@
 // before they are blended with each other, while there are fewer of them.
 
 #include "cpu/blocks.h"
+#include "cpu/layers/row_pair.h"
 #include "cpu/layers/stage.h"
 #include "ops/resample.h"
 
@@ -27,23 +28,16 @@ class ResampleToPlanes final : public CpuKernel {
 
   void run(const Frame& frame) const override {
     frame.for_each(tasks_, [&](Index task, Scratch scratch) {
-      Held upper{{held_.in(scratch), width_}};
-      Held lower{{upper.planes[channels_], width_}};
+      RowPair held({held_.in(scratch), width_}, channels_);
       const Range rows = Range{0, rows_}.part(task, tasks_);
       for (Index row = rows.begin; row < rows.end; ++row)
-        make_row(frame, row, upper, lower, spare_.in(scratch));
+        make_row(frame, row, held, spare_.in(scratch));
     });
   }
 
  private:
-  /// A group's channels of one input row, at the output's width.
-  struct Held {
-    Rows<float> planes;
-    const float* source = nullptr;
-  };
-
   /// Rows are numbered through each group of channels, and groups through the batch.
-  void make_row(const Frame& frame, Index row, Held& upper, Held& lower, float* spare) const {
+  void make_row(const Frame& frame, Index row, RowPair& held, float* spare) const {
     const Index y = row % std::ssize(op_.rows);
     const Index group = row / std::ssize(op_.rows);
     const Index image = group / groups_;
@@ -52,23 +46,21 @@ class ResampleToPlanes final : public CpuKernel {
     const auto source_of = [&](Index input_row) {
       return frame.at(input_) + image * input_.strides[0] + input_row * input_.strides[2] + channel;
     };
-    const auto hold = [&](Held& held, const float* source) {
-      if (std::exchange(held.source, source) == source) return;
+    const auto make = [&](const float* source, Rows<float> planes) {
       micro_.resample(op_.columns.data(), {source, input_.strides[3]}, {spare, channels_},
                       {width_, extent.rows});
-      micro_.copy({spare, 1, channels_}, held.planes, extent);
+      micro_.copy({spare, 1, channels_}, planes, extent);
     };
 
     const ResampleTap& tap = op_.rows[y];
     const Shape& strides = output_.strides;
     const Block output(frame, output_, image * strides[0] + y * strides[1] + channel * strides[2],
                        extent);
-    if (lower.source == source_of(tap.low)) std::swap(upper, lower);
-    hold(upper, source_of(tap.low));
-    if (tap.fraction == 0) return output.write(micro_, upper.planes);
-    hold(lower, source_of(tap.high));
+    const Rows<const float> upper = held.upper(source_of(tap.low), make);
+    if (tap.fraction == 0) return output.write(micro_, upper);
+    const Rows<const float> lower = held.lower(source_of(tap.high), make);
     const Rows<float> blended = output.place(spare);
-    micro_.blend(tap.fraction, upper.planes, lower.planes, blended, extent);
+    micro_.blend(tap.fraction, upper, lower, blended, extent);
     output.write(micro_, blended);
   }
 

@@ -94,32 +94,15 @@ void with_stride(Index stride, Visit visit) {
   stride == Usual ? visit(std::integral_constant<int, Usual>()) : visit(stride);
 }
 
-// Transpositions with Count rows or columns, too few for squares of vectors.
-
+/// A transposition with Count rows or columns, too few for squares of vectors.
 template <int Count>
-[[gnu::noinline]] void planes_to_pixels(const float* __restrict planes, Index plane_stride,
-                                        float* __restrict pixels, Index pixel_stride,
-                                        Index length) {
-  with_stride<Count>(pixel_stride, [=](auto stride) {
-    for (Index i = 0; i < length; ++i) {
-      TERCEL_UNROLL
-      for (Index j = 0; j < Count; ++j)
-        pixels[i * stride + j] = load_one(planes + j * plane_stride + i);
-    }
-  });
-}
-
-template <int Count>
-[[gnu::noinline]] void pixels_to_planes(const float* __restrict pixels, Index pixel_stride,
-                                        float* __restrict planes, Index plane_stride,
-                                        Index length) {
-  with_stride<Count>(pixel_stride, [=](auto stride) {
-    for (Index i = 0; i < length; ++i) {
-      TERCEL_UNROLL
-      for (Index j = 0; j < Count; ++j)
-        planes[j * plane_stride + i] = load_one(pixels + i * stride + j);
-    }
-  });
+[[gnu::noinline]] void copy_thin(const float* __restrict from, auto from_step, auto from_across,
+                                 float* __restrict to, auto to_step, auto to_across, Index length) {
+  for (Index i = 0; i < length; ++i) {
+    TERCEL_UNROLL
+    for (Index j = 0; j < Count; ++j)
+      to[i * to_step + j * to_across] = load_one(from + i * from_step + j * from_across);
+  }
 }
 
 void copy_transposed(Rows<const float> columns, Rows<float> to, Extent extent) {
@@ -128,10 +111,18 @@ void copy_transposed(Rows<const float> columns, Rows<float> to, Extent extent) {
   if (side >= lanes) return transpose_in_squares(columns, to, extent);
   if (side > thin) return transpose_in_parts(columns, to, extent);
   for_constants<thin>([&](auto i) {
-    if (side != i + 1) return;
-    side == extent.columns
-        ? planes_to_pixels<i + 1>(columns.data, columns.stride, to.data, to.stride, extent.rows)
-        : pixels_to_planes<i + 1>(columns.data, columns.stride, to.data, to.stride, extent.columns);
+    constexpr int count = i + 1;
+    constexpr std::integral_constant<int, 1> one;
+    if (side != count) return;
+    if (side == extent.columns) {
+      with_stride<count>(to.stride, [&](auto step) {
+        copy_thin<count>(columns.data, one, columns.stride, to.data, step, one, extent.rows);
+      });
+    } else {
+      with_stride<count>(columns.stride, [&](auto step) {
+        copy_thin<count>(columns.data, step, one, to.data, one, to.stride, extent.columns);
+      });
+    }
   });
 }
 
