@@ -41,7 +41,7 @@ Reals for_transposed_weights(const Reals& of_outputs, const Shape& weights, Inde
 
 bool fold_batch_norm(Graph& graph, Node& node) {
   if (node.source.op_type != "BatchNormalization" || node.inputs.size() != 5 ||
-      node.outputs.size() != 1 || node.input(0)->producer == nullptr ||
+      node.outputs.size() != 1 || node.input(0) == nullptr || node.input(0)->producer == nullptr ||
       node.input(0)->only_reader() == nullptr) {
     return false;
   }

@@ -252,8 +252,10 @@ struct Resize final : Composite {
     // The last axis is gathered an element at a time, so it comes where the others are shortest.
     for (Index axis = 0; mode != "nearest" && axis + 1 < x->rank(); ++axis) {
       ResizedAxis& resized = axes[axis];
-      if (resized.output >= resized.input || as_blends(table_for(resized))) continue;
-      x = interpolate(b, x, axis, table_for(resized), outside);
+      if (resized.output >= resized.input) continue;
+      const Table table = table_for(resized);
+      if (as_blends(table)) continue;
+      x = interpolate(b, x, axis, table, outside);
       resized = {resized.output, resized.output};
     }
     for (Index axis = x->rank() - 1; axis >= 0; --axis) {
