@@ -10,7 +10,7 @@ namespace {
 
 /// Checks the plain sums of a layer over the graph's one input, and gives its kernel's name.
 std::string checked_integer_kernel(SeededGraph& b, Value* x, const Shape& filters,
-                                   const auto& weights) {
+                                   const auto& weights, std::optional<int> winograd_variant = {}) {
   QuantizedConv op;
   op.conv.window = {{filters[2], filters[3]}, {1, 1}, {}, Shape(4, filters[2] / 2)};
   op.grids.input = {1, 0};
@@ -18,7 +18,7 @@ std::string checked_integer_kernel(SeededGraph& b, Value* x, const Shape& filter
   b.output(b.add(op, {x, b.graph.add_constant("weights", Tensor::from(filters, weights))}));
   const auto backend =
       cpu::create_backend(2, std::make_shared<KernelCache>(),
-                          {.matrix_unit = cpu::MatrixUnit(), .winograd_variant = 0});
+                          {.matrix_unit = cpu::MatrixUnit(), .winograd_variant = winograd_variant});
   for (const auto plan = expect_matches_reference(b, backend); const Step& step : plan->steps) {
     if (step.nodes.front()->as<QuantizedConv>()) return step.kernel->name();
   }
@@ -62,7 +62,7 @@ TEST(CpuIntegers, WinogradTakesOnlySumsThatItKeepsExact) {
       }
       std::vector<std::int8_t> weights(9 * depth, -128);
       weights.resize(2 * weights.size(), 127);
-      EXPECT_EQ(checked_integer_kernel(b, x, {2, depth, 3, 3}, weights).ends_with("F(4,3))"),
+      EXPECT_EQ(checked_integer_kernel(b, x, {2, depth, 3, 3}, weights, 0).ends_with("F(4,3))"),
                 multiplies_shorts && depth == 227);
     }
   }
@@ -74,7 +74,7 @@ TEST(CpuIntegers, WinogradOfAnySize) {
     const Shape filters{b.pick(1, 90), b.pick(16, 45), 3, 3};
     Value* x = b.input({b.pick(1, 2), filters[1], b.pick(7, 30), b.pick(7, 34)}, 1, DType::u8);
     const auto weights = b.random_tensor(filters, 127).cast(DType::i8).to_vector<std::int8_t>();
-    EXPECT_EQ(checked_integer_kernel(b, x, filters, weights).ends_with("F(4,3))"),
+    EXPECT_EQ(checked_integer_kernel(b, x, filters, weights, 0).ends_with("F(4,3))"),
               cpu::choose_instructions().dots.shorts != nullptr);
   }
 }
