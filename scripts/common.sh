@@ -80,10 +80,11 @@ configure_sanitized() {
     -DTERCEL_VULKAN=OFF -DTERCEL_GSTREAMER=OFF -DCMAKE_BUILD_TYPE=None -DTERCEL_SANITIZE="$2" "${@:3}"
 }
 
-# run_unit_tests COMMAND...: with a share of the tests on each core.
+# run_unit_tests COMMAND...: with a share of the tests on each core. One that hangs fails.
 run_unit_tests() {
   seq 0 $(($(nproc) - 1)) |
-    xargs -P0 -I{} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
+    xargs -P0 -I{} env GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} \
+      timeout --foreground --verbose 20m "$@" --gtest_brief=1
 }
 
 # run_pytest ARGUMENT...: on the program of the build folder, with a share of the files on each core.

@@ -228,6 +228,14 @@ def test_bad_sources_do_not_hold_up_the_others(tercel, files, model):
         assert result.stderr.count(f"tercel: {name}: ") == 1
 
 
+def test_an_error_is_heard_however_early_a_reader_raises_it(tercel, files, model):
+    """GStreamer loses one now and then, so it takes many to show."""
+    (tercel.folder / "cut.mp4").write_bytes((files / "across.mp4").read_bytes()[:900])
+    for _ in range(5):
+        errors = tercel.error("stream", *model, *["cut.mp4"] * 60)
+        assert errors.count("cut.mp4: This file contains no playable streams") == 60
+
+
 @pytest.mark.parametrize(
     ("output", "advice"),
     [

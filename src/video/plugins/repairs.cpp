@@ -4,6 +4,7 @@
 #include <string>
 
 #include "video/plugins/frames.h"
+#include "video/plugins/owned.h"
 
 namespace tercel::video {
 namespace {
@@ -132,6 +133,34 @@ GstPadProbeReturn restore_time(GstPad* /*pad*/, GstPadProbeInfo* info, void* tim
   return GST_PAD_PROBE_OK;
 }
 
+/// decodebin and parsebin discard an element's errors until they have done plugging it in. One that
+/// pulls has a thread by then, which may fail and stop unheard. Its pad's errors get through.
+GstBusSyncReply relay(GstBus* /*own*/, GstMessage* message, void* parents_bus) {
+  Owned<GstPad> pad;
+  if (message->type == GST_MESSAGE_ERROR && GST_IS_ELEMENT(message->src)) {
+    pad.reset(gst_element_get_static_pad(GST_ELEMENT(message->src), "sink"));
+  }
+  if (pad && GST_PAD_MODE(pad.get()) == GST_PAD_MODE_PULL) {
+    message = gst_message_make_writable(message);
+    gst_object_replace(&message->src, GST_OBJECT(pad.get()));
+  }
+  gst_bus_post(GST_BUS(parents_bus), message);
+  return GST_BUS_DROP;
+}
+
+void keep_early_errors(GstElement* element) {
+  const Owned<GstBus> own(gst_bus_new());
+  gst_bus_set_sync_handler(own.get(), relay, gst_element_get_bus(element), gst_object_unref);
+  gst_element_set_bus(element, own.get());
+}
+
+bool may_pull(GstElement* element) {
+  GstElementFactory* factory = gst_element_get_factory(element);
+  return factory != nullptr && !GST_IS_BIN(element) &&
+         gst_element_factory_list_is_type(
+             factory, GST_ELEMENT_FACTORY_TYPE_DEMUXER | GST_ELEMENT_FACTORY_TYPE_PARSER);
+}
+
 }  // namespace
 
 void repair_formats(GstElement* converter, GstElement* filter) {
@@ -141,6 +170,7 @@ void repair_formats(GstElement* converter, GstElement* filter) {
 }
 
 void repair_reader(GstElement* element) {
+  if (may_pull(element)) keep_early_errors(element);
   const std::string_view type = G_OBJECT_TYPE_NAME(element);
   if (type == "avdemux_gif") {
     add_probe(element, "sink", int{GST_PAD_PROBE_TYPE_PULL} | GST_PAD_PROBE_TYPE_BLOCK, on_gif_read,
