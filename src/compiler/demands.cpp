@@ -71,7 +71,7 @@ std::vector<Use> uses_of(const Job& job, const Backend& backend) {
   for (Node* node : job.nodes) {
     for (std::size_t index = node == &job.first() ? 0 : 1; index < node->inputs.size(); ++index) {
       if (node->input(index) == nullptr) continue;
-      const Need need = node->as<Primitive>()->input_need(*node, index);
+      const Need need = backend.input_need(*node, index);
       if (need.form == Form::packed) continue;
       uses.push_back({node, index, demand_of(need, *node->input(index), backend.traits())});
     }

@@ -13,11 +13,20 @@ namespace {
 
 constexpr Index line_block_elements = 4096;
 
+/// A LogSoftmax goes over its lines as a softmax does.
+AlongAxis function_of(const Node& node) {
+  if (const auto* op = node.as<AlongAxis>()) return *op;
+  AlongAxis softmax;
+  softmax.axis = node.as<LogSoftmax>()->axis;
+  return softmax;
+}
+
 class AlongAxisKernel final : public CpuKernel {
  public:
   AlongAxisKernel(const Target& target, const Node& node, const Node* before)
       : micro_(target.micro),
-        op_(*node.as<AlongAxis>()),
+        op_(function_of(node)),
+        softmax_(node.as<LogSoftmax>() ? micro_.log_softmax : micro_.softmax),
         output_(node.output()->view.value()),
         length_(node.input(0)->shape()[op_.axis]) {
     if (before != nullptr) steps_ = before->as<Pointwise>()->steps;
@@ -132,7 +141,7 @@ class AlongAxisKernel final : public CpuKernel {
 
   void apply(const Lines& lines, const float* scale, const float* bias) const {
     switch (op_.function) {
-      case AxisFunction::softmax: return micro_.softmax(lines);
+      case AxisFunction::softmax: return softmax_(lines);
       case AxisFunction::layer_norm: return micro_.layer_norm(lines, op_.epsilon, scale, bias);
       case AxisFunction::sum: return micro_.reduce(lines, Reduction::sum);
       case AxisFunction::mean: return micro_.reduce(lines, Reduction::mean);
@@ -143,6 +152,7 @@ class AlongAxisKernel final : public CpuKernel {
 
   const Microkernels& micro_;
   AlongAxis op_;
+  void (*softmax_)(const Lines&);
   std::vector<PointwiseStep> steps_;
   StepRunner runner_;
   std::vector<View> inputs_;  ///< Those of the steps, if there are any.

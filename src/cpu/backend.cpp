@@ -44,7 +44,7 @@ Compile compiler_of(const Node& node) {
   if (node.as<RoiAlign>()) return compile_roi_align;
   if (node.as<SelectBoxes>()) return compile_select_boxes;
   if (node.input(0)->dtype() == DType::u8) return byte_layer_compiler(node);
-  if (node.as<AlongAxis>()) return compile_along_axis;
+  if (node.as<AlongAxis>() || node.as<LogSoftmax>()) return compile_along_axis;
   if (node.as<Attention>()) return compile_attention;
   if (node.as<MatMul>() && node.input(0)->rank() >= 2 && node.input(1)->rank() >= 2) {
     return compile_matmul;
@@ -86,6 +86,12 @@ class CpuBackend final : public Backend {
   }
 
   bool writes_any_layout(Chain chain) const override { return is_last_layer(*chain.front()); }
+
+  /// Keys and values are right factors like those of any product.
+  Need input_need(const Node& node, std::size_t index) const override {
+    const bool is_factor = node.as<Attention>() != nullptr && (index == 1 || index == 2);
+    return is_factor ? Need{Form::matrix, Floats::native} : Backend::input_need(node, index);
+  }
 
   std::unique_ptr<Kernel> compile(Chain chain) override {
     if (starts_with_steps_and_reduction(chain)) return compile_steps_and_reduction(target_, chain);

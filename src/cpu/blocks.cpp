@@ -67,9 +67,15 @@ Rows<const float> Block::copy(const Microkernels& micro, float* spare) const {
   } else if (has_half_rows()) {
     micro.widen_halves({reinterpret_cast<const std::uint16_t*>(data), row_stride}, floats, extent);
   } else {
-    for_elements(*this, rows, [floats](auto element, Index row, Index column) {
+    Block distinct = *this;
+    if (period > 0) distinct.extent.columns = std::min(period, extent.columns);
+    for_elements(distinct, rows, [floats](auto element, Index row, Index column) {
       floats[row][column] = convert<float>(element);
     });
+    for (Index row = 0; row < rows; ++row) {
+      for (Index done = distinct.extent.columns; done < extent.columns; done *= 2)
+        std::copy_n(floats[row], std::min(done, extent.columns - done), floats[row] + done);
+    }
   }
   return floats;
 }

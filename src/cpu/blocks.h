@@ -18,6 +18,7 @@ struct Block {
   Index column_stride;
   Extent extent;
   const Index* column_offsets = nullptr;  ///< If not null, they take the place of `column_stride`.
+  Index period = 0;  ///< If not zero, those offsets repeat after so many columns.
 
   /// The last two axes of `view`, from `offset` elements past its first.
   Block(const Frame& frame, const View& view, Index offset, Extent size);

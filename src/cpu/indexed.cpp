@@ -110,7 +110,8 @@ template <class T>
 class ScatterKernel final : public CpuKernel {
  public:
   ScatterKernel(const Target& target, const Node& node)
-      : op_(*node.as<Scatter>()),
+      : micro_(target.micro),
+        op_(*node.as<Scatter>()),
         output_(node.output()->view.value()),
         data_(node.input(0)->view.value()),
         indices_(node.input(1)->view.value()),
@@ -144,6 +145,10 @@ class ScatterKernel final : public CpuKernel {
                           lines_.stride(1), shares_index ? 1 : count);
         read_offsets(frame, indices, axis, offsets.data());
         const T* updates = frame.at<T>(updates_) + starts[2] + step * updates_.strides[op_.axis];
+        if (shares_index && to_step == 1 && from_step == 1 &&
+            update_row(output + starts[0] + offsets[0], updates, count)) {
+          continue;
+        }
         const auto each = [&](auto combine) {
           for (Index i = 0; i < count; ++i) {
             T& element = output[starts[0] + i * to_step + offsets[shares_index ? 0 : i]];
@@ -162,6 +167,19 @@ class ScatterKernel final : public CpuKernel {
   }
 
  private:
+  /// False if there is no quicker way than one by one.
+  bool update_row(T* row, const T* updates, Index count) const {
+    if (!op_.reduction) {
+      std::copy_n(updates, count, row);
+    } else if constexpr (std::is_same_v<T, float>) {
+      micro_.binary(*op_.reduction, Rows<float>{row}, Rows<const float>{updates}, {row},
+                    {1, count});
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   static T reduced(BinaryKind kind, T old, T update) {
     if constexpr (std::is_integral_v<T>) {
       return static_cast<T>(apply_to_integers<Index>(kind, old, update));
@@ -170,6 +188,7 @@ class ScatterKernel final : public CpuKernel {
     }
   }
 
+  const Microkernels& micro_;
   Scatter op_;
   View output_;
   View data_;

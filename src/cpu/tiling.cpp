@@ -107,6 +107,7 @@ Block Tiling::block(const Frame& frame, std::size_t view, const Place& place) co
     block.column_stride /= joined_;
   } else {
     block.column_offsets = column_offsets_[view].data();
+    if (block.column_stride == 0) block.period = joined_;
   }
   return block;
 }

@@ -23,15 +23,15 @@ std::string describe_fallback(const Plan& plan, bool on_gpu) {
   std::vector<const Step*> steps;
   add_steps_of(plan, steps);
   std::vector<const Node*> nodes;
-  std::set<std::string> kinds;
+  std::set<std::string> repertoire;
   for (const Step* step : steps) {
     if (!is_on_reference(*step)) continue;
     nodes.push_back(step->nodes.front());
-    kinds.insert(nodes.back()->source.op_type);
+    repertoire.insert(nodes.back()->source.op_type);
   }
   if (nodes.empty()) return "";
   return text("the {} leaves {} of {} steps to the {} ({}), first {}", on_gpu ? "GPU" : "CPU",
-              nodes.size(), steps.size(), on_gpu ? "CPU" : "slow reference", join(kinds),
+              nodes.size(), steps.size(), on_gpu ? "CPU" : "slow reference", join(repertoire),
               nodes[0]->describe());
 }
 
@@ -96,8 +96,8 @@ CompileLate PlanCompiler::late_compiler() const {
 }
 
 std::shared_ptr<const Plan> PlanCompiler::compile(Graph graph) {
-  const IntegerLayers kinds = device_.is_gpu() ? IntegerLayers::narrow : IntegerLayers::wide;
-  in_context(model_.path(), [&] { fuse(graph, kinds); });
+  const Repertoire repertoire = device_.is_gpu() ? Repertoire::narrow : Repertoire::wide;
+  in_context(model_.path(), [&] { fuse(graph, repertoire); });
   const std::lock_guard lock(backends_->mutex);
   CompileOptions options{.progress = progress_, .files = files_};
   options.create_late_runner = std::bind_front(create_late_runner, late_compiler());

@@ -77,4 +77,24 @@ void AlongAxis::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) c
   store(y, outputs[0]);
 }
 
+std::optional<TensorTypes> LogSoftmax::infer(const Operands& inputs) const {
+  expect_float(inputs, 0);
+  return TensorTypes{inputs.type(0)};
+}
+
+void LogSoftmax::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const {
+  const Lines lines(inputs.shape(0), axis);
+  Reals x = reals(inputs.value(0));
+  Reals line(lines.length);
+  for (Index n = 0; n < lines.count(); ++n) {
+    for (Index i = 0; i < lines.length; ++i) line[i] = x[lines.at(n, i)];
+    const double largest = reduce(AxisFunction::max, line);
+    double rest = static_cast<double>(std::ranges::count(line, largest)) - 1;
+    for (const double each : line) rest += each - largest == 0 ? 0 : std::exp(each - largest);
+    for (Index i = 0; i < lines.length; ++i)
+      x[lines.at(n, i)] = line[i] - largest - std::log1p(rest);
+  }
+  store(x, outputs[0]);
+}
+
 }  // namespace tercel

@@ -28,4 +28,14 @@ struct AlongAxis final : OnAxis<AlongAxis> {
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
 };
 
+/// x less the logarithm of its line's sum of exponentials. Over the largest of those, the sum is
+/// 1 + rest. A tiny rest must not be lost: it is all of the result for a nearly certain class.
+struct LogSoftmax final : OnAxis<LogSoftmax> {
+  explicit LogSoftmax(Index along) : OnAxis(along) {}
+
+  std::string describe() const override { return text("LogSoftmax along {}", axis); }
+  std::optional<TensorTypes> infer(const Operands& inputs) const override;
+  void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+};
+
 }  // namespace tercel

@@ -6,10 +6,12 @@
 namespace tercel {
 namespace {
 
-template <IntegerLayers Kinds>
+template <Repertoire Kernels>
 void fuse_for(Graph& graph) {
   using namespace fusion;
-  change_bodies(graph, fuse_for<Kinds>);
+  change_bodies(graph, fuse_for<Kernels>);
+
+  rewrite(graph, {spell_out_log_softmax<Kernels>});
 
   // Exporters spell many functions out. Find them while their parts are still separate nodes.
   rewrite(graph, {drop_idle_node, merge_views, merge_affine_steps, hoist_scale_out_of_product,
@@ -23,21 +25,21 @@ void fuse_for(Graph& graph) {
 
   // Layers have their epilogues now, so the conversions around them are in plain sight.
   keep_bytes(graph);
-  rewrite(graph, {fuse_layer_between_bytes<Kinds>});
-  rewrite(graph, {fuse_layer_after_bytes<Kinds>, add_bytes});
+  rewrite(graph, {fuse_layer_between_bytes<Kernels>});
+  rewrite(graph, {fuse_layer_after_bytes<Kernels>, add_bytes});
   rewrite(graph,
           {spell_out_quantize, spell_out_dequantize, spell_out_round_to_grid, spell_out_convert});
 
   rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat,
-                  split_long_lines, split_filters_into_rows});
+                  split_long_lines<Kernels>, split_filters_into_rows});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});
 }
 
 }  // namespace
 
-void fuse(Graph& graph, IntegerLayers kinds) {
-  using enum IntegerLayers;
-  kinds == wide ? fuse_for<wide>(graph) : fuse_for<narrow>(graph);
+void fuse(Graph& graph, Repertoire kernels) {
+  using enum Repertoire;
+  kernels == wide ? fuse_for<wide>(graph) : fuse_for<narrow>(graph);
 }
 
 }  // namespace tercel

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "graph/model.h"
-#include "passes/integer_layers.h"
+#include "passes/repertoire.h"
 
 namespace tercel {
 
@@ -26,6 +26,6 @@ void bound_rows(Graph& graph, bool is_for_gpu);
 void lower(Graph& graph);
 
 /// Merges lowered nodes so that fewer kernels run and fewer tensors are stored.
-void fuse(Graph& graph, IntegerLayers kinds = IntegerLayers::narrow);
+void fuse(Graph& graph, Repertoire kernels = Repertoire::narrow);
 
 }  // namespace tercel

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "graph/graph.h"
+#include "ops/primitive.h"
 
 namespace tercel {
 
@@ -103,6 +103,11 @@ class Backend {
 
   /// The same for its output. Last layers that do can write the caller's tensor themselves.
   virtual bool writes_any_layout(Chain /*chain*/) const { return false; }
+
+  /// What this back end's kernel needs of an input, where that is less than the primitive states.
+  virtual Need input_need(const Node& node, std::size_t index) const {
+    return node.as<Primitive>()->input_need(node, index);
+  }
 
   /// Compiles an accepted chain. The values inside it have no views.
   virtual std::unique_ptr<Kernel> compile(Chain chain) = 0;

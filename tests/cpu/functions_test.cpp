@@ -38,6 +38,16 @@ TEST(CpuFunctions, AreGoodToAFewPartsInAMillion) {
   }
 }
 
+TEST(CpuFunctions, LogSoftmaxKeepsATinyRestAndPassesOverMaskedScores) {
+  const float x[][3] = {{40, 0, -HUGE_VALF}, {1, NAN, 2}, {1, HUGE_VALF, 2}};
+  float y[3][3];
+  cpu::choose_instructions().floats->log_softmax({{x[0], 3}, {y[0], 3}, 3, 3});
+  EXPECT_NEAR(y[0][0] / std::exp(-40.0), -1, 1e-5);
+  EXPECT_EQ(y[0][1], -40);
+  EXPECT_EQ(y[0][2], -HUGE_VALF);
+  for (int i = 3; i < 9; ++i) EXPECT_TRUE(std::isnan(y[i / 3][i % 3])) << i;
+}
+
 TEST(CpuFunctions, QuantisingRoundsTiesToEvenSteps) {
   const std::vector<float> x = floats_of_every_size();
   std::vector<std::uint8_t> bytes(x.size());

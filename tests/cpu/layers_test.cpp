@@ -75,6 +75,40 @@ TEST(CpuLayers, EveryWinogradVariant) {
   }
 }
 
+TEST(CpuLayers, FewFiltersOfManyChannelsAreSummedFromDepthwiseLayers) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SeededGraph b(seed);
+    const auto groups = b.pick<Index>({1, 1, 3});
+    Value* x = b.input({b.pick(1, 2), groups * b.pick(16, 70), b.pick(9, 20), b.pick(24, 40)});
+    Value* y = b.conv(x, {.channels = groups * b.pick(1, 2),
+                          .kernel = {b.pick(4, 5), b.pick(4, 5)},
+                          .strides = {b.pick(1, 2), b.pick(1, 2)},
+                          .pads = {b.pick(0, 2), b.pick(0, 2), b.pick(0, 2), b.pick(0, 2)},
+                          .dilations = {b.pick(1, 2), b.pick(1, 2)},
+                          .groups = groups,
+                          .epilogue = any_cheap_epilogue(b)});
+    EXPECT_TRUE(has_kernel(check(b, y), "narrow groups"));
+  }
+}
+
+TEST(CpuLayers, EveryFewRowsAreMultipliedAtOnce) {
+  for (Index rows = 1; rows <= 10; ++rows) {
+    SeededGraph b;
+    Value* y =
+        b.conv(b.input({rows, 1030, 1, 1}), {.channels = 391, .epilogue = any_cheap_epilogue(b)});
+    EXPECT_TRUE(has_kernel(check(b, y), "dot products"));
+  }
+}
+
+TEST(CpuLayers, LogSoftmaxAlongAnyAxis) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SeededGraph b(seed);
+    Value* x = b.input({b.pick(1, 20), b.pick(1, 40), b.pick(1, 600)}, 9);
+    if (seed % 2 == 0) x = b.unary(x, {UnaryKind::round});  // The largest then has equals.
+    EXPECT_TRUE(has_kernel(check(b, b.add(LogSoftmax(seed % 3), {x})), "softmax"));
+  }
+}
+
 TEST(CpuLayers, WeightsThatOutweighTheirPixelsAreNotHeldTwice) {
   using enum DType;
   for (const auto& [kernel, dtype] : {std::pair{1, f32}, {2, f32}, {3, f32}, {3, f16}}) {

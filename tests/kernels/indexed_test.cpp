@@ -11,6 +11,7 @@
 #include "ops/pointwise.h"
 #include "ops/quantized.h"
 #include "ops/roi_align.h"
+#include "ops/views.h"
 #include "runtime/session.h"
 #include "support/reference_check.h"
 
@@ -80,6 +81,17 @@ TEST_P(IndexedKernels, ScatterAppliesItsUpdatesInOrder) {
         b.add(Scatter(axis, reduction),
               {whole_input(b, data, dtype, -3, 3), indices_into(b, updates, data[axis]),
                whole_input(b, updates, dtype, seed % 5 == 0 ? -1 : -3, seed % 5 == 0 ? 1 : 3)}));
+    check(b);
+  }
+}
+
+TEST_P(IndexedKernels, ScatterOfWholeRows) {
+  using enum BinaryKind;
+  for (const std::optional<BinaryKind> reduction : {std::optional<BinaryKind>(), {add}, {max}}) {
+    SeededGraph b;
+    const Shape updates = {20, 37};
+    Value* rows = b.add(BroadcastView(updates), {indices_into(b, {20, 1}, 9)});
+    b.output(b.add(Scatter(0, reduction), {b.input({9, 37}), rows, b.input(updates)}));
     check(b);
   }
 }

@@ -65,6 +65,24 @@ TEST_P(MatrixKernels, Attention) {
   }
 }
 
+TEST_P(MatrixKernels, AttentionOverTransposedKeysAndValues) {
+  for (unsigned seed = 0; seed < seeds(12); ++seed) {
+    SeededGraph b(seed);
+    const Index queries = seed % 2 == 0 ? b.pick(1, 4) : b.pick(5, 100);
+    const Index keys = b.pick(1, 300);
+    const Index width = b.pick<Index>({8, 32, 64});
+    const auto factor = [&](bool is_transposed, float scale) {
+      return is_transposed ? b.transpose(b.input({3, width, keys}, scale), {0, 2, 1})
+                           : b.input({3, keys, width}, scale);
+    };
+    Attention op;
+    op.scale = 0.2F;
+    b.output(b.add(
+        op, {b.input({3, queries, width}, 3), factor(seed % 3 != 0, 3), factor(seed % 3 != 1, 1)}));
+    check(b);
+  }
+}
+
 TEST_P(MatrixKernels, AttentionOverAGridOfKeys) {
   for (unsigned seed = 0; seed < seeds(16); ++seed) {
     SeededGraph b(seed);

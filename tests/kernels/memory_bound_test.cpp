@@ -74,6 +74,16 @@ TEST_P(MemoryBoundKernels, ShortAxesInAnyOrder) {
   }
 }
 
+TEST_P(MemoryBoundKernels, AShortOperandRepeatsAlongLongRuns) {
+  for (unsigned seed = 0; seed < seeds(8); ++seed) {
+    SeededGraph b(seed);
+    const Index channels = b.pick(2, 5);
+    Value* x = b.input({2, b.pick(30, 1500), channels});
+    b.output(b.binary(BinaryKind::subtract, x, b.input({b.pick(1, 2), 1, channels})));
+    check(b);
+  }
+}
+
 TEST_P(MemoryBoundKernels, CopiesToBytesRoundAndSaturate) {
   SeededGraph b;
   Value* x = b.input({37, 64}, 400);

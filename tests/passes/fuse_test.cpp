@@ -235,6 +235,16 @@ TEST_F(Fuse, LongLinesOfAnyLengthAreFoldedInPieces) {
   }
 }
 
+TEST_F(Fuse, LogSoftmaxIsSpelledOutUnlessItHasAKernel) {
+  b.output(b.add(LogSoftmax(1), {b.unary(image, {round})}));
+  b.output(b.along(b.input({2, 20000}), AxisFunction::softmax, 1));
+  Graph for_cpu = b.graph.clone();
+  fuse(for_cpu, Repertoire::wide);
+  EXPECT_EQ(for_cpu.nodes().size(), 3) << print_graph(for_cpu);
+  fuse_and_count(b);
+  for (const Node& node : b.graph.nodes()) EXPECT_FALSE(node.as<LogSoftmax>());
+}
+
 TEST_F(Fuse, FewLargeFiltersAreSplitIntoRows) {
   b.output(b.conv(b.input({2, 16, 20, 21}), {.channels = 3,
                                              .kernel = {7, 8},

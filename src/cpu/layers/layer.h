@@ -108,8 +108,8 @@ std::unique_ptr<Layer> make_winograd(const Target& target, const ConvProblem& pr
                                      ScratchPlan& plan);
 std::unique_ptr<Layer> make_few_pixels(const Target& target, const ConvProblem& problem,
                                        ScratchPlan& plan);
-std::unique_ptr<Layer> make_multiplied_depthwise(const Target& target, const ConvProblem& problem,
-                                                 ScratchPlan& plan);
+std::unique_ptr<Layer> make_narrow_groups(const Target& target, const ConvProblem& problem,
+                                          ScratchPlan& plan);
 
 std::unique_ptr<Layer> make_depthwise(const Target& target, const ConvProblem& problem,
                                       ScratchPlan& plan);

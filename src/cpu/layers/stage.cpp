@@ -24,7 +24,7 @@ Source strides_of(const Node& node) {
 std::unique_ptr<Layer> make_convolution(const Target& target, const ConvProblem& problem,
                                         bool planar, ScratchPlan& plan) {
   if (problem.is_depthwise()) return make_depthwise(target, problem, plan);
-  if (auto layer = make_multiplied_depthwise(target, problem, plan)) return layer;
+  if (auto layer = make_narrow_groups(target, problem, plan)) return layer;
   if (auto layer = make_few_pixels(target, problem, plan)) return layer;
   if (auto layer = make_winograd(target, problem, plan)) return layer;
   return make_direct(target, problem, planar, plan);

@@ -70,10 +70,14 @@ void add_rows(const float* factors, Rows<const float> b, float* y, Index columns
 }
 
 void dot_products(const DotProducts& products) {
+  constexpr int tallest = registers / streams - 2;
   for (Index column = 0; column < products.extent.columns; column += lanes) {
-    Index row = 0;
-    for (; row + 2 <= products.extent.rows; row += 2) dot_tile<2>(products, row, column);
-    if (row < products.extent.rows) dot_tile<1>(products, row, column);
+    for (Index row = 0; row < products.extent.rows; row += tallest) {
+      const Index height = products.extent.rows - row;
+      for_constants<tallest>([&](auto i) {
+        if (i + 1 == (height < tallest ? height : tallest)) dot_tile<i + 1>(products, row, column);
+      });
+    }
   }
 }
 

@@ -33,6 +33,7 @@ extern constinit const Microkernels microkernels = {
     .reduce = reduce,
     .find_best = find_best,
     .softmax = softmax,
+    .log_softmax = log_softmax,
     .exponentiate = exponentiate,
     .layer_norm = layer_norm,
 };

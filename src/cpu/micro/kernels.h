@@ -35,6 +35,7 @@ void filter_pixels(Rows<const std::uint32_t> from, const int* weights, std::uint
 void reduce(const Lines& lines, Reduction reduction);
 void find_best(const Lines& lines, bool largest, std::int32_t* positions);
 void softmax(const Lines& lines);
+void log_softmax(const Lines& lines);
 void exponentiate(Rows<float> scores, Rows<float> factors, Extent extent);
 void layer_norm(const Lines& lines, float epsilon, const float* scale, const float* bias);
 

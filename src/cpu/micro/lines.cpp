@@ -122,6 +122,7 @@ template <class Visit>
 
 constexpr auto itself = [](Vector x) { return x; };
 constexpr auto sum = [](Vector a, Vector b) { return a + b; };
+constexpr auto most = [](Vector a, Vector b) { return max(a, b); };  ///< It may lose a NaN.
 constexpr auto larger = [](Vector a, Vector b) { return is_nan(a) ? a : max(a, b); };
 constexpr auto smaller = [](Vector a, Vector b) { return is_nan(a) ? a : min(a, b); };
 
@@ -177,9 +178,7 @@ void softmax(const Lines& lines) {
   for_groups(lines, [](auto each) {
     PerLine peaks;
     PerLine scales;
-    each([&](auto line, Index i) {
-      peaks[i] = line.fold(-infinity, itself, [](Vector a, Vector b) { return max(a, b); });
-    });
+    each([&](auto line, Index i) { peaks[i] = line.fold(-infinity, itself, most); });
     each([&](auto line, Index i) {
       line.map([peak = peaks[i]](Vector x, auto /*beside*/) { return exp(x - peak); });
     });
@@ -190,11 +189,28 @@ void softmax(const Lines& lines) {
   });
 }
 
+void log_softmax(const Lines& lines) {
+  for_groups(lines, [](auto each) {
+    PerLine peaks;
+    PerLine logs;
+    each([&](auto line, Index i) { peaks[i] = line.fold(-infinity, itself, most); });
+    each([&](auto line, Index i) {
+      const Vector peak = peaks[i];
+      const auto is_peak = [peak](Vector x) { return x == peak ? splat(1) : Vector{}; };
+      const auto lesser = [peak](Vector x) { return x - peak == 0 ? Vector{} : exp(x - peak); };
+      logs[i] = log1p(line.fold(0, is_peak, sum) - 1 + line.fold(0, lesser, sum));
+    });
+    each([&](auto line, Index i) {
+      line.map(
+          [peak = peaks[i], log = logs[i]](Vector x, auto /*beside*/) { return x - peak - log; });
+    });
+  });
+}
+
 [[gnu::flatten]] void exponentiate(Rows<float> scores, Rows<float> factors, Extent extent) {
   const Index vectors = ceil_div(extent.columns, lanes);
   const Index last = (vectors - 1) * lanes;
   const auto exists = lane_numbers() < static_cast<float>(extent.columns - last);
-  const auto most = [](Vector a, Vector b) { return max(a, b); };
   const Index step = extent.columns <= 512 ? group_lines : 1;
   for (Index first = 0; first < extent.rows; first += step) {
     const Index end = first + step < extent.rows ? first + step : extent.rows;

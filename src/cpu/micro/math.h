@@ -119,6 +119,9 @@ inline Vector log(Vector x) {
   return ((x > 0) & (x < infinity)) ? y : at_ends;
 }
 
+/// log(1 + x), for x that is not negative.
+inline Vector log1p(Vector x) { return x > 0.41421356F ? log(1 + x) : log_near_one(x); }
+
 inline Vector softplus(Vector x) {
   const Vector e = exp(-abs(x));
   const auto is_large = e > 0.41421356F;

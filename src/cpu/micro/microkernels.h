@@ -246,6 +246,7 @@ struct Microkernels {
   void (*find_best)(const Lines&, bool largest, std::int32_t* positions);
 
   void (*softmax)(const Lines&);
+  void (*log_softmax)(const Lines&);
 
   /// Softmax along rows that have room for whole vectors, short of its last step: each row of
   /// `factors` gets a vector of what that row is yet to be multiplied by.

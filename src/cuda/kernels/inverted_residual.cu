@@ -207,7 +207,8 @@ __device__ float* sums_of_warp(const BlockArguments& arguments, int warp) {
   return reinterpret_cast<float*>(memory_of_warp(arguments, warp)) + lane_id() * 4;
 }
 
-__device__ Handover<slice_sums> handover_of(const BlockArguments& arguments, int slice) {
+[[maybe_unused]] __device__ Handover<slice_sums> handover_of(const BlockArguments& arguments,
+                                                             int slice) {
   char* const start = memory_of_warp(arguments, blockDim.x / warp_size);
   return {start + 16, {shared_address(start)}, slice};
 }

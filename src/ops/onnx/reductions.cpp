@@ -177,20 +177,6 @@ struct LogCumSumExp final : Operator {
   }
 };
 
-/// The sum of exponentials is 1 + rest. Its logarithm is taken without losing a tiny rest, which
-/// is all there is to the result for a class that is nearly certain.
-Value* log_softmax(Builder& b, Value* x, Index axis) {
-  x = b.minus(x, b.along(x, AxisFunction::max, axis));
-  Value* smaller_terms = b.exact_binary(BinaryKind::keep_if, b.unary(x, {UnaryKind::exp}), x);
-  Value* ones = b.affine(b.unary(x, {UnaryKind::non_zero}), -1, 1);
-  Value* rest =
-      b.plus(sum_over(b, smaller_terms, {axis}), b.affine(sum_over(b, ones, {axis}), 1, -1));
-  // log(1 + r) lies between r - r^2 / 2 and r.
-  Value* logarithm = b.unary(b.affine(rest, 1, 1), {UnaryKind::log});
-  logarithm = b.binary(BinaryKind::max, logarithm, b.times(b.affine(rest, -0.5F, 1), rest));
-  return b.minus(x, b.binary(BinaryKind::min, logarithm, rest));
-}
-
 /// Softmax, LogSoftmax and Hardmax.
 struct Softmax final : Composite {
   std::string name;
@@ -208,7 +194,7 @@ struct Softmax final : Composite {
     if (name == "Softmax") {
       x = b.along(x, AxisFunction::softmax, axis);
     } else if (name == "LogSoftmax") {
-      x = log_softmax(b, x, axis);
+      x = b.add(LogSoftmax(axis), {x});
     } else if (x->size() > 0) {
       Value* places = counted(b, {x->shape()[axis]});
       Value* best = call(b, "ArgMax", {x}, {{"axis", axis}});

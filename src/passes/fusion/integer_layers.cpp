@@ -51,7 +51,7 @@ Tensor wide_weights(const Shape& shape, const IntegerFilters& filters) {
 /// A Conv or a Linear on dequantised bytes. A Linear is taken as a 1x1 Conv over lone pixels.
 class ByteLayer {
  public:
-  static std::optional<ByteLayer> of(const Node* node, IntegerLayers kinds) {
+  static std::optional<ByteLayer> of(const Node* node, Repertoire kernels) {
     if (node == nullptr || !node->has_fixed_types() || node->output()->size() == 0 ||
         !(node->as<Linear>() || (node->as<Conv>() && node->output()->rank() == 4))) {
       return std::nullopt;
@@ -66,8 +66,8 @@ class ByteLayer {
     const Value* x = node->input(data_input);
     const bool has_bytes = producer_as<Dequantize>(x) != nullptr &&
                            (residual == nullptr || producer_as<Dequantize>(residual) != nullptr);
-    const bool finds_bytes = kinds == IntegerLayers::wide && is_on_found_grid(x);
-    return has_bytes || finds_bytes ? std::optional(ByteLayer(*node, kinds)) : std::nullopt;
+    const bool finds_bytes = kernels == Repertoire::wide && is_on_found_grid(x);
+    return has_bytes || finds_bytes ? std::optional(ByteLayer(*node, kernels)) : std::nullopt;
   }
 
   /// Adds the layer ahead of `before`, with its output on `output` or else in floats. Null if
@@ -86,8 +86,7 @@ class ByteLayer {
     if (!filters) return nullptr;
     op_.filter_scales = filters->scales;
     const bool has_offsets = std::ranges::count(filters->offsets, 0.0F) != shape_[0];
-    if (!has_offsets ||
-        (kinds_ == IntegerLayers::wide && depth() <= QuantizedConv::max_depth / 2)) {
+    if (!has_offsets || (kernels_ == Repertoire::wide && depth() <= QuantizedConv::max_depth / 2)) {
       const Tensor steps =
           has_offsets ? wide_weights(shape_, *filters) : Tensor::from(shape_, filters->steps);
       return finds_grid() ? add_on_found_grid(graph, b, steps) : add_whole(b, steps, output);
@@ -98,8 +97,8 @@ class ByteLayer {
   }
 
  private:
-  ByteLayer(const Node& node, IntegerLayers kinds)
-      : node_(node), kinds_(kinds), shape_(node.input(weights_input)->shape()) {
+  ByteLayer(const Node& node, Repertoire kernels)
+      : node_(node), kernels_(kernels), shape_(node.input(weights_input)->shape()) {
     if (const auto* conv = node.as<Conv>()) {
       op_.conv = *conv;
     } else {
@@ -189,7 +188,7 @@ class ByteLayer {
   }
 
   const Node& node_;
-  IntegerLayers kinds_;
+  Repertoire kernels_;
   Shape shape_;  ///< Of the weights.
   QuantizedConv op_;
 };
@@ -197,26 +196,26 @@ class ByteLayer {
 }  // namespace
 
 /// quantize(layer(dequantize(x))) -> a layer from bytes to bytes.
-template <IntegerLayers Kinds>
+template <Repertoire Kernels>
 bool fuse_layer_between_bytes(Graph& graph, Node& node) {
   const auto* quantize = node.as<Quantize>();
   auto layer =
-      ByteLayer::of(quantize != nullptr ? private_producer(node.input(0)) : nullptr, Kinds);
+      ByteLayer::of(quantize != nullptr ? private_producer(node.input(0)) : nullptr, Kernels);
   Value* bytes = layer ? layer->add(graph, node, quantize->grid) : nullptr;
   return bytes != nullptr && replace_node(graph, node, bytes);
 }
 
 /// layer(dequantize(x)) -> a layer from bytes to floats.
-template <IntegerLayers Kinds>
+template <Repertoire Kernels>
 bool fuse_layer_after_bytes(Graph& graph, Node& node) {
-  auto layer = ByteLayer::of(&node, Kinds);
+  auto layer = ByteLayer::of(&node, Kernels);
   Value* floats = layer ? layer->add(graph, node, {}) : nullptr;
   return floats != nullptr && replace_node(graph, node, floats);
 }
 
-template bool fuse_layer_between_bytes<IntegerLayers::narrow>(Graph&, Node&);
-template bool fuse_layer_between_bytes<IntegerLayers::wide>(Graph&, Node&);
-template bool fuse_layer_after_bytes<IntegerLayers::narrow>(Graph&, Node&);
-template bool fuse_layer_after_bytes<IntegerLayers::wide>(Graph&, Node&);
+template bool fuse_layer_between_bytes<Repertoire::narrow>(Graph&, Node&);
+template bool fuse_layer_between_bytes<Repertoire::wide>(Graph&, Node&);
+template bool fuse_layer_after_bytes<Repertoire::narrow>(Graph&, Node&);
+template bool fuse_layer_after_bytes<Repertoire::wide>(Graph&, Node&);
 
 }  // namespace tercel::fusion

@@ -3,7 +3,7 @@
 // The rewrites that `fuse` applies. All work on lowered operators.
 
 #include "graph/graph.h"
-#include "passes/integer_layers.h"
+#include "passes/repertoire.h"
 
 namespace tercel::fusion {
 
@@ -44,9 +44,9 @@ bool rearrange_rows_before_linear(Graph& graph, Node& node);
 bool gather_rolled_rows(Graph& graph, Node& node);
 
 // integer_layers.cpp
-template <IntegerLayers Kinds>
+template <Repertoire Kernels>
 bool fuse_layer_between_bytes(Graph& graph, Node& node);
-template <IntegerLayers Kinds>
+template <Repertoire Kernels>
 bool fuse_layer_after_bytes(Graph& graph, Node& node);
 
 // conversions.cpp
@@ -59,7 +59,10 @@ bool spell_out_dequantize(Graph& graph, Node& node);
 // thin_layers.cpp
 bool split_filters_into_rows(Graph& graph, Node& node);
 
-// long_lines.cpp
+// lines.cpp
+template <Repertoire Kernels>
+bool spell_out_log_softmax(Graph& graph, Node& node);
+template <Repertoire Kernels>
 bool split_long_lines(Graph& graph, Node& node);
 
 // chains.cpp

@@ -1,5 +1,5 @@
-// A kernel gives each line to one team of threads, so a few long lines would leave most of a
-// machine idle. They are folded in two steps instead.
+// Functions of lines that are made of several steps. A kernel gives each line to one team of
+// threads, so a few long lines would leave most of a machine idle. They are folded in two steps.
 
 #include "ops/builder.h"
 #include "ops/reference.h"
@@ -11,12 +11,21 @@ namespace {
 
 constexpr Index longest_piece = 256;
 
+bool is_last_axis(const Value& x, Index axis) {
+  return size_between(x.shape(), axis + 1, x.rank()) == 1;
+}
+
 /// Lines across the last axis are likely strided, and so slower.
 bool has_few_long_lines(const Value& x, Index axis) {
   constexpr Index most_lines = 512;
   const Index length = x.shape()[axis];
-  const bool is_last = size_between(x.shape(), axis + 1, x.rank()) == 1;
-  return length >= (is_last ? 16384 : 8192) && x.size() > 0 && x.size() / length <= most_lines;
+  return length >= (is_last_axis(x, axis) ? 16384 : 8192) && x.size() > 0 &&
+         x.size() / length <= most_lines;
+}
+
+/// In steps, a softmax would pass over the whole tensor four times.
+bool stays_in_a_cores_cache(const Value& x, Index axis) {
+  return is_last_axis(x, axis) && x.shape()[axis] <= 1 << 17;
 }
 
 /// Given a `centre`, it reduces the squares of the distances from that. They are taken in the
@@ -42,10 +51,34 @@ Value* reduce_in_pieces(Builder& b, Value* x, AxisFunction function, Index axis,
   return b.plus(b.affine(head, 1 - share), b.affine(tail, share));
 }
 
+Value* log_softmax(Builder& b, Value* x, Index axis) {
+  x = b.minus(x, b.along(x, AxisFunction::max, axis));
+  Value* smaller_terms = b.exact_binary(BinaryKind::keep_if, b.unary(x, {UnaryKind::exp}), x);
+  Value* ones = b.affine(b.unary(x, {UnaryKind::non_zero}), -1, 1);
+  Value* rest = b.plus(b.along(smaller_terms, AxisFunction::sum, axis),
+                       b.affine(b.along(ones, AxisFunction::sum, axis), 1, -1));
+  // log(1 + r) lies between r - r^2 / 2 and r.
+  Value* logarithm = b.unary(b.affine(rest, 1, 1), {UnaryKind::log});
+  logarithm = b.binary(BinaryKind::max, logarithm, b.times(b.affine(rest, -0.5F, 1), rest));
+  return b.minus(x, b.binary(BinaryKind::min, logarithm, rest));
+}
+
 }  // namespace
+
+template <Repertoire Kernels>
+bool spell_out_log_softmax(Graph& graph, Node& node) {
+  const auto* op = node.as<LogSoftmax>();
+  if (op == nullptr || !node.has_fixed_types()) return false;
+  Value* x = node.input(0);
+  const bool is_whole = !has_few_long_lines(*x, op->axis) || stays_in_a_cores_cache(*x, op->axis);
+  if (Kernels == Repertoire::wide && is_whole) return false;
+  Builder b(graph, node);
+  return replace_node(graph, node, log_softmax(b, x, op->axis));
+}
 
 /// reduce(x) -> reduce(reduce(pieces of x)). A softmax or a norm is spelled out, so that its
 /// reductions are split.
+template <Repertoire Kernels>
 bool split_long_lines(Graph& graph, Node& node) {
   const auto* op = node.as<AlongAxis>();
   if (op == nullptr || !node.has_fixed_types() || !has_few_long_lines(*node.input(0), op->axis))
@@ -55,6 +88,7 @@ bool split_long_lines(Graph& graph, Node& node) {
   Value* x = node.input(0);
   if (op->reduces()) return replace_node(graph, node, reduce_in_pieces(b, x, op->function, axis));
   if (op->function == AxisFunction::softmax) {
+    if (Kernels == Repertoire::wide && stays_in_a_cores_cache(*x, axis)) return false;
     Value* weights = b.unary(b.minus(x, b.along(x, AxisFunction::max, axis)), {UnaryKind::exp});
     Value* total = b.along(weights, AxisFunction::sum, axis);
     return replace_node(graph, node, b.times(weights, b.unary(total, {UnaryKind::reciprocal})));
@@ -70,5 +104,10 @@ bool split_long_lines(Graph& graph, Node& node) {
   };
   return replace_node(graph, node, b.plus(b.times(y, along_line(1)), along_line(2)));
 }
+
+template bool spell_out_log_softmax<Repertoire::narrow>(Graph&, Node&);
+template bool spell_out_log_softmax<Repertoire::wide>(Graph&, Node&);
+template bool split_long_lines<Repertoire::narrow>(Graph&, Node&);
+template bool split_long_lines<Repertoire::wide>(Graph&, Node&);
 
 }  // namespace tercel::fusion
