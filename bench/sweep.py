@@ -16,7 +16,7 @@ import sys
 import tempfile
 import timeit
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -150,6 +150,19 @@ def model_error(graph: onnx.GraphProto, outputs: list[Array], expected: list[Arr
     )
 
 
+class Peer:
+    """A case on ONNX Runtime, and its best time so far."""
+
+    def __init__(self, case: Op, threads: int) -> None:
+        model, inputs = build([case])
+        session = cpu_peers.open_session(model.SerializeToString(), threads)
+        self.run = partial(session.run, None, inputs)
+        self.us = float("inf")
+
+    def time(self) -> None:
+        self.us = min(self.us, min(timeit.repeat(self.run, number=1, repeat=5)) * 1e6)
+
+
 class Sweep:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options = options
@@ -158,8 +171,10 @@ class Sweep:
         self.timings: list[Timing] = []
         self.faults: list[str] = []
 
-    def profile(self, model: Path, inputs: Mapping[str, Array]) -> tuple[list[Step], list[Array]]:
-        """Each step's best round, and the outputs."""
+    def profile(
+        self, model: Path, inputs: Mapping[str, Array], time_peer: Callable[[], None]
+    ) -> tuple[list[Step], list[Array]]:
+        """Each step's best round, and the outputs. On the CPU, the peer has a turn in each."""
         words = command(
             *("bench", model, "--profile", "--duration", 0, "--threads", self.options.threads),
             *("--device", self.options.device, "--precision", self.options.precision),
@@ -172,6 +187,8 @@ class Sweep:
                 raise RefusedError(result.stderr.strip() or f"exit status {result.returncode}")
             report = json.loads(result.stdout)
             rounds.append(report["profile"])
+            if self.on_cpu:
+                time_peer()
         steps = [min(each, key=lambda step: step["us"]) for each in zip(*rounds, strict=True)]
         return steps, load_outputs(report, self.folder / "outputs")
 
@@ -185,8 +202,14 @@ class Sweep:
         """All in one model, since starting a GPU takes far longer than a case."""
         model, inputs = build(cases)
         onnx.save(model, self.folder / "cases.onnx")
+        peers = [Peer(case, self.options.threads) for case in cases]
+
+        def time_peers() -> None:
+            for peer in peers:
+                peer.time()
+
         try:
-            steps, outputs = self.profile(self.folder / "cases.onnx", inputs)
+            steps, outputs = self.profile(self.folder / "cases.onnx", inputs, time_peers)
         except RefusedError as refusal:
             if len(cases) == 1:
                 self.faults.append(f"{cases[0]}: {refusal}")
@@ -197,25 +220,29 @@ class Sweep:
         assert all(case_of(step["nodes"]) is not None for step in steps), "a step has no case"
         for number, case in enumerate(cases):
             own = [step for step in steps if case_of(step["nodes"]) == number]
-            self.judge_case(case, own, [outputs.pop(0) for _ in range(case.outputs)])
+            self.judge_case(case, peers[number], own, [outputs.pop(0) for _ in range(case.outputs)])
 
-    def judge_case(self, case: Op, steps: Sequence[Step], outputs: Sequence[Array]) -> None:
-        model, inputs = build([case])
-        session = cpu_peers.open_session(model.SerializeToString(), self.options.threads)
-        run = partial(session.run, None, inputs)
-        error = relative_error(outputs, run())
+    def judge_case(
+        self, case: Op, peer: Peer, steps: Sequence[Step], outputs: Sequence[Array]
+    ) -> None:
+        error = relative_error(outputs, peer.run())
         self.check(str(case), steps, error, TOLERANCES[self.options.precision])
         if self.on_cpu:
-            peer_us = min(timeit.repeat(run, number=1, repeat=5)) * 1e6
-            self.timings.append(against_peer(str(case), steps, peer_us))
+            self.timings.append(against_peer(str(case), steps, peer.us))
         else:
             self.timings += against_floors(str(case), steps)
 
     def run_model(self, model: Path) -> None:
         session = cpu_peers.open_session(model, self.options.threads, exact=True)
         inputs = cpu_peers.seeded_inputs(session, self.options.side)
+        times: dict[str, float] = {}
+
+        def time_nodes() -> None:
+            for name, us in node_times(model, inputs, self.options.threads).items():
+                times[name] = min(times.get(name, us), us)
+
         try:
-            steps, outputs = self.profile(model, inputs)
+            steps, outputs = self.profile(model, inputs, time_nodes)
         except RefusedError as refusal:
             self.faults.append(f"{model.name}: {refusal}")
             return
@@ -226,7 +253,6 @@ class Sweep:
         by_nodes: dict[tuple[str, ...], list[Step]] = defaultdict(list)
         for step in steps:
             by_nodes[tuple(step["nodes"])].append(step)
-        times = node_times(model, inputs, self.options.threads) if self.on_cpu else {}
         members = fused_into(graph, {name for names in by_nodes for name in names})
         for names, own in by_nodes.items():
             shapes = " to ".join("x".join(map(str, own[0][end])) for end in ("input", "output"))
@@ -257,7 +283,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--precision", choices=TOLERANCES, help="(fp32 on the CPU, fp16 on a GPU)")
     add("--threads", type=int, help="of tercel and ONNX Runtime (1, or 8 beside a GPU)")
-    add("--rounds", type=int, default=1, help="profiles, of which each step keeps its best (1)")
+    add("--rounds", type=int, default=1, help="turns, of which each side keeps its best (1)")
     add("--only", default="", help="a regular expression that cases must match")
     add("--side", type=int, default=320, help="of a model's pictures, if it leaves that open (320)")
     add("--show", type=int, default=10, help="rows to list, even if within their limits (10)")

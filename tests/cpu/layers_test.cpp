@@ -209,6 +209,16 @@ TEST(CpuLayers, ALastResamplingWritesItsOutputItself) {
   }
 }
 
+TEST(CpuLayers, PlanesThatShrinkAreBlendedFirst) {
+  for (const Index channels : {1, 3}) {
+    SeededGraph b;
+    Resample op;
+    op.rows = {{0, 1, 0.25F}, {3, 3, 0}, {6, 7, 0.5F}};
+    op.columns = {{1, 2, 0.5F}, {9, 9, 0}, {17, 18, 0.75F}};
+    EXPECT_TRUE(has_kernel(check(b, b.add(op, {b.input({2, channels, 8, 19})})), "resample"));
+  }
+}
+
 TEST(CpuLayers, PixelsWhoseSizeIsAPowerOfTwo) {
   SeededGraph b;
   Value* x = b.conv(b.input({2, 8, 7, 9}), {.channels = 256});

@@ -2,6 +2,8 @@
 
 #include "ops/resample.h"
 
+#include <array>
+
 #include "cpu/layers/layer.h"
 #include "cpu/layers/row_pair.h"
 
@@ -52,17 +54,47 @@ class ResampleLayer final : public Layer {
   Slot<float> blended_;
 };
 
+template <Index Channels, bool Blends>
+void resample_pixels(std::span<const ResampleTap> taps, Strided from, Rows<float> to) {
+  for (const auto [low, high, fraction] : taps) {
+#pragma GCC unroll 4
+    for (Index channel = 0; channel < Channels; ++channel) {
+      const float* line = from.data + channel * from.column_stride;
+      const float near = line[low * from.row_stride];
+      to.data[channel] = !Blends || fraction == 0
+                             ? near
+                             : near * (1 - fraction) + line[high * from.row_stride] * fraction;
+    }
+    to.data = to[1];
+  }
+}
+
+using ResamplePixels = void (*)(std::span<const ResampleTap>, Strided, Rows<float>);
+
+template <bool Blends>
+constexpr std::array<ResamplePixels, thin_channels> by_channels{
+    resample_pixels<1, Blends>, resample_pixels<2, Blends>, resample_pixels<3, Blends>,
+    resample_pixels<4, Blends>};
+
+ResamplePixels loop_for(std::span<const ResampleTap> taps, Index channels) {
+  const bool blends = std::ranges::any_of(taps, [](auto tap) { return tap.fraction != 0; });
+  return (blends ? by_channels<true> : by_channels<false>)[channels - 1];
+}
+
 /// For pixels that would fill little of a vector, in any layout. Input rows are resampled first, an
-/// element at a time, and each serves all the output rows that blend it.
+/// element at a time, and each serves all the output rows that blend it. Where that is only one,
+/// rows of planes are blended first, which vectors can do.
 class ThinResample final : public Layer {
  public:
   ThinResample(const Target& target, const Node& node, ScratchPlan& plan)
       : micro_(target.micro),
         op_(*node.as<Resample>()),
         row_{std::ssize(op_.columns), node.input(0)->shape()[1]},
-        blends_columns_(
-            std::ranges::any_of(op_.columns, [](auto tap) { return tap.fraction != 0; })),
-        resampled_(plan.reserve(2 * row_.rows * row_.columns)) {
+        resample_pixels_(loop_for(op_.columns, row_.columns)),
+        shrinks_(node.input(0)->shape()[2] >= 2 * std::ssize(op_.rows)),
+        planes_{row_.columns, node.input(0)->shape()[3]},
+        resampled_(plan.reserve(2 * row_.rows * row_.columns)),
+        blended_(plan.reserve(shrinks_ ? planes_.rows * planes_.columns : 0)) {
     division = {.block_units = node.output()->shape()[0] * std::ssize(op_.rows),
                 .unit_cost = row_.rows * row_.columns};
   }
@@ -80,6 +112,13 @@ class ThinResample final : public Layer {
     for (Index row = rows.begin; row < rows.end; ++row) {
       const ResampleTap& tap = op_.rows[row % height];
       const Rows<float> output = moved(to, row * row_.rows).output;
+      if (tap.fraction != 0 && shrinks_ && from.pixel_stride == 1) {
+        const Rows<float> blended{blended_.in(scratch), planes_.columns};
+        micro_.blend(tap.fraction, {from.row(row / height, tap.low), from.channel_stride},
+                     {from.row(row / height, tap.high), from.channel_stride}, blended, planes_);
+        resample_row({.pixel_stride = 1, .channel_stride = blended.stride}, blended.data, output);
+        continue;
+      }
       const Rows<const float> upper = held.upper(from.row(row / height, tap.low), make);
       if (tap.fraction == 0) {
         micro_.copy({upper.data, upper.stride}, output, row_);
@@ -92,29 +131,17 @@ class ThinResample final : public Layer {
 
  private:
   void resample_row(const Source& from, const float* source, Rows<float> to) const {
-    const Index stride = from.pixel_stride;
-    for (Index channel = 0; channel < row_.columns; ++channel, source += from.channel_stride) {
-      const auto each = [&](auto value_at) {
-        for (float* y = to.data + channel; const ResampleTap& tap : op_.columns)
-          *std::exchange(y, y + to.stride) = value_at(tap, source[tap.low * stride]);
-      };
-      if (!blends_columns_) {
-        each([](const ResampleTap& /*tap*/, float low) { return low; });
-        continue;
-      }
-      each([&](const ResampleTap& tap, float low) {
-        return tap.fraction == 0
-                   ? low
-                   : low * (1 - tap.fraction) + source[tap.high * stride] * tap.fraction;
-      });
-    }
+    resample_pixels_(op_.columns, {source, from.pixel_stride, from.channel_stride}, to);
   }
 
   const Microkernels& micro_;
   Resample op_;
   Extent row_;  ///< The pixels and channels of the output.
-  bool blends_columns_;
+  ResamplePixels resample_pixels_;
+  bool shrinks_;
+  Extent planes_;  ///< The channels and pixels of an input row.
   Slot<float> resampled_;
+  Slot<float> blended_;
 };
 
 }  // namespace
