@@ -28,8 +28,9 @@ class Hub(BaseHTTPRequestHandler):
         self.answer()
 
     def do_GET(self):
-        body = self.answer()
+        # First, since the headers alone may send the client on to its next request.
         self.server.downloads.append((self.path, self.headers["Range"]))
+        body = self.answer()
         self.wfile.write(self.server.spoil(body) if self.path.startswith("/storage") else body)
 
     def answer(self):
