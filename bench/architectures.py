@@ -19,7 +19,7 @@ from typing import Any
 
 import cpu_peers
 from architecture_exports import ARCHITECTURES, EXPORTERS, Architecture, export
-from cpu import median_ms
+from cpu import best_in_turns, median_ms
 from program import command, input_flags, load_outputs, relative_error
 from report import table
 
@@ -64,11 +64,12 @@ def measure(model: Path, arguments: argparse.Namespace, precisions: list[str]) -
             result.latency_ms = report["latency_ms"]["median"]
             if not result.errors[precision] <= TOLERANCES[precision]:
                 result.fault = f"the error in {precision} is {result.errors[precision]:.1e}"
-        for turn in range(arguments.rounds if arguments.device == "cpu" else 0):
-            if turn > 0:
-                result.latency_ms = min(result.latency_ms, bench(*flags)["latency_ms"]["median"])
-            peer_ms = median_ms(lambda: session.run(None, inputs), arguments.duration)
-            result.peer_ms = min(result.peer_ms, peer_ms)
+        if arguments.device == "cpu":
+            result.latency_ms, result.peer_ms = best_in_turns(
+                arguments.rounds,
+                lambda: bench(*flags)["latency_ms"]["median"],
+                lambda: median_ms(lambda: session.run(None, inputs), arguments.duration),
+            )
     return result
 
 

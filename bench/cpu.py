@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -71,10 +73,15 @@ def median_ms(run: cpu_peers.Run, duration: float) -> float:
     return median(times) * 1e3
 
 
+def best_in_turns(rounds: int, *timers: Callable[[], float]) -> list[float]:
+    """Each one's best round, since other work on the machine can only add time."""
+    turns = [[timer() for timer in timers] for _ in range(rounds)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
 def measure_speed(
     case: Case, threads: int, rounds: int, duration: float, is_quantized: bool = False
 ) -> Speed:
-    """Each engine's best round, since other work on the machine can only add time."""
     session = cpu_peers.open_session(case.model, threads)
     inputs = cpu_peers.seeded_inputs(session)
     peers: dict[str, cpu_peers.Run] = {"ONNX Runtime": lambda: session.run(None, inputs)}
@@ -88,14 +95,14 @@ def measure_speed(
     expected, *_ = [run() for run in peers.values()]
     time.sleep(0.05)
 
-    times: dict[str, list[float]] = {name: [] for name in ("tercel", *peers)}
-    for _ in range(rounds):
-        report = tercel(*case.arguments("bench", threads), "--duration", duration)
-        times["tercel"].append(report["latency_ms"]["median"])
-        for name, run in peers.items():
-            times[name].append(median_ms(run, duration))
-    error = relative_error(load_outputs(report, case.folder), expected)
-    return Speed({name: min(each) for name, each in times.items()}, error)
+    run_ours = partial(tercel, *case.arguments("bench", threads), "--duration")
+    error = relative_error(load_outputs(run_ours(0), case.folder), expected)
+    times = best_in_turns(
+        rounds,
+        lambda: run_ours(duration)["latency_ms"]["median"],
+        *(partial(median_ms, run, duration) for run in peers.values()),
+    )
+    return Speed(dict(zip(("tercel", *peers), times, strict=True)), error)
 
 
 def heap_and_resident_mb(case: Case, threads: int) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from typing import Any
 
 import cpu_peers
 import numpy as np
-from cpu import median_ms
+from cpu import best_in_turns, median_ms
 from irregular_exports import EXPORTS, export, seeded
 from program import Array, input_flags, load_outputs, tercel
 from report import table
@@ -73,11 +73,15 @@ def measure(name: str, arguments: argparse.Namespace) -> list[str]:
             report = tercel("bench", *flags, "--precision", precision)
             outputs = load_outputs(report, Path(scratch))
             errors.append(max(map(row_error, outputs, expected)))
+        ms, peer_ms = report["latency_ms"]["median"], None
+        if on_cpu:
+            ms, peer_ms = best_in_turns(
+                arguments.rounds,
+                lambda: tercel("bench", *flags, "--precision", "fp32")["latency_ms"]["median"],
+                lambda: median_ms(lambda: session.run(None, inputs), arguments.duration),
+            )
 
-    ms, peer_ms = report["latency_ms"]["median"], None
-    if on_cpu:
-        peer_ms = median_ms(lambda: session.run(None, inputs), arguments.duration)
-    elif arguments.compile:
+    if arguments.compile and not on_cpu:
         peer_ms = compiled_ms(name, inputs["images"])
     steps = f"{report['host_steps']} of {report['steps']}"
     peer = [f"{peer_ms:.2f}", f"{peer_ms / ms:.2f}x"] if peer_ms else ["", ""]
@@ -94,6 +98,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, default=Path("build/architectures"))
     parser.add_argument("--jobs", type=int, default=1, help="exports to run at once")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each engine on the CPU")
     parser.add_argument("--duration", type=float, default=1, help="seconds for each timing")
     arguments = parser.parse_args()
 
