@@ -38,7 +38,8 @@ class AlongAxisKernel final : public CpuKernel {
     block_lines_ = std::max<Index>(line_block_elements / length_, 1);
     if (side_by_side_) block_lines_ = round_up(block_lines_, 16);
     block_lines_ = std::min(block_lines_, lines_);
-    blocks_ = node.input(0)->size() / length_ / lines_ * ceil_div(lines_, block_lines_);
+    matrices_ = node.input(0)->size() / length_ / lines_;
+    blocks_ = matrices_ * ceil_div(lines_, block_lines_);
     tasks_ = task_count(target, blocks_, node.input(0)->size());
 
     // Rows that share a few sets of the cache would be fetched anew for each pass.
@@ -101,6 +102,7 @@ class AlongAxisKernel final : public CpuKernel {
     // A short line would leave lanes empty and then have to be folded across them.
     const bool is_adjacent = inputs_[largest].strides[op_.axis] == 1;
     side_by_side_ = lines_ > 1 && (!is_adjacent || (length_ <= 16 && lines_ >= length_));
+    interleaves_ = starts[1].rank() > 1 && starts[1].strides.rbegin()[1] < starts[1].strides.back();
     output_ = as_matrices(output_, starts[1]);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       inputs_[i] = as_matrices(inputs_[i], starts[2 + i]);
@@ -124,10 +126,11 @@ class AlongAxisKernel final : public CpuKernel {
   Block block_of(const Frame& frame, const View& view, Index index) const {
     const Index axes = view.rank() - 2;
     const Index per_matrix = ceil_div(lines_, block_lines_);
-    const Index first = index % per_matrix * block_lines_;
+    const Index matrix = interleaves_ ? index % matrices_ : index / per_matrix;
+    const Index first = (interleaves_ ? index / matrices_ : index % per_matrix) * block_lines_;
     const Index count = std::min(block_lines_, lines_ - first);
-    const Index offset = offset_at(view, axes, index / per_matrix) +
-                         first * view.strides[side_by_side_ ? axes + 1 : axes];
+    const Index offset =
+        offset_at(view, axes, matrix) + first * view.strides[side_by_side_ ? axes + 1 : axes];
     return {frame, view, offset,
             side_by_side_ ? Extent{view.shape[axes], count} : Extent{count, view.shape.back()}};
   }
@@ -160,6 +163,8 @@ class AlongAxisKernel final : public CpuKernel {
   std::array<std::optional<Coefficients>, 2> affine_;
   Index length_;
   Index lines_;  ///< In one matrix.
+  Index matrices_;
+  bool interleaves_;  ///< The output's matrices may share cache lines, which threads should not.
   bool side_by_side_;
   bool copies_input_;
   Index block_lines_;

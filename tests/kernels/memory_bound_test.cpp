@@ -179,6 +179,14 @@ TEST_P(MemoryBoundKernels, LinesAcrossPlanesThatShareSetsOfTheCache) {
   check(b);
 }
 
+TEST_P(MemoryBoundKernels, LinesThatAreWrittenInAnotherOrder) {
+  for (const AxisFunction function : {AxisFunction::layer_norm, AxisFunction::sum}) {
+    SeededGraph b;
+    b.output(b.transpose(b.along(b.input({4, 70, 144}, 4), function, 2), {2, 1, 0}));
+    check(b);
+  }
+}
+
 TEST_P(MemoryBoundKernels, ReductionsOfElementwiseSteps) {
   for (unsigned seed = 0; seed < seeds(40); ++seed) {
     SeededGraph b(seed);
