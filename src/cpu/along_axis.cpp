@@ -36,7 +36,8 @@ class AlongAxisKernel final : public CpuKernel {
     arrange_lines(std::ranges::max_element(inputs, {}, &Value::size) - inputs.begin());
 
     block_lines_ = std::max<Index>(line_block_elements / length_, 1);
-    if (side_by_side_) block_lines_ = round_up(block_lines_, 16);
+    // Whichever side has the lines side by side then takes whole cache lines.
+    if (side_by_side_ || block_lines_ > 16) block_lines_ = round_up(block_lines_, 16);
     block_lines_ = std::min(block_lines_, lines_);
     matrices_ = node.input(0)->size() / length_ / lines_;
     blocks_ = matrices_ * ceil_div(lines_, block_lines_);
@@ -101,7 +102,8 @@ class AlongAxisKernel final : public CpuKernel {
     lines_ = starts[0].shape.back();
     // A short line would leave lanes empty and then have to be folded across them.
     const bool is_adjacent = inputs_[largest].strides[op_.axis] == 1;
-    side_by_side_ = lines_ > 1 && (!is_adjacent || (length_ <= 16 && lines_ >= length_));
+    const bool is_short = length_ <= 16 || (!op_.reduces() && length_ < 2 * micro_.lanes);
+    side_by_side_ = lines_ > 1 && (!is_adjacent || (is_short && lines_ >= length_));
     interleaves_ = starts[1].rank() > 1 && starts[1].strides.rbegin()[1] < starts[1].strides.back();
     output_ = as_matrices(output_, starts[1]);
     for (std::size_t i = 0; i < inputs_.size(); ++i)
