@@ -101,7 +101,8 @@ void Block::write(const Microkernels& micro, Rows<const float> values) const {
   } else if (has_strided_floats() && row_stride == 1) {
     micro.copy({values.data, 1, values.stride}, {floats, column_stride},
                {extent.columns, extent.rows});
-  } else if (has_strided_floats() && extent.rows >= 8 && std::abs(row_stride) < column_stride) {
+  } else if (has_strided_floats() && extent.rows >= 8 && std::abs(row_stride) < 16 &&
+             column_stride >= 16) {
     // Along a row, each element would be in another cache line, and often in the same set.
     for (Index column = 0; column < extent.columns; ++column, floats += column_stride) {
       for (Index row = 0; row < extent.rows; ++row) floats[row * row_stride] = values[row][column];

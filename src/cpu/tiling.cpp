@@ -45,7 +45,9 @@ Tiling::Tiling(const Node& node, bool only_copies)
   const bool transposes = std::ranges::any_of(views_, [](const View& view) {
     return view.strides.back() > 1 && view.strides.rbegin()[1] == 1;
   });
-  const Index least_rows = transposes ? std::min<Index>(matrix_.rows, 32) : 1;
+  // Rows that are left whole are written as one stream.
+  const Index strip_rows = matrix_.columns <= block_elements / 16 ? 16 : 32;
+  const Index least_rows = transposes ? std::min(matrix_.rows, strip_rows) : 1;
   const Index most_columns = block_elements / least_rows / 16 * 16;
   block_.columns = std::min(matrix_.columns, std::max<Index>(most_columns / joined_, 1) * joined_);
   block_.rows = std::min(matrix_.rows, block_elements / block_.columns);
