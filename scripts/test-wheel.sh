@@ -38,7 +38,8 @@ if readelf -d venv/bin/tercel venv/lib/python*/site-packages/tercel/_core*.so |
   exit 1
 fi
 
-"${install[@]}" onnx onnxruntime 'opencv-python-headless<5' pillow pytest 'tritonclient[http]'
+"${install[@]}" onnx onnxruntime 'opencv-python-headless<5' pillow pytest pytest-timeout \
+  'tritonclient[http]'
 TERCEL_PROGRAM=$scratch/venv/bin/tercel venv/bin/python -m pytest -p no:cacheprovider \
   "$checkout"/tests/python/test_{tutorial,serve,jetson}.py \
   "$checkout"/tests/python/test_command_line.py::test_bash_completes
