@@ -23,15 +23,15 @@ std::string describe_fallback(const Plan& plan, bool on_gpu) {
   std::vector<const Step*> steps;
   add_steps_of(plan, steps);
   std::vector<const Node*> nodes;
-  std::set<std::string> repertoire;
+  std::set<std::string> kinds;
   for (const Step* step : steps) {
     if (!is_on_reference(*step)) continue;
     nodes.push_back(step->nodes.front());
-    repertoire.insert(nodes.back()->source.op_type);
+    kinds.insert(nodes.back()->source.op_type);
   }
   if (nodes.empty()) return "";
   return text("the {} leaves {} of {} steps to the {} ({}), first {}", on_gpu ? "GPU" : "CPU",
-              nodes.size(), steps.size(), on_gpu ? "CPU" : "slow reference", join(repertoire),
+              nodes.size(), steps.size(), on_gpu ? "CPU" : "slow reference", join(kinds),
               nodes[0]->describe());
 }
 
