@@ -83,6 +83,21 @@ Tensor by_column(const std::vector<T>& rows, Index channels, const WeightLayout&
   return padded;
 }
 
+/// Has an epilogue that only scales and clips count in the output's steps from its start, which
+/// saves it a multiplication of each element.
+void fold_output_grid(Layer& layer, QuantizedProblem::Calibration& calibration) {
+  const Grid grid = layer.grids.output;
+  Unary& activation = layer.epilogue.activation;
+  const bool clips = activation.kind == UnaryKind::clip;
+  if (!grid.has_bytes() || (!clips && activation.kind != UnaryKind::identity)) return;
+  const auto in_steps = [&](float x) { return x / grid.scale + static_cast<float>(grid.zero); };
+  for (float& scale : calibration.scales) scale /= grid.scale;
+  for (float& shift : calibration.shifts) shift = in_steps(shift);
+  if (clips) activation = {UnaryKind::clip, in_steps(activation.alpha), in_steps(activation.beta)};
+  layer.grids.residual.scale /= grid.scale;
+  layer.grids.output = {};
+}
+
 }  // namespace
 
 LayerOutput describe_output(const Value& value, bool is_conv) {
@@ -169,7 +184,8 @@ PackedLayer::PackedLayer(Chain chain, const QuantizedProblem& of, Target& target
     bias = request_by_column(problem.bias.to_vector<float>());
     return;
   }
-  const QuantizedProblem::Calibration calibration = of.calibration();
+  QuantizedProblem::Calibration calibration = of.calibration();
+  fold_output_grid(layer, calibration);
   bias = request_by_column(calibration.shifts);
   scales = request_by_column(calibration.scales);
   layer.edges = {nullptr, margins_of(problem.rows), margins_of(problem.columns)};

@@ -148,11 +148,12 @@ __global__ void __launch_bounds__(2 * warpgroup_size +
 
   if (warp >= multiplying_warps) {
     if constexpr (is_large) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-    if (warp == multiplying_warps && lane_id() == 0) {
+    if (!is_elected()) return;
+    if (warp == multiplying_warps) {
       const int blocks = Reader::blocks_in_unit(layer);
       load_weights<Columns>(arguments, weights, range.column, share.begin * blocks,
                             share.end * blocks);
-    } else if (warp == multiplying_warps + 1 && lane_id() == 0) {
+    } else if (warp == multiplying_warps + 1) {
       prefetch_map(arguments.input);
       for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) {
         Reader::load(arguments, inputs, tile_at(arguments, order), tile_rows, share,

@@ -8,6 +8,14 @@
 
 namespace tercel::cuda::hopper {
 
+/// True in one lane of a whole warp. Unlike a test of the lane's number, it tells the compiler that
+/// there is only one, which otherwise wraps each load in a loop over the lanes.
+__device__ inline bool is_elected() {
+  int elected = 0;
+  asm volatile("{ .reg .pred one; elect.sync _|one, ~0; selp.b32 %0, 1, 0, one; }" : "=r"(elected));
+  return elected != 0;
+}
+
 __device__ inline void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
