@@ -30,6 +30,7 @@ void fuse_for(Graph& graph) {
   rewrite(graph,
           {spell_out_quantize, spell_out_dequantize, spell_out_round_to_grid, spell_out_convert});
 
+  rewrite(graph, {merge_summed_layers});
   rewrite(graph, {merge_sibling_layers, rejoin_slices_in_concat, reuse_shorter_concat,
                   split_long_lines<Kernels>, split_filters_into_rows});
   rewrite(graph, {slice_before_pointwise, chain_pointwise, drop_idle_node});

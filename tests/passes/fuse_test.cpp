@@ -114,6 +114,21 @@ TEST_F(Fuse, SiblingsThatAConcatJoinsBecomeOneLayer) {
   EXPECT_EQ(fuse_and_count(b), 1);
 }
 
+TEST_F(Fuse, ALayerAndItsShortcutBecomeOneLayer) {
+  Value* inner = b.conv(x, {.channels = 16, .kernel = {3, 3}});
+  Value* sum = b.binary(add, b.conv(inner, {.channels = 20}), b.conv(x, {.channels = 20}));
+  b.output(b.unary(sum, relu));
+  fuse_and_count(b);
+  EXPECT_EQ(b.graph.nodes().back().input(weights_input)->shape(), (Shape{20, 24, 1, 1}));
+}
+
+TEST_F(Fuse, AShortcutWithAStrideStaysALayer) {
+  Value* inner = b.conv(x, {.channels = 16, .kernel = {3, 3}, .strides = {2, 2}});
+  Value* shortcut = b.conv(x, {.channels = 20, .strides = {2, 2}});
+  b.output(b.binary(add, b.conv(inner, {.channels = 20}), shortcut));
+  EXPECT_EQ(fuse_and_count(b), 4);
+}
+
 TEST_F(Fuse, SiblingsThatAConcatPartsStayApart) {
   b.output(b.concat({b.conv(image, {.kernel = {3, 3}}), image, x}, 1));
   EXPECT_EQ(fuse_and_count(b), 3);

@@ -8,6 +8,7 @@
 #include "graph/remarks.h"
 #include "ops/builder.h"
 #include "ops/conv.h"
+#include "ops/pool.h"
 #include "ops/quantized.h"
 #include "ops/views.h"
 #include "passes/fusion/patterns.h"
@@ -16,6 +17,9 @@
 
 namespace tercel::fusion {
 namespace {
+
+/// Channels that start at a multiple of this lie where a kernel can read them, on any back end.
+constexpr Index channel_multiple = 8;
 
 /// A layer's node, taken apart so that a rewrite can change some parts and add it again.
 struct Layer {
@@ -90,8 +94,6 @@ std::optional<ChannelAffine> as_channel_affine(const Node& node) {
 
 /// Whether two layers differ only in their weights and how many channels they make.
 bool are_siblings(const Layer& a, const Layer& b) {
-  // Each must start where a kernel can read it, on any back end.
-  constexpr Index channel_multiple = 8;
   const auto plain = [](const Layer& layer) {
     const auto* conv = layer.node->as<Conv>();
     return !layer.has_residual() && layer.channels() % channel_multiple == 0 &&
@@ -137,6 +139,22 @@ void merge_layers(Graph& graph, const Layer& first, const Layer& second, const N
     graph.replace_uses(old, graph.add(old->name, "Slice", slice, {both}, &before));
     start += layer->channels();
   }
+}
+
+/// Whether each pixel of a layer's output comes from that pixel of a tensor which its producer can
+/// as well write into a Concat.
+bool reads_joinable_pixels(const Layer& layer) {
+  const auto* conv = layer.node->as<Conv>();
+  const Value& x = *layer.inputs[data_input];
+  if (conv == nullptr || conv->groups != 1 || x.rank() != 4) return false;
+  const auto is_same_pixel = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
+  };
+  const auto has_a_place = [](const Node* reader) { return reader->as<Concat>() != nullptr; };
+  return std::ranges::all_of(conv->window.resolve(x.shape(), layer.weights().shape()),
+                             is_same_pixel) &&
+         x.shape()[1] % channel_multiple == 0 && (producer_as<Conv>(&x) || producer_as<Pool>(&x)) &&
+         !x.is_output() && std::ranges::none_of(x.readers, has_a_place);
 }
 
 }  // namespace
@@ -274,6 +292,29 @@ bool merge_sibling_layers(Graph& graph, Node& node) {
     }
   }
   return false;
+}
+
+/// a(x) + b(y) -> one deeper layer that reads x and y side by side, as where a bottleneck widens
+/// its shortcut. The wide tensor between the two is then never stored.
+bool merge_summed_layers(Graph& graph, Node& node) {
+  auto layer = Layer::of(&node);
+  if (!layer || layer->epilogue.residual != Residual::before_activation) return false;
+  const auto other = Layer::of(private_producer(layer->inputs[residual_input]));
+  if (!other || other->has_activation() || other->has_residual() ||
+      other->inputs[data_input] == layer->inputs[data_input] || !reads_joinable_pixels(*layer) ||
+      !reads_joinable_pixels(*other)) {
+    return false;
+  }
+  std::vector<float> bias = layer->bias().to_vector<float>();
+  std::ranges::transform(bias, other->bias().to_vector<float>(), bias.begin(), std::plus());
+  layer->set_constant(graph, bias_input, Tensor::from({layer->channels()}, bias));
+  layer->set_constant(graph, weights_input,
+                      evaluate(Concat(1), {layer->weights(), other->weights()}).front());
+  layer->inputs[data_input] =
+      Builder(graph, node).concat({layer->inputs[data_input], other->inputs[data_input]}, 1);
+  layer->inputs[residual_input] = nullptr;
+  layer->epilogue.residual = Residual::none;
+  return replace_node(graph, node, layer->add_to(graph, node));
 }
 
 }  // namespace tercel::fusion

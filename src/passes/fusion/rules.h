@@ -33,6 +33,7 @@ bool fuse_activation_into_layer(Graph& graph, Node& node);
 bool fuse_residual_into_layer(Graph& graph, Node& node);
 bool hoist_epilogue_over_views(Graph& graph, Node& node);
 bool merge_sibling_layers(Graph& graph, Node& node);
+bool merge_summed_layers(Graph& graph, Node& node);
 
 // transposes.cpp
 bool split_before_transpose(Graph& graph, Node& node);
