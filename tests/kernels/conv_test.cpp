@@ -187,6 +187,26 @@ TEST_P(ConvKernels, FollowedByMaxPool) {
   }
 }
 
+TEST_P(ConvKernels, StemsOfLargeWindows) {
+  for (unsigned seed = 0; seed < seeds(24); ++seed) {
+    SeededGraph b(seed);
+    const ConvOptions options{.channels = 2 * b.pick(4, 40),
+                              .kernel = {b.pick(4, 7), b.pick(4, 7)},
+                              .strides = {b.pick(1, 2), 2},
+                              .pads = {b.pick(0, 3), b.pick(0, 3), b.pick(0, 3), b.pick(0, 3)},
+                              .epilogue = {.activation = b.pick<Unary>({{}, relu})}};
+    Value* x = b.input({b.pick(1, 2), b.pick(1, 4), b.pick(12, 50), 2 * b.pick(6, 140)});
+    const Index side = b.pick(2, 3);
+    const Index pad = b.pick(0, 1);
+    const Window window{.kernel = {side, side},
+                        .strides = {2, 2},
+                        .pads = {pad, pad, pad, pad},
+                        .ceil_mode = seed % 3 == 0};
+    finish(b, b.pool(b.conv(x, options), PoolKind::max, window));
+    check(b);
+  }
+}
+
 TEST_P(ConvKernels, DepthwiseOfLargeWindows) {
   for (unsigned seed = 0; seed < seeds(16); ++seed) {
     SeededGraph b(seed);

@@ -14,8 +14,13 @@ struct Barrier {
                  : "memory");
   }
 
-  __device__ void arrive() const {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  /// Without a branch, which would cost a main loop more than the arrival does.
+  __device__ void arrive_if(bool condition) const {
+    asm volatile(
+        "{ .reg .pred wanted; setp.ne.b32 wanted, %1, 0;\n"
+        "@wanted mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(address),
+        "r"(static_cast<int>(condition))
+        : "memory");
   }
 
   /// Arrives, and holds the phase open until `bytes` have been delivered.

@@ -6,13 +6,28 @@
 
 namespace tercel::cuda {
 
-/// A thread's share of a group of columns.
-inline constexpr int thread_bytes = byte_column_group / 4;
+/// How a tile's columns are shared among the four threads of a row.
+template <int Columns>
+struct ByteColumns {
+  static constexpr int width = byte_column_group(Columns);
+  static constexpr int groups = Columns / width;
+  static constexpr int share = width / 4;
 
-/// How far into a range the thread's channels of a group begin.
-__device__ inline int thread_column(int group) {
-  return group * byte_column_group + lane_id() % 4 * thread_bytes;
-}
+  /// How far into a range the thread's channels of a group begin.
+  __device__ static int first(int group) { return group * width + lane_id() % 4 * share; }
+
+  /// The thread's entries for a group, from a table in the order of `table_place`.
+  template <class T>
+  __device__ static void load(T (&to)[share], const T* table, int group) {
+#pragma unroll
+    for (int i = 0; i < share; i += 4) {
+      const auto four = *reinterpret_cast<const Vector<T, 4>*>(
+          table + table_place(group * width + i, width) + lane_id() % 4 * 4);
+#pragma unroll
+      for (int j = 0; j < 4; ++j) to[i + j] = four.at[j];
+    }
+  }
+};
 
 template <int Bands, int Columns>
 class ByteEpilogue;
@@ -20,8 +35,9 @@ class ByteEpilogue;
 template <int Bands, int Columns>
 struct ByteSums {
   using Finisher = ByteEpilogue<Bands, Columns>;
+  using Own = ByteColumns<Columns>;
 
-  static constexpr int groups = Columns / byte_column_group;
+  static constexpr int bands = Bands;
   static constexpr int count = Bands * Columns / 2;
 
   int values[count];
@@ -31,7 +47,7 @@ struct ByteSums {
   }
 
   __device__ int& at(int row, int group, int channel) {
-    return band(row / 2)[group * 32 + channel / 2 * 4 + row % 2 * 2 + channel % 2];
+    return band(row / 2)[group * Own::width / 2 + channel / 2 * 4 + row % 2 * 2 + channel % 2];
   }
 
   /// `place_of(band, row)` is where a row's pixel lies in the convolution's output. Where several
@@ -53,11 +69,11 @@ struct ByteSums {
                               (down * edges.columns.kinds + across) * layer.layout.columns() +
                               range.column;
 #pragma unroll
-      for (int group = 0; group < groups; ++group) {
-        const auto sums =
-            *reinterpret_cast<const Vector<int, thread_bytes>*>(from + thread_column(group));
+      for (int group = 0; group < Own::groups; ++group) {
+        int sums[Own::share];
+        Own::load(sums, from, group);
 #pragma unroll
-        for (int i = 0; i < thread_bytes; ++i) at(row, group, i) = sums.at[i];
+        for (int i = 0; i < Own::share; ++i) at(row, group, i) = sums[i];
       }
     }
   }
@@ -65,19 +81,19 @@ struct ByteSums {
 
 template <int Bands, int Columns>
 struct ByteResiduals {
-  static constexpr int groups = Columns / byte_column_group;
+  using Own = ByteColumns<Columns>;
 
-  Bytes<thread_bytes> bytes[Bands * 2][groups];
+  Bytes<Own::share> bytes[Bands * 2][Own::groups];
 
+  /// What is not loaded is not stored either.
   __device__ void load(const Layer& layer, const Rows<Bands>& rows, const ColumnRange& range) {
-    *this = {};
     if (layer.epilogue.residual == Residual::none) return;
 #pragma unroll
-    for (int i = 0; i < Bands * 2 * groups; ++i) {
-      const int pixel = rows.pixel[i / groups];
-      const int channel = range.channel + thread_column(i % groups);
+    for (int i = 0; i < Bands * 2 * Own::groups; ++i) {
+      const int pixel = rows.pixel[i / Own::groups];
+      const int channel = range.channel + Own::first(i % Own::groups);
       if (pixel == no_pixel || channel >= range.channel_end) continue;
-      bytes[i / groups][i % groups] = *reinterpret_cast<const Bytes<thread_bytes>*>(
+      bytes[i / Own::groups][i % Own::groups] = *reinterpret_cast<const Bytes<Own::share>*>(
           channel_at<std::uint8_t>(layer.residual, pixel, channel));
     }
   }
@@ -95,19 +111,19 @@ class ByteEpilogue {
 
   __device__ void finish(ByteSums<Bands, Columns>& sums) const {
 #pragma unroll
-    for (int group = 0; group < groups; ++group) {
+    for (int group = 0; group < Own::groups; ++group) {
       Channels scales;
       Channels shifts;
-      load_vector(scales, layer_.scales + range_.column + thread_column(group));
-      load_vector(shifts, layer_.bias + range_.column + thread_column(group));
+      Own::load(scales, range_.scales, group);
+      Own::load(shifts, range_.bias, group);
 #pragma unroll
       for (int band = 0; band < Bands; ++band) {
         Channels values[2];
 #pragma unroll
-        for (int i = 0; i < 2 * thread_bytes; ++i) {
-          const int channel = i % thread_bytes;
-          const int sum = sums.at(band * 2 + i / thread_bytes, group, channel);
-          values[i / thread_bytes][channel] =
+        for (int i = 0; i < 2 * share; ++i) {
+          const int channel = i % share;
+          const int sum = sums.at(band * 2 + i / share, group, channel);
+          values[i / share][channel] =
               fmaf(static_cast<float>(sum), scales[channel], shifts[channel]);
         }
         finish_band(values, band, group);
@@ -116,17 +132,26 @@ class ByteEpilogue {
   }
 
  private:
-  static constexpr int groups = Columns / byte_column_group;
-  using Channels = float[thread_bytes];
+  using Own = ByteColumns<Columns>;
+  static constexpr int share = Own::share;
+  using Channels = float[share];
 
   __device__ void finish_band(Channels (&values)[2], int band, int group) const {
-    auto& both = reinterpret_cast<float(&)[2 * thread_bytes]>(values);
+    auto& both = reinterpret_cast<float(&)[2 * share]>(values);
     const Epilogue& epilogue = layer_.epilogue;
     if (epilogue.residual == Residual::before_activation) add_residual(values, band, group);
     activate_for_half(both, epilogue.activation);
     if (epilogue.residual == Residual::after_activation) add_residual(values, band, group);
     if (layer_.grids.output.has_bytes()) count_steps(both, layer_.grids.output);
-    store(values, band, range_.channel + thread_column(group));
+
+    const int channel = range_.channel + Own::first(group);
+    if (__builtin_expect(!layer_.output.is_plain, false)) return store_any(values, band, channel);
+    auto* const to = static_cast<std::uint8_t*>(layer_.output.images.data) + channel;
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      store_if(rows_.pixel[band * 2 + row] != no_pixel && channel < range_.channel_end,
+               to + rows_.offset[band * 2 + row], values[row]);
+    }
   }
 
   __device__ void add_residual(Channels (&values)[2], int band, int group) const {
@@ -136,48 +161,39 @@ class ByteEpilogue {
       Channels steps;
       unpack_bytes(steps, residuals_.bytes[band * 2 + row][group], grid.zero);
 #pragma unroll
-      for (int i = 0; i < thread_bytes; ++i)
-        values[row][i] = fmaf(steps[i], grid.scale, values[row][i]);
+      for (int i = 0; i < share; ++i) values[row][i] = fmaf(steps[i], grid.scale, values[row][i]);
     }
   }
 
-  __device__ void store(const Channels (&values)[2], int band, int channel) const {
-    const LayerOutput& output = layer_.output;
-    const Images& images = output.images;
-    const int count = range_.channel_end - channel;
-    const auto each_row = [&](auto* data, auto store_row) {
-#pragma unroll
-      for (int row = 0; row < 2; ++row) {
-        const int pixel = rows_.pixel[band * 2 + row];
-        if (pixel != no_pixel) store_row(data + output.offset(pixel), values[row]);
-      }
-    };
-    constexpr int half = thread_bytes / 2;
-    if (output.in_vectors && (count >= thread_bytes || count == half)) {
-      return visit_elements(images.data, images.element, [&](auto* data) {
-        each_row(data, [&](auto* to, const Channels& from) {
-          if (count == half)
-            return store_vector(to + channel, reinterpret_cast<const float(&)[half]>(from));
-          store_vector(to + channel, from);
-        });
-      });
-    }
-    if (count <= 0) return;
+  /// In any type, with any strides.
+  __device__ void store_any(const Channels (&values)[2], int band, int channel) const {
+    const Images& images = layer_.output.images;
     const int first = opaque(channel);
     visit_elements(images.data, images.element, [&](auto* data) {
-      each_row(data, [&](auto* to, const Channels& from) {
 #pragma unroll
-        for (int i = 0; i < thread_bytes; ++i) {
-          if (i < count) convert(to[(first + i) * images.channel_stride], from[i]);
+      for (int i = 0; i < 2 * share; i += 8) {
+        const int row = band * 2 + i / share;
+        const int count = rows_.pixel[row] == no_pixel ? 0 : range_.channel_end - first - i % share;
+        float eight[8];
+#pragma unroll
+        for (int j = 0; j < 8; ++j) eight[j] = values[i / share][i % share + j];
+        auto* const to = data + (rows_.offset[row] + (first + i % share) * images.channel_stride);
+        if (layer_.output.in_vectors && count >= 8) {
+          store_vector(to, eight);
+        } else {
+#pragma unroll
+          for (int j = 0; j < 8; ++j) {
+            if (j < count) convert(to[j * images.channel_stride], eight[j]);
+          }
         }
-      });
+      }
     });
   }
 
   const Layer& layer_;
   const Rows<Bands> rows_;
   const ColumnRange& range_;
-  ByteResiduals<Bands, Columns> residuals_;
+  ByteResiduals<Bands, Columns> residuals_ = {};
 };
 
 }  // namespace tercel::cuda

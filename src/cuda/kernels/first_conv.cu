@@ -1,102 +1,15 @@
-// A pixel is four halves in shared memory. The weights are ordered so that a thread's share of a
-// step is one whole pixel, and a fragment is two plain loads.
+// The weights are ordered so that a thread's share of a step is one whole pixel of the box, and a
+// fragment is two plain loads.
 //
-// The box is row-major, with 8 bytes for a pixel and so 32 for a quad. The product's rows are
-// pixels, its columns output channels, and its depth taps times 4 channels. In `mma.m16n8k16`, lane
-// l holds rows l / 4 and l / 4 + 8, a quarter of the depth chosen by l % 4, and of each 8 columns
-// the two from 2 (l % 4). So l / 4 picks a thread's pixels, and l % 4 its tap and its channels.
+// The product's rows are pixels, its columns output channels, and its depth taps times 4 channels.
+// In `mma.m16n8k16`, lane l holds rows l / 4 and l / 4 + 8, a quarter of the depth chosen by l % 4,
+// and of each 8 columns the two from 2 (l % 4). So l / 4 picks a thread's pixels, and l % 4 its tap
+// and its channels.
 
-#include "cuda/kernels/first_conv.h"
-#include "cuda/kernels/functions.cuh"
-#include "cuda/kernels/vectors.cuh"
+#include "cuda/kernels/first_conv_box.cuh"
 
 namespace tercel::cuda {
 namespace {
-
-/// Four neighbouring pixels of a row.
-struct Quad {
-  float values[first_conv_channels][4];
-
-  /// From steps on a grid.
-  __device__ void scale(float factor) {
-    transform(reinterpret_cast<float(&)[first_conv_channels * 4]>(values),
-              [=](float x) { return x * factor; });
-  }
-
-  /// As quad `index` of the box: two 16-byte stores of two pixels each.
-  __device__ void store(int index) const {
-    const auto pair = [&](int channel, int x) {
-      return pack_halves(values[channel][x], values[channel + 1][x]);
-    };
-    uint4* const to = reinterpret_cast<uint4*>(shared_memory()) + 2 * index;
-    to[0] = {pair(0, 0), pair(2, 0), pair(0, 1), pair(2, 1)};
-    to[1] = {pair(0, 2), pair(2, 2), pair(0, 3), pair(2, 3)};
-  }
-};
-
-/// `corner.x` is a multiple of four.
-template <class T>
-__device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pixel& corner) {
-  const Images& input = arguments.input;
-  const int count = arguments.box_height * arguments.box_quads.value();
-  constexpr int in_flight = 2;  // Quads that are loaded before either is used, to hide latency.
-  for (int first = threadIdx.x; first < count; first += in_flight * blockDim.x) {
-    Quad quads[in_flight];
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      const int index = first + i * blockDim.x;
-      const auto [y, quad] = arguments.box_quads.divide(index);
-      const Pixel at{corner.image, corner.y + y, corner.x + 4 * quad};
-      const bool inside =
-          index < count && arguments.rows.contains(at.y) && arguments.columns.contains(at.x);
-      const T* from = static_cast<const T*>(input.data) + input.offset(at);
-#pragma unroll
-      for (int channel = 0; channel < first_conv_channels; ++channel) {
-        const T* const four = from + channel * input.channel_stride;
-        const bool exists = inside && channel < arguments.in_channels;
-        if constexpr (sizeof(T) == 1) {
-          load_or_zeros(quads[i].values[channel], four, exists, arguments.grids.input.zero);
-        } else {
-          load_or_zeros(quads[i].values[channel], four, exists);
-        }
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      if constexpr (sizeof(T) == 1) quads[i].scale(arguments.grids.input.scale);
-      if (const int index = first + i * blockDim.x; index < count) quads[i].store(index);
-    }
-  }
-}
-
-/// For any strides, an element at a time. Element i of a quad is channel i / 4 of pixel i % 4.
-template <class T>
-__device__ void load_box(const FirstConvArguments& arguments, const T* data, const Pixel& corner) {
-  const Images& input = arguments.input;
-  const int count = arguments.box_height * arguments.box_quads.value();
-  for (int index = threadIdx.x; index < count; index += blockDim.x) {
-    const auto [y, across] = arguments.box_quads.divide(index);
-    const int zero = sizeof(T) == 1 ? arguments.grids.input.zero : 0;
-    T values[first_conv_channels][4];
-#pragma unroll
-    for (int i = 0; i < first_conv_channels * 4; ++i) {
-      values[i / 4][i % 4] = static_cast<T>(zero);
-      const Pixel at{corner.image, corner.y + y, corner.x + 4 * across + i % 4};
-      if (i / 4 < arguments.in_channels && arguments.rows.contains(at.y) &&
-          arguments.columns.contains(at.x)) {
-        values[i / 4][i % 4] = data[input.offset(at) + i / 4 * input.channel_stride];
-      }
-    }
-    Quad quad;
-#pragma unroll
-    for (int i = 0; i < first_conv_channels * 4; ++i) {
-      const T value = values[i / 4][i % 4];
-      quad.values[i / 4][i % 4] = static_cast<float>(value) - static_cast<float>(zero);
-    }
-    if constexpr (sizeof(T) == 1) quad.scale(arguments.grids.input.scale);
-    quad.store(index);
-  }
-}
 
 /// The weights and the bias of a block's columns, and the products with them.
 template <int Columns, bool Held>
@@ -329,20 +242,10 @@ __global__ void __launch_bounds__(first_conv_max_warps* warp_size, Columns == 64
   const Pixel block = pixel_at(blockIdx.x, arguments.down, arguments.across);
   const int top = block.y * arguments.strips_down * strip_height;
   const int left = block.x * arguments.strips_across.value() * arguments.outputs_across();
-  // The box starts at the first window's corner, moved left to a whole quad.
-  const int scale = arguments.pool == 0 ? 1 : 2;
-  const Pixel box{block.image, arguments.rows.start(scale * top - arguments.pool_pad_y),
-                  arguments.columns.start(scale * left - arguments.pool_pad_x) & ~3};
+  const Pixel box = box_for(arguments, {block.image, top, left});
 
   await_earlier_kernels();
-  if (arguments.input_in_quads && arguments.input.element == Element::f32) {
-    load_box_in_quads<float>(arguments, box);
-  } else if (arguments.input_in_quads) {
-    load_box_in_quads<std::uint8_t>(arguments, box);
-  } else {
-    visit_elements(arguments.input.data, arguments.input.element,
-                   [&](const auto* data) { load_box(arguments, data, box); });
-  }
+  load_picture<2>(arguments, box);
   await_copies<0>();
   __syncthreads();
 

@@ -143,8 +143,8 @@ class FloatEpilogue {
     for (int group = 0; group < slice_groups; ++group) {
       float scales[4];
       float bias[4];
-      load_vector(scales, layer_.scales + range_.column + thread_column(first_group + group));
-      load_vector(bias, layer_.bias + range_.column + thread_column(first_group + group));
+      load_vector(scales, range_.scales + thread_column(first_group + group));
+      load_vector(bias, range_.bias + thread_column(first_group + group));
 #pragma unroll
       for (int i = 0; i < Bands * 2 * 4; ++i) {
         values[group * Bands * 2 + i / 4][i % 4] =
@@ -166,8 +166,8 @@ class FloatEpilogue {
     float* to[Bands * 2];
 #pragma unroll
     for (int row = 0; row < Bands * 2; ++row)
-      to[row] = static_cast<float*>(output.images.data) + output.offset(max(rows_.pixel[row], 0));
-    if (output.in_vectors && range_.channel_end % 4 == 0) {
+      to[row] = static_cast<float*>(output.images.data) + rows_.offset[row];
+    if (output.is_plain) {
       return for_each_vector(first_group, [&](int vector, int /*pixel*/, int channel) {
         store_vector(to[vector % (Bands * 2)] + channel, values[vector]);
       });

@@ -41,7 +41,9 @@ __device__ void activate_for_half(float (&values)[N], const Unary& function) {
   const float beta = function.beta;
   if (kind == UnaryKind::identity) return;
   if (kind == UnaryKind::clip) {
-    transform(values, [=](float x) { return clip(x, alpha, beta); });
+    transform(values, [=](float x) { return max_or_nan(x, alpha); });
+    if (beta < __builtin_huge_valf())
+      transform(values, [=](float x) { return min_or_nan(x, beta); });
   } else if (kind == UnaryKind::leaky_relu) {
     transform(values, [=](float x) { return x < 0 ? alpha * x : x; });
   } else if (kind == UnaryKind::silu) {

@@ -14,24 +14,29 @@ struct Share {
   int begin;
   int end;
 
-  __device__ explicit Share(int count)
-      : begin(static_cast<int>(count * blockIdx.x / gridDim.x)),
-        end(static_cast<int>(count * (blockIdx.x + 1) / gridDim.x)) {}
+  __device__ Share(int count, const Divisor& split)
+      : begin(split.divide(count * blockIdx.x).quotient),
+        end(split.divide(count * (blockIdx.x + 1)).quotient) {}
 };
 
 template <int Count>
 class Handover {
  public:
   /// `space` has `handover_bytes`.
-  __device__ Handover(char* space, Barrier barrier, int warp)
-      : space_(space),
-        barrier_(barrier),
-        owner_(warp % static_cast<int>(gridDim.x)),
-        first_slot_(warp / static_cast<int>(gridDim.x) * senders()) {}
+  __device__ Handover(char* space, Barrier barrier, int warp, const Divisor& split)
+      : split_(split), barrier_(barrier) {
+    const auto [round, owner] = split.divide(warp);
+    const int rank = static_cast<int>(blockIdx.x);
+    is_owner_ = rank == owner;
+    first_slot_ = reinterpret_cast<float*>(space + round * senders() * slot_bytes) + lane_id() * 4;
+    const int own_slot = rank - (rank > owner ? 1 : 0);
+    owner_ = owner;
+    own_slot_ = shared_address(first_slot_) + own_slot * slot_bytes;
+  }
 
   /// One thread calls this, and the cluster then synchronises.
   __device__ void open(int warps) const {
-    const int owned = static_cast<int>((warps - blockIdx.x + gridDim.x - 1) / gridDim.x);
+    const int owned = split_.divide(warps - blockIdx.x + senders()).quotient;
     barrier_.initialise(1);
     barrier_.arrive_expecting(owned * senders() * slot_bytes);
     publish_barriers();
@@ -40,10 +45,8 @@ class Handover {
   /// Whether this warp now has the whole sums. If not, its work is done.
   template <class Sum>
   __device__ bool gather(Sum (&sums)[Count]) const {
-    const int rank = static_cast<int>(blockIdx.x);
-    if (rank != owner_) {
-      const std::uint32_t to =
-          in_block(owner_, shared_address(slot(rank - (rank > owner_ ? 1 : 0))));
+    if (!is_owner_) {
+      const std::uint32_t to = in_block(owner_, own_slot_);
       const std::uint32_t barrier = in_block(owner_, barrier_.address);
 #pragma unroll
       for (int i = 0; i < Count; i += 4)
@@ -52,7 +55,8 @@ class Handover {
     }
     barrier_.await(0);
 #pragma unroll 1
-    for (int sender = 0; sender < senders(); ++sender) add_from(slot(sender), sums);
+    for (int sender = 0; sender < senders(); ++sender)
+      add_from(first_slot_ + sender * Count * warp_size, sums);
     return true;
   }
 
@@ -70,16 +74,14 @@ class Handover {
  private:
   static constexpr int slot_bytes = Count * warp_size * 4;
 
-  __device__ static int senders() { return static_cast<int>(gridDim.x) - 1; }
+  __device__ int senders() const { return split_.value() - 1; }
 
-  __device__ const float* slot(int sender) const {
-    return reinterpret_cast<float*>(space_ + (first_slot_ + sender) * slot_bytes) + lane_id() * 4;
-  }
-
-  char* space_;
+  const Divisor& split_;
   Barrier barrier_;
+  bool is_owner_;
   int owner_;
-  int first_slot_;
+  const float* first_slot_;  ///< Of those that this warp's owner has for it, from this lane's sums.
+  std::uint32_t own_slot_;
 };
 
 }  // namespace tercel::cuda

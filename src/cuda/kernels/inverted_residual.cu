@@ -210,7 +210,7 @@ __device__ float* sums_of_warp(const BlockArguments& arguments, int warp) {
 [[maybe_unused]] __device__ Handover<slice_sums> handover_of(const BlockArguments& arguments,
                                                              int slice) {
   char* const start = memory_of_warp(arguments, blockDim.x / warp_size);
-  return {start + 16, {shared_address(start)}, slice};
+  return {start + 16, {shared_address(start)}, slice, arguments.split};
 }
 
 /// Adds up one slice of the sums of all warps, and of all blocks of a cluster, and stores it.
@@ -220,7 +220,7 @@ __device__ void finish_slice(const BlockArguments& arguments, const Pixel& corne
   const int height = layer.rows.output.value();
   const int width = layer.columns.output.value();
   const ColumnRange range(layer, 0, Columns, slice * column_group % Columns);
-  const Rows<1> rows([&](int /*band*/, int row) {
+  const Rows<1> rows(layer.output, [&](int /*band*/, int row) {
     const int y = corner.y + slice * column_group / Columns * 2 + row / residual_tile_width;
     const int x = corner.x + row % residual_tile_width;
     return y < height && x < width ? (corner.image * height + y) * width + x : no_pixel;

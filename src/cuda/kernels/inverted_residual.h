@@ -60,6 +60,7 @@ struct InvertedResidualArguments {
   Divisor down;  ///< Tiles in an image.
   Divisor across;
   int tiles;
+  Divisor split;
   Halo halo;
 
   /// For each chunk: a fragment for each step of expanding, the pairs of taps, and a fragment for

@@ -19,8 +19,20 @@ inline constexpr int line_bytes = 128;
 
 /// Columns come in groups, of which a thread holds a quarter: 16 bytes of output.
 inline constexpr int column_group = 32;
-inline constexpr int byte_column_group = 64;
 inline constexpr int float_column_group = 16;
+
+/// For a tile or a layer of so many columns of bytes. A thin one makes do with 8 bytes a thread.
+TERCEL_HOST_DEVICE constexpr int byte_column_group(int columns) {
+  return columns <= 32 || (columns > 64 && columns <= 96) ? 32 : 64;
+}
+
+/// Where a column's entry lies in a table for a layer on bytes: the threads' shares of a group are
+/// interleaved, four entries at a time, so that a warp loads adjacent words.
+TERCEL_HOST_DEVICE constexpr int table_place(int channel, int group) {
+  const int share = group / 4;
+  return channel / group * group + channel % share / 4 * 16 + channel % group / share * 4 +
+         channel % 4;
+}
 
 /// Floats are scaled by a power of two until the largest has this exponent, which a half can hold.
 inline constexpr int split_exponent = 14;
@@ -71,6 +83,7 @@ struct LayerOutput {
   int channels;
   bool evenly_spaced;  ///< Pixel p is at p times `images.column_stride`.
   bool in_vectors;     ///< Channels are adjacent, and pixels 16 bytes aligned.
+  bool is_plain;       ///< So, and in whole vectors of the input's type.
 
   TERCEL_HOST_DEVICE int offset(int pixel) const {
     if (evenly_spaced) return pixel * images.column_stride;
@@ -95,7 +108,7 @@ struct Margins {
 /// Padding reads as the byte 0, and not as the byte that stands for zero. Near the edges, sums of
 /// bytes start from what that leaves out.
 struct EdgeCorrections {
-  /// [kind of row][kind of column][column], in the order of channels. May be null.
+  /// [kind of row][kind of column][column], laid out as the bias is. May be null.
   const int* sums;
   Margins rows;
   Margins columns;
@@ -109,7 +122,7 @@ struct Layer {
   int in_channels;
 
   const void* weights;
-  const float* bias;  ///< For each column, but in the order of channels.
+  const float* bias;  ///< For each column, in the order of channels, or of `table_place`.
   WeightLayout layout;
   Divisor bundle_tiles;  ///< Blocks side by side in one bundle.
 

@@ -178,22 +178,30 @@ struct WarpLines {
   }
 };
 
-/// sums += a b for one step.
-template <int Bands, int Columns, class WarpSums>
-__device__ void multiply_step(WarpSums& sums, const WarpLines<Bands>& lines, int step) {
+/// What a warp multiplies in one step. Each is loaded while the one before it is multiplied.
+template <int Bands, int Columns>
+struct Operands {
   Fragment a[Bands];
-#pragma unroll
-  for (int band = 0; band < Bands; ++band) load_fragment(a[band], lines.row_address(band, step));
-#pragma unroll
-  for (int column = 0; column < Columns; column += 16) {
-    Fragment b;
-    lines.load_weights(b, column, step);
-#pragma unroll
-    for (int band = 0; band < Bands; ++band) mma(&sums.band(band)[column / 2], a[band], b);
-  }
-}
+  Fragment b[Columns / 16];
 
-/// The same for `Pairs` pairs of steps of floats, from `first` on.
+  __device__ Operands(const WarpLines<Bands>& lines, int step) {
+#pragma unroll
+    for (int band = 0; band < Bands; ++band) load_fragment(a[band], lines.row_address(band, step));
+#pragma unroll
+    for (int i = 0; i < Columns / 16; ++i) lines.load_weights(b[i], i * 16, step);
+  }
+
+  template <class WarpSums>
+  __device__ void add_to(WarpSums& sums) const {
+#pragma unroll
+    for (int i = 0; i < Columns / 16; ++i) {
+#pragma unroll
+      for (int band = 0; band < Bands; ++band) mma(&sums.band(band)[i * 8], a[band], b[i]);
+    }
+  }
+};
+
+/// sums += a b for `Pairs` pairs of steps of floats, from `first` on.
 template <int Pairs, bool Rounds, int Bands, int Columns>
 __device__ void multiply_floats(FloatSums<Bands, Columns>& sums, const WarpLines<Bands>& lines,
                                 int first) {
@@ -251,7 +259,8 @@ template <int Index>
 constexpr MmaTile tile_numbered = mma_tiles[Index];
 
 template <int Index>
-__global__ void __launch_bounds__(tile_numbered<Index>.threads())
+__global__ void __launch_bounds__(tile_numbered<Index>.threads(),
+                                  tile_numbered<Index>.resident_blocks())
     conv(const __grid_constant__ MmaConvArguments arguments) {
   constexpr MmaTile tile = tile_numbered<Index>;
   constexpr int stages = tile.stages;
@@ -272,7 +281,7 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
   const int first_step = warp / tile.storing_warps();
   const ColumnRange block_range(layer, column_tile, tile.columns());
   const ColumnRange range(layer, column_tile, tile.columns(), first_column);
-  const Share share(layer.layout.blocks() / taps);
+  const Share share(layer.layout.blocks() / taps, arguments.split);
   const int units = share.end - share.begin;
   const auto block_of = [&](int unit) { return (share.begin + unit) * taps; };
   const std::uint32_t pipeline = shared_address(shared_memory());
@@ -289,7 +298,7 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
     }
   };
 
-  for (int i = 0; i < min(stages - 1, units); ++i) fetch_weights(pipeline + i * stage_bytes, i);
+  for (int i = 0; i < min(stages, units); ++i) fetch_weights(pipeline + i * stage_bytes, i);
   using Reader = std::conditional_t<taps == 1, TapReader<tile.rows(), tile.threads(), bands>,
                                     StripReader<tile.rows(), tile.threads(), bands>>;
   const Reader inputs(arguments, first_pixel, first_row, range.in_channel);
@@ -298,7 +307,7 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
     return pixel_at(first_pixel + first_row + band * 16 + row, layer.rows.output,
                     layer.columns.output);
   });
-  const Rows<bands> rows([&](int band, int row) {
+  const Rows<bands> rows(layer.output, [&](int band, int row) {
     const int pixel = first_pixel + first_row + band * 16 + row;
     return pixel < layer.pixels && first_step == 0 ? pixel : no_pixel;
   });
@@ -306,7 +315,8 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
 #if __CUDA_ARCH__ >= 900
   const bool is_split = tile.can_split() && gridDim.x > 1;
   const Handover<tile.sums()> handover(shared_memory() + arguments.pipeline_bytes + 16,
-                                       {pipeline + arguments.pipeline_bytes}, warp);
+                                       {pipeline + arguments.pipeline_bytes}, warp,
+                                       arguments.split);
   if (is_split) {
     if (threadIdx.x == 0) handover.open(tile.storing_warps());
     __syncthreads();
@@ -316,7 +326,7 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
 
   await_earlier_kernels();
 #pragma unroll 1
-  for (int i = 0; i < stages - 1; ++i) {
+  for (int i = 0; i < stages; ++i) {
     if (i < units) inputs.copy(pipeline + i * stage_bytes, block_of(i));
     commit_copies();
   }
@@ -324,34 +334,58 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads())
   epilogue.prepare();
 
   std::uint32_t stage = pipeline;
-  std::uint32_t spare_stage = pipeline + (stages - 1) * stage_bytes;
-  for (int unit = 0; unit < units; ++unit) {
+  const auto lines_of = [&](int unit, int tap) {
+    WarpLines<bands> lines{{}, weights_in(stage, tap) + first_column * line_bytes};
+#pragma unroll
+    for (int band = 0; band < bands; ++band)
+      lines.bands[band] = inputs.band_address(stage, block_of(unit), tap, band);
+    return lines;
+  };
+  // Once every warp has read a stage, the block moves on, and the stage can be filled again.
+  const auto leave_stage = [&] {
     await_copies<stages - 2>();
     __syncthreads();
-    if (const int ahead = unit + stages - 1; ahead < units) {
-      inputs.copy(spare_stage, block_of(ahead));
-      fetch_weights(spare_stage, ahead);
+    const std::uint32_t left = stage;
+    stage = stage + stage_bytes == pipeline + stages * stage_bytes ? pipeline : stage + stage_bytes;
+    return left;
+  };
+  const auto refill = [&](std::uint32_t left, int unit) {
+    if (unit + stages < units) {
+      inputs.copy(left, block_of(unit + stages));
+      fetch_weights(left, unit + stages);
     }
     commit_copies();
+  };
 
-#pragma unroll
-    for (int tap = 0; tap < taps; ++tap) {
-      WarpLines<bands> lines{{}, weights_in(stage, tap) + first_column * line_bytes};
-#pragma unroll
-      for (int band = 0; band < bands; ++band)
-        lines.bands[band] = inputs.band_address(stage, block_of(unit), tap, band);
-      if constexpr (tile.input != Element::f32) {
-#pragma unroll
-        for (int i = 0; i < 4; i += tile.warps_deep)
-          multiply_step<bands, tile.warp_columns>(sums, lines, first_step + i);
-      } else if (layer.rounds_floats) {
-        multiply_floats<2 / tile.warps_deep, true>(sums, lines, 2 * first_step);
+  await_copies<stages - 1>();
+  __syncthreads();
+  if constexpr (tile.input == Element::f32) {
+    for (int unit = 0; unit < units; ++unit) {
+      if (layer.rounds_floats) {
+        multiply_floats<2 / tile.warps_deep, true>(sums, lines_of(unit, 0), 2 * first_step);
       } else {
-        multiply_floats<2 / tile.warps_deep, false>(sums, lines, 2 * first_step);
+        multiply_floats<2 / tile.warps_deep, false>(sums, lines_of(unit, 0), 2 * first_step);
       }
+      refill(leave_stage(), unit);
     }
-    spare_stage = stage;
-    stage = stage + stage_bytes == pipeline + stages * stage_bytes ? pipeline : stage + stage_bytes;
+  } else {
+    using Step = Operands<bands, tile.warp_columns>;
+    Step current(lines_of(0, 0), first_step);
+    for (int unit = 0;; ++unit) {
+#pragma unroll
+      for (int i = tile.warps_deep; i < 4 * taps; i += tile.warps_deep) {
+        const Step next(lines_of(unit, i / 4), first_step + i % 4);
+        current.add_to(sums);
+        current = next;
+      }
+      if (unit + 1 == units) break;
+      const std::uint32_t left = leave_stage();
+      const Step next(lines_of(unit + 1, 0), first_step);
+      current.add_to(sums);
+      current = next;
+      refill(left, unit);
+    }
+    current.add_to(sums);
   }
 
   if constexpr (tile.warps_deep > 1) {

@@ -37,6 +37,12 @@ struct MmaTile {
     return input_bytes() + taps * columns() * line_bytes;
   }
   TERCEL_HOST_DEVICE constexpr bool can_split() const { return sums() <= 32; }
+
+  /// How many blocks the registers of a multiprocessor should hold.
+  TERCEL_HOST_DEVICE constexpr int resident_blocks() const {
+    if (sums() > 32) return 1;
+    return threads() > 128 ? 2 : 3;
+  }
 };
 
 /// None needs more than the 99 KB of shared memory that the smallest of these GPUs gives a block.
@@ -45,9 +51,11 @@ inline constexpr MmaTile mma_tiles[] = {
     {1, 1, 4, 1, 32, 12}, {2, 1, 4, 1, 32, 10}, {2, 1, 2, 2, 32, 6}, {2, 2, 2, 2, 32, 5},
     {4, 1, 1, 2, 32, 3}, {4, 2, 1, 2, 32, 4}, {4, 2, 1, 2, 64, 3},
     {4, 1, 2, 2, 32, 3, Element::f16, 3}, {4, 2, 1, 2, 32, 2, Element::f16, 3},
+    {2, 2, 2, 3, 32, 2, Element::f16, 3}, {2, 2, 2, 2, 32, 2, Element::f16, 3},
     {4, 1, 2, 2, 64, 2, Element::f16, 3}, {4, 1, 2, 2, 64, 2, Element::u8, 3},
     {1, 1, 4, 1, 64, 8, Element::u8}, {2, 1, 2, 2, 64, 5, Element::u8},
     {4, 1, 1, 2, 64, 3, Element::u8}, {4, 2, 1, 2, 64, 3, Element::u8},
+    {2, 1, 2, 1, 32, 8, Element::u8}, {4, 1, 1, 2, 32, 3, Element::u8},
     {2, 1, 2, 1, 32, 8, Element::f32}, {4, 1, 1, 1, 32, 3, Element::f32},
     {4, 1, 1, 1, 64, 3, Element::f32}, {4, 2, 1, 2, 64, 3, Element::f32}};
 // clang-format on
@@ -57,6 +65,7 @@ struct MmaConvArguments {
   Pixels input;
   Divisor column_tiles;
   int pixel_tiles;
+  Divisor split;
   int pipeline_bytes;  ///< Of the stages in use and a line of zeros. The handover follows.
 };
 

@@ -12,10 +12,12 @@ namespace tercel::cuda {
 
 /// The columns that a block or a warp computes.
 struct ColumnRange {
-  int column;       ///< The first, among the packed weights.
-  int channel;      ///< The first output channel.
-  int channel_end;  ///< That of the bundle.
-  int in_channel;   ///< The bundle's first input channel.
+  int column;         ///< The first, among the packed weights.
+  int channel;        ///< The first output channel.
+  int channel_end;    ///< That of the bundle.
+  int in_channel;     ///< The bundle's first input channel.
+  const float* bias;  ///< The layer's, from the first column.
+  const float* scales;
 
   /// For the block with this place among those side by side, `offset` columns into it.
   __device__ ColumnRange(const Layer& layer, int tile, int tile_columns, int offset = 0) {
@@ -25,12 +27,16 @@ struct ColumnRange {
     channel = bundle * layer.layout.bundle_outputs + within;
     channel_end = min((bundle + 1) * layer.layout.bundle_outputs, layer.output.channels);
     in_channel = bundle * layer.layout.bundle_inputs;
+    bias = layer.bias + column;
+    scales = layer.scales + column;
   }
 
   __device__ ColumnRange advanced(int columns) const {
     ColumnRange result = *this;
     result.column += columns;
     result.channel += columns;
+    result.bias += columns;
+    result.scales += columns;
     return result;
   }
 
@@ -46,13 +52,15 @@ inline constexpr int no_pixel = -1;
 template <int Bands>
 struct Rows {
   int pixel[Bands * 2];
+  int offset[Bands * 2];  ///< In the output.
 
   /// `pixel_of(band, row)` is the pixel for a row of a band, or `no_pixel`.
   template <class PixelOf>
-  __device__ explicit Rows(PixelOf pixel_of) {
+  __device__ Rows(const LayerOutput& output, PixelOf pixel_of) {
 #pragma unroll
     for (int row = 0; row < Bands * 2; ++row) {
       pixel[row] = pixel_of(row / 2, lane_id() / 4 + row % 2 * 8);
+      offset[row] = output.offset(pixel[row]);
     }
   }
 };
@@ -95,6 +103,7 @@ template <int Bands, int Columns>
 struct Sums {
   using Finisher = SlicedEpilogue<Bands, Columns>;
 
+  static constexpr int bands = Bands;
   static constexpr int groups = Columns / column_group;
   static constexpr int count = Bands * Columns / 2;
 
@@ -112,13 +121,12 @@ struct Sums {
 
   /// Where several warps share a sum, only one starts from the bias.
   template <class PlaceOf>
-  __device__ void start(const Layer& layer, const ColumnRange& range, bool from_bias,
+  __device__ void start(const Layer& /*layer*/, const ColumnRange& range, bool from_bias,
                         PlaceOf /*place_of*/) {
 #pragma unroll
     for (int group = 0; group < groups; ++group) {
       float bias[8] = {};
-      const int column = range.column + group * column_group + lane_id() % 4 * 8;
-      if (from_bias) load_vector(bias, layer.bias + column);
+      if (from_bias) load_vector(bias, range.bias + group * column_group + lane_id() % 4 * 8);
 #pragma unroll
       for (int i = 0; i < Bands * 2 * 8; ++i) at(i / 8, group, i % 8) = bias[i % 8];
     }
@@ -132,6 +140,8 @@ struct Sums {
 
   __device__ void store(const LayerOutput& output, const Rows<Bands>& rows,
                         const ColumnRange& range) {
+    if (__builtin_expect(output.is_plain, true))
+      return store_vectors<__half>(output, rows, range, range.channel_end);
     if (output.images.element == Element::f32) return store_as<float>(output, rows, range);
     store_as<__half>(output, rows, range);
   }
@@ -163,16 +173,14 @@ struct Sums {
                                 const ColumnRange& range, int end) {
 #pragma unroll
     for (int row = 0; row < Bands * 2; ++row) {
-      if (rows.pixel[row] == no_pixel) continue;
-      T* to = static_cast<T*>(output.images.data) +
-              (output.offset(rows.pixel[row]) + range.thread_channel(0));
+      T* to = static_cast<T*>(output.images.data) + (rows.offset[row] + range.thread_channel(0));
 #pragma unroll
       for (int group = 0; group < groups; ++group) {
-        if (range.thread_channel(group) >= end) continue;
         float channels[8];
 #pragma unroll
         for (int i = 0; i < 8; ++i) channels[i] = at(row, group, i);
-        store_vector(to + group * column_group, channels);
+        store_if(rows.pixel[row] != no_pixel && range.thread_channel(group) < end,
+                 to + group * column_group, channels);
       }
     }
   }
@@ -181,11 +189,7 @@ struct Sums {
   template <class T>
   __device__ void store_singly(const LayerOutput& output, const Rows<Bands>& rows,
                                const ColumnRange& range, int begin) {
-    T* to[Bands * 2];
-#pragma unroll
-    for (int row = 0; row < Bands * 2; ++row) {
-      to[row] = static_cast<T*>(output.images.data) + output.offset(max(rows.pixel[row], 0));
-    }
+    T* const to = static_cast<T*>(output.images.data);
     const int first = opaque(range.thread_channel(0));
 #pragma unroll
     for (int i = 0; i < groups * 8; ++i) {
@@ -194,7 +198,8 @@ struct Sums {
 #pragma unroll
       for (int row = 0; row < Bands * 2; ++row) {
         if (wanted && rows.pixel[row] != no_pixel) {
-          to[row][channel * output.images.channel_stride] = static_cast<T>(at(row, i / 8, i % 8));
+          to[rows.offset[row] + channel * output.images.channel_stride] =
+              static_cast<T>(at(row, i / 8, i % 8));
         }
       }
     }

@@ -102,6 +102,17 @@ __device__ void store_vector(std::uint8_t* to, const float (&from)[N]) {
   *reinterpret_cast<Bytes<N>*>(to) = bytes;
 }
 
+/// Only the store is conditional, so that the compiler makes no branch of it.
+template <class T, int N>
+__device__ void store_if(bool condition, T* to, const float (&from)[N]) {
+  using Words = Vector<std::uint32_t, N * sizeof(T) / 4>;
+  Words words;
+  store_vector(reinterpret_cast<T*>(&words), from);
+#pragma unroll
+  for (std::uint32_t& word : words.at) word = opaque(word);
+  if (condition) *reinterpret_cast<Words*>(to) = words;
+}
+
 /// Turns values into the bytes that stand for them on `grid`, but for rounding.
 template <int N>
 __device__ void count_steps(float (&values)[N], const Grid& grid) {

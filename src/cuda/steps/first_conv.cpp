@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cuda/kernels/hopper/conv.h"
+#include "cuda/kernels/hopper/stem.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/packed_layer.h"
 #include "ops/pool.h"
@@ -26,6 +28,29 @@ Tensor pack_weights(const ConvProblem& problem, int steps, Index columns) {
       continue;
     packed.mutable_values<float>()[index] =
         plain[(channel * problem.in_channels + input) * problem.taps() + tap];
+  }
+  return packed;
+}
+
+/// In the order that hopper/stem.h gives.
+Tensor pack_stem(const ConvProblem& problem, Index columns) {
+  const std::vector<float> plain = problem.weights.to_vector<float>();
+  Tensor packed({DType::f32, {columns / 16, hopper::stem_steps, warp_size, 8}});
+  for (Index index = 0; index < packed.size(); ++index) {
+    const Index lane = index / 8 % warp_size;
+    const Index step = index / 8 / warp_size % hopper::stem_steps;
+    const Index sixteen = index / 8 / warp_size / hopper::stem_steps;
+    const Index channel = sixteen * 16 + lane / 4 * 2 + index / 2 % 2;
+    const Index depth = index % 8 / 4 * 8 + lane % 4 * 2 + index % 2;
+    const Index input = depth % 4;
+    const Index y = step / 2;
+    const Index x = step % 2 * 4 + depth / 4 - problem.columns.pad_begin % 2;
+    if (input >= problem.in_channels || channel >= problem.out_channels ||
+        y >= problem.rows.kernel || x < 0 || x >= problem.columns.kernel)
+      continue;
+    packed.mutable_values<float>()[index] =
+        plain[(channel * problem.in_channels + input) * problem.taps() +
+              y * problem.columns.kernel + x];
   }
   return packed;
 }
@@ -94,6 +119,82 @@ FirstConvArguments with_block(FirstConvArguments arguments, const Block& block) 
   return arguments;
 }
 
+/// What the variants of either kernel share.
+struct FirstLayer {
+  const Value* input;
+  const Value* output;
+  Index batch;
+  FirstConvArguments arguments;
+  Constant bias;
+
+  Variant variant(std::string name, Entry<FirstConvArguments> entry, const Constant& weights,
+                  const FirstConvArguments& planned, const Geometry& geometry) const {
+    return {std::move(name),
+            [=, input = input, output = output, bias = bias](const Launcher& launcher) {
+              FirstConvArguments bound = planned;
+              bound.input.data = launcher.address(input);
+              bound.output.data = launcher.address(output);
+              bound.weights = weights->data;
+              bound.bias = reinterpret_cast<const float*>(bias->data);
+              launcher.launch(entry, geometry, bound);
+            }};
+  }
+
+  dim3 grid(const FirstConvArguments& planned, int columns) const {
+    return dim3(batch * planned.down.value() * planned.across.value(),
+                ceil_div(planned.out_channels, columns));
+  }
+};
+
+void add_strips(Variants& variants, const FirstLayer& layer, const ConvProblem& problem,
+                Target& target) {
+  const int channels = layer.arguments.out_channels;
+  const Constant weights =
+      request_halves(pack_weights(problem, layer.arguments.steps, round_up(channels, 64)), target);
+  for (const int columns : {16, 32, 64}) {
+    if (first_conv_group(columns) != first_conv_group(channels)) continue;
+    if (columns == 64 && channels <= 32) continue;
+    for (const Block& block : blocks) {
+      const FirstConvArguments planned = with_block(layer.arguments, block);
+      const Geometry geometry{
+          layer.grid(planned, columns), block.strips_down * block.strips_across * warp_size,
+          planned.box_bytes() + planned.weight_bytes(columns) + first_conv_max_taps * 4};
+      if (geometry.shared_bytes > target.gpu.block_shared_bytes) continue;
+      variants.push_back(
+          layer.variant(text("first layer {}x{} strips, {} turns, {} columns", block.strips_down,
+                             block.strips_across, block.turns, columns),
+                        first_conv(columns, planned.steps), weights, planned, geometry));
+    }
+  }
+}
+
+bool suits_stem(const FirstConvArguments& layer) {
+  const Sliding& rows = layer.rows;
+  const Sliding& columns = layer.columns;
+  return layer.pool != 0 && layer.steps > held_steps && layer.out_channels % 2 == 0 &&
+         columns.stride == 2 && columns.dilation == 1 && rows.dilation == 1 &&
+         rows.kernel.value() <= hopper::stem_rows &&
+         columns.pad % 2 + columns.kernel.value() <= hopper::stem_taps;
+}
+
+void add_stems(Variants& variants, const FirstLayer& layer, const ConvProblem& problem,
+               Target& target) {
+  const Constant weights =
+      request_halves(pack_stem(problem, round_up(problem.out_channels, 64)), target);
+  FirstConvArguments planned = layer.arguments;
+  planned.across = Divisor(ceil_div(planned.width, hopper::stem_outputs(planned.pool)));
+  // The first tap lies up to two pixels into the box.
+  planned.box_quads = Divisor(ceil_div(2 * hopper::stem_pixels + hopper::stem_taps, 4));
+  for (const int turns : {1, 2, 3, 4, 5, 7, 8, 10}) {
+    planned.turns = turns;
+    planned.down = Divisor(ceil_div(planned.height, turns));
+    planned.box_height = span(planned.rows, 2 * turns + planned.pool - 2);
+    variants.push_back(
+        layer.variant(text("wgmma stem, {} turns", turns), hopper::stem(), weights, planned,
+                      {layer.grid(planned, 64), hopper::warpgroup_size, planned.box_bytes()}));
+  }
+}
+
 }  // namespace
 
 bool is_first_layer(const QuantizedProblem& problem, const Target& target) {
@@ -110,38 +211,13 @@ bool is_first_layer(const QuantizedProblem& problem, const Target& target) {
 }
 
 Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Target& target) {
-  const FirstConvArguments layer = describe(chain, problem);
-  const Index all_columns = round_up(problem.out_channels, 64);
-  const Constant weights =
-      request_halves(pack_weights(problem.in_floats(), layer.steps, all_columns), target);
-  const Constant bias = target.constants.request(problem.bias);
-  const Value* input = chain.front()->input(0);
-  const Value* output = chain.back()->output();
-
+  const FirstLayer layer{chain.front()->input(0), chain.back()->output(), problem.batch,
+                         describe(chain, problem), target.constants.request(problem.bias)};
   Variants variants;
-  for (const int columns : {16, 32, 64}) {
-    if (first_conv_group(columns) != first_conv_group(layer.out_channels)) continue;
-    if (columns == 64 && layer.out_channels <= 32) continue;
-    for (const Block& block : blocks) {
-      const FirstConvArguments planned = with_block(layer, block);
-      const Geometry geometry{
-          dim3(problem.batch * planned.down.value() * planned.across.value(),
-               ceil_div(layer.out_channels, columns)),
-          block.strips_down * block.strips_across * warp_size,
-          planned.box_bytes() + planned.weight_bytes(columns) + first_conv_max_taps * 4};
-      if (geometry.shared_bytes > target.gpu.block_shared_bytes) continue;
-      variants.push_back({text("first layer {}x{} strips, {} turns, {} columns", block.strips_down,
-                               block.strips_across, block.turns, columns),
-                          [=](const Launcher& launcher) {
-                            FirstConvArguments arguments = planned;
-                            arguments.input.data = launcher.address(input);
-                            arguments.output.data = launcher.address(output);
-                            arguments.weights = weights->data;
-                            arguments.bias = reinterpret_cast<const float*>(bias->data);
-                            launcher.launch(first_conv(columns, planned.steps), geometry,
-                                            arguments);
-                          }});
-    }
+  if (target.use_hopper && suits_stem(layer.arguments)) {
+    add_stems(variants, layer, problem.in_floats(), target);
+  } else {
+    add_strips(variants, layer, problem.in_floats(), target);
   }
   return variants;
 }

@@ -80,7 +80,7 @@ std::optional<Stages> divide_memory(int bytes, const Config& config, const Input
 /// cycles, of an epilogue's latency, a cluster's handover, and any kernel's start and end. A block
 /// of floats is six `wgmma`s, which need not read their left operand, and 350 cycles of splitting.
 double estimate_cycles(const Config& config, const InputPlan& input, const Work& work,
-                       bool weights_stay, int column_tiles, const Gpu& gpu) {
+                       const ConvArguments& planned, int column_tiles, const Gpu& gpu) {
   constexpr double bytes_a_cycle = 40;
   const int columns = config.tile().columns;
   const int bands = config.rows() / warpgroup_rows;
@@ -89,7 +89,7 @@ double estimate_cycles(const Config& config, const InputPlan& input, const Work&
       work.blocks * (element == Element::f32
                          ? std::max(3.0 * bands * columns, 3.0 * columns + 350)
                          : 4.0 * bands * std::max(columns / 2, 20 + columns / 4));
-  const double weight_bytes = weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
+  const double weight_bytes = planned.weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
   const double loading = (work.units * input.stage_bytes + weight_bytes) / bytes_a_cycle;
   const double storing = config.rows() * columns * bytes_of(element) / bytes_a_cycle;
   const int sharing = ceil_div(work.slots * column_tiles * config.split, gpu.multiprocessors);
@@ -138,20 +138,24 @@ class Enumerator {
     constexpr int reserved_for_system = 1024;
     const int handover = handover_bytes(config.split, config.warpgroups * 4, config.tile().sums());
     const int budget = gpu_.shared_bytes / config.resident - reserved_for_system;
-    const auto stages = divide_memory(budget - handover - barrier_bytes, config, input, *work);
+    const int fixed_bytes = handover + config.tile().table_bytes() + barrier_bytes;
+    const auto stages = divide_memory(budget - fixed_bytes, config, input, *work);
     if (!stages) return;
 
+    const bool runs_straight = config.tile().can_run_straight() && work->turns == 1 &&
+                               stages->inputs == work->units && stages->weights == work->blocks;
     const ConvArguments planned{.pixel_tiles = input.pixel_tiles,
+                                .split = Divisor(config.split),
                                 .input_stages = stages->inputs,
                                 .input_stage_bytes = input.stage_bytes,
                                 .weight_stages = stages->weights,
                                 .handover_bytes = handover,
                                 .weights_stay = stages->weights == work->blocks,
+                                .runs_straight = runs_straight,
                                 .gathers_taps = input.kind == InputPlan::Kind::taps,
                                 .squares = input.squares};
     const int input_bytes = stages->inputs * input.stage_bytes;
-    const int used =
-        input_bytes + stages->weights * config.weight_stage_bytes() + handover + barrier_bytes;
+    const int used = input_bytes + stages->weights * config.weight_stage_bytes() + fixed_bytes;
     const int spare_rows = input.has_halo() ? 0 : config.rows() * line_bytes - input.stage_bytes;
     const Geometry geometry{dim3(config.split, column_tiles, work->slots), config.threads(),
                             std::max(used, input_bytes + spare_rows), config.split};
@@ -172,9 +176,8 @@ class Enumerator {
           encode_map(input, packed->problem, packed->layer.layout, packed->input(launcher));
       launcher.launch(entry, geometry, arguments);
     };
-    candidates.push_back(
-        {estimate_cycles(config, input, *work, planned.weights_stay, column_tiles, gpu_),
-         {std::move(name), launch}});
+    candidates.push_back({estimate_cycles(config, input, *work, planned, column_tiles, gpu_),
+                          {std::move(name), launch}});
   }
 
   const SharedLayer& packed_;
@@ -205,7 +208,8 @@ Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
   const bool pools = packed->pool != nullptr;
   Enumerator enumerator(packed, gpu);
   for (int index = 0; index < std::ssize(tiles); ++index) {
-    if (tiles[index].input != packed->element || tiles[index].columns >= 2 * layout.bundle_columns)
+    if (!packed->suits(tiles[index].input, tiles[index].columns) ||
+        tiles[index].columns >= 2 * layout.bundle_columns)
       continue;
     for (int warpgroups = tiles[index].is_large() ? 2 : 1; warpgroups <= 2; ++warpgroups) {
       const Config config{index, warpgroups};

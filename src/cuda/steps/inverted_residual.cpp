@@ -181,6 +181,7 @@ std::optional<ResidualPlan> share_out_chunks(InvertedResidualArguments arguments
   arguments.warp_bytes =
       std::max(arguments.expanded_bytes() + std::min(turns, 2) * arguments.stage_bytes(),
                slices * slice_sums * warp_size * 4);
+  arguments.split = Divisor(split);
   const Index layers = ceil_div(arguments.tiles, longest_minor_axis);
   const Geometry geometry{dim3(split, ceil_div(arguments.tiles, layers), layers), warps * warp_size,
                           arguments.halo.bytes() + warps * arguments.warp_bytes + 16 +
@@ -230,7 +231,7 @@ Layer describe_block(const ResidualLayers& layers, const Node& last) {
           .layout = {.bundle_outputs = narrow(layers.project.out_channels)},
           .epilogue = layers.project.epilogue,
           .residual = pixels_of(last, last.input(residual_input)),
-          .output = describe_output(*last.output(), true)};
+          .output = describe_output(*last.output(), true, Element::f16, column_group)};
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ bool suits_strips(const PackedLayer& packed) {
 void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu& gpu, int index,
                    int split) {
   const MmaTile& tile = mma_tiles[index];
-  if (tile.input != packed->element || (tile.taps > 1 && !suits_strips(*packed))) return;
+  if (!packed->suits(tile.input, tile.warp_columns) || (tile.taps > 1 && !suits_strips(*packed)))
+    return;
   const int all_units = packed->layer.layout.blocks() / tile.taps;
   const int units = ceil_div(all_units, split);
   const int column_tiles = packed->column_tiles(tile.columns());
@@ -64,6 +65,7 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
   const MmaConvArguments planned{
       .column_tiles = Divisor(column_tiles),
       .pixel_tiles = pixel_tiles,
+      .split = Divisor(split),
       .pipeline_bytes =
           std::max(std::min(tile.stages, units) * tile.stage_bytes(), adding_bytes) + line_bytes};
   const int shared_bytes =

@@ -72,13 +72,16 @@ Constant request_weights(const ConvProblem& problem, const WeightLayout& layout,
 
 /// Spreads rows that have an element for each channel over the layout's columns.
 template <class T>
-Tensor by_column(const std::vector<T>& rows, Index channels, const WeightLayout& layout) {
+Tensor by_column(const std::vector<T>& rows, Index channels, const WeightLayout& layout,
+                 Element input) {
   Tensor padded({dtype_of<T>(), {std::ssize(rows) / channels, layout.columns()}});
   for (Index i = 0; i < std::ssize(rows); ++i) {
     const Index channel = i % channels;
     const Index column =
         channel / layout.bundle_outputs * layout.bundle_columns + channel % layout.bundle_outputs;
-    padded.mutable_values<T>()[i / channels * layout.columns() + column] = rows[i];
+    const Index place =
+        input == Element::u8 ? table_place(narrow(column), layout.group_columns) : column;
+    padded.mutable_values<T>()[i / channels * layout.columns() + place] = rows[i];
   }
   return padded;
 }
@@ -100,7 +103,7 @@ void fold_output_grid(Layer& layer, QuantizedProblem::Calibration& calibration) 
 
 }  // namespace
 
-LayerOutput describe_output(const Value& value, bool is_conv) {
+LayerOutput describe_output(const Value& value, bool is_conv, Element input, int group_columns) {
   const View& view = value.view.value();
   Layout layout = is_conv ? view.transposed({0, 2, 3, 1}) : Layout(view);
   const Index channels = layout.shape.back();
@@ -121,6 +124,8 @@ LayerOutput describe_output(const Value& value, bool is_conv) {
   for (const Index axis : {0, 1, 2}) {
     if (layout.shape[axis] > 1 && layout.strides[axis] % vector != 0) output.in_vectors = false;
   }
+  output.is_plain =
+      output.in_vectors && output.images.element == input && channels % (group_columns / 4) == 0;
   return output;
 }
 
@@ -141,10 +146,10 @@ ConvProblem in_halves(const ConvProblem& problem, Element input) {
 
 WeightLayout weight_layout(const ConvProblem& layer, Element input) {
   const ConvProblem problem = in_halves(layer, input);
-  const int columns = input == Element::u8 ? byte_column_group : column_group;
-  const Index groups = groups_in_bundle(problem, columns);
+  const Index groups = groups_in_bundle(problem, input == Element::u8 ? 64 : column_group);
   const Index inputs = problem.in_channels / problem.groups * groups;
   const Index outputs = problem.out_channels / problem.groups * groups;
+  const int columns = input == Element::u8 ? byte_column_group(narrow(outputs)) : column_group;
   const auto with_chunks_of = [&](int shift) {
     return WeightLayout{.chunk_shift = shift,
                         .chunks = narrow(ceil_div(inputs, 1 << shift)),
@@ -173,12 +178,13 @@ PackedLayer::PackedLayer(Chain chain, const QuantizedProblem& of, Target& target
   layer.layout = weight_layout(of, element);
   layer.epilogue = problem.epilogue;
   layer.residual = pixels_of(node, node.input(residual_input));
-  layer.output = describe_output(output, node.as<Linear>() == nullptr);
+  layer.output =
+      describe_output(output, node.as<Linear>() == nullptr, element, layer.layout.group_columns);
   weights = request_weights(problem, layer.layout, element, target);
   layer.rounds_floats = target.rounds_floats;
   layer.grids = of.grids;
   const auto request_by_column = [&](const auto& rows) {
-    return target.constants.request(by_column(rows, problem.out_channels, layer.layout));
+    return target.constants.request(by_column(rows, problem.out_channels, layer.layout, element));
   };
   if (element != Element::u8) {
     bias = request_by_column(problem.bias.to_vector<float>());
@@ -197,6 +203,11 @@ PackedLayer::PackedLayer(Chain chain, const QuantizedProblem& of, Target& target
 const char* PackedLayer::name_prefix() const {
   if (element == Element::f32) return layer.rounds_floats ? "tf32 " : "fp32 ";
   return element == Element::u8 ? "int8 " : "";
+}
+
+bool PackedLayer::suits(Element input, int warp_columns) const {
+  return input == element &&
+         (input != Element::u8 || byte_column_group(warp_columns) == layer.layout.group_columns);
 }
 
 Pixels PackedLayer::input(const Launcher& launcher) const {

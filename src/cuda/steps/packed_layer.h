@@ -11,7 +11,8 @@ namespace tercel::cuda {
 /// Whether the first-layer kernel runs it.
 bool is_first_layer(const QuantizedProblem& problem, const Target& target);
 
-LayerOutput describe_output(const Value& value, bool is_conv);
+/// For a layer that reads `input`, and whose columns come in groups of `group_columns`.
+LayerOutput describe_output(const Value& value, bool is_conv, Element input, int group_columns);
 
 /// Weights that the host has packed, as FP16.
 Constant request_halves(const Tensor& weights, Target& target);
@@ -37,6 +38,9 @@ struct PackedLayer {
 
   /// What variants' names say of the arithmetic: "int8 ", or nothing for halves.
   const char* name_prefix() const;
+
+  /// Whether warps that compute so many columns from this type can run it.
+  bool suits(Element input, int warp_columns) const;
 
   /// With its stride in halves.
   Pixels input(const Launcher& launcher) const;

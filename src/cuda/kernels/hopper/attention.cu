@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   Ring ring(memory + team * attention.stages * stage_bytes,
             memory + arguments.barriers_offset + team * Ring::barrier_bytes, attention.stages,
             stage_bytes);
-  ring.open(member, team_warps);
+  ring.open(warp_id() - team * team_warps, team_warps, team_warps);
   if (threadIdx.x == warp_size) {
     prefetch_map(arguments.keys);
     prefetch_map(arguments.values);

@@ -9,7 +9,7 @@
 //   static int units(layer), blocks_in_unit(layer)
 //   static void load(arguments, ring, tile, tile_rows, share, in_channel)
 //   Reader(arguments, first_row)
-//   void multiply(sums, inputs, weights, units)
+//   Operand first_operand(stage), unsigned operand_offset(band, block, step), for `wgmma`
 //   std::uint32_t row_address(stage, block, step), for `load_fragment`
 //   Pixel place(tile, tile_rows, band, row)
 //   Rows rows(tile, tile_rows)
@@ -38,6 +38,7 @@ __device__ void load_weights(const ConvArguments& arguments, Ring ring, int colu
            block * layer.layout.block_bytes();
   };
   const auto load = [&](int first, int last) {
+#pragma unroll 1
     for (int block = first; block < last; ++block, ring.advance()) {
       load_bytes(ring.address(), source(block), bytes, ring.claim(bytes));
     }
@@ -56,6 +57,87 @@ __device__ void load_weights(const ConvArguments& arguments, Ring ring, int colu
   }
   load(fitting, end);
   for (int i = blockIdx.z + gridDim.z; i < arguments.pixel_tiles; i += gridDim.z) load(begin, end);
+}
+
+/// Copies a block's bias and scales to shared memory. In the L1 cache, each tile's loads of them
+/// would queue behind those of residuals, which miss it.
+template <int Columns, Element Input>
+__device__ ColumnRange keep_tables(ColumnRange range, float* tables, int warps) {
+#pragma unroll 1
+  for (int column = threadIdx.x; column < Columns; column += warps * warp_size) {
+    tables[column] = range.bias[column];
+    if constexpr (Input != Element::f16) tables[Columns + column] = range.scales[column];
+  }
+  asm volatile("bar.sync 3, %0;" ::"r"(warps * warp_size) : "memory");
+  range.bias = tables;
+  range.scales = tables + Columns;
+  return range;
+}
+
+/// Starts the products of one block of the depth.
+template <class WarpSums, class Reader>
+__device__ void start_block(WarpSums& sums, const Reader& reader, Operand a, Operand b, int block) {
+#pragma unroll
+  for (int step = 0; step < 4; ++step) {
+#pragma unroll
+    for (int band = 0; band < WarpSums::bands; ++band) {
+      wgmma(sums.band(band), a.advanced(reader.operand_offset(band, block, step)),
+            b.advanced(step * 32));
+    }
+  }
+}
+
+/// Gives each stage back as soon as the products of the next are under way.
+template <class WarpSums, class Reader>
+__device__ void multiply_in_rings(WarpSums& sums, const Layer& layer, const Reader& reader,
+                                  Ring& inputs, Ring& weights, int units) {
+  const Operand a = reader.first_operand(inputs.start());
+  const Operand b(weights.start());
+#pragma unroll 1
+  do {
+    inputs.await_data();
+    int block = 0;
+#pragma unroll 1
+    do {
+      weights.await_data();
+      begin_products();
+      start_block(sums, reader, a.advanced(inputs.offset()), b.advanced(weights.offset()), block);
+      commit_products();
+      await_products<1>();
+      inputs.release_previous();
+      weights.release_previous();
+      weights.advance();
+    } while (++block < Reader::blocks_in_unit(layer));
+    inputs.advance();
+  } while (--units > 0);
+  await_products<0>();
+  inputs.release_previous();
+  weights.release_previous();
+}
+
+/// For a block that has room for all that it reads, and whose weights have arrived. A lone warp
+/// takes twice as long to keep the rings' books as a small tile takes to multiply.
+template <int Columns, class WarpSums, class Reader>
+__device__ void multiply_straight(WarpSums& sums, const ConvArguments& arguments,
+                                  const Reader& reader, const Ring& inputs, const Ring& weights,
+                                  int units) {
+  Operand a = reader.first_operand(inputs.start());
+  Operand b(weights.start());
+  int unit = 0;
+#pragma unroll 1
+  do {
+    inputs.await_first_data(unit);
+    int block = 0;
+#pragma unroll 1
+    do {
+      begin_products();
+      start_block(sums, reader, a, b, block);
+      commit_products();
+      b = b.advanced(Columns * line_bytes);
+    } while (++block < Reader::blocks_in_unit(arguments.layer));
+    a = a.advanced(arguments.input_stage_bytes);
+  } while (++unit < units);
+  await_products<0>();
 }
 
 /// Floats pass through registers to be split. While one warpgroup does that, the other multiplies.
@@ -127,22 +209,25 @@ __global__ void __launch_bounds__(2 * warpgroup_size +
   const int multiplying_warps = (blockDim.x - shape.copying_threads()) / warp_size;
   const int tile_rows = multiplying_warps * Bands * 16;
   const bool is_split = shape.can_split() && gridDim.x > 1;
-  const ColumnRange range(layer, blockIdx.y, Columns);
-  const Share share(Reader::units(layer));
+  const ColumnRange in_memory(layer, blockIdx.y, Columns);
+  const Share share(Reader::units(layer), arguments.split);
 
   char* const input_stages = shared_memory();
   char* const weight_stages = input_stages + arguments.input_stages * arguments.input_stage_bytes;
   char* const handover_space = weight_stages + arguments.weight_stages * Columns * line_bytes;
-  const std::uint32_t barriers = shared_address(handover_space + arguments.handover_bytes);
+  auto* const tables = reinterpret_cast<float*>(handover_space + arguments.handover_bytes);
+  const std::uint32_t barriers = shared_address(tables) + shape.table_bytes();
   Ring inputs(shared_address(input_stages), barriers, arguments.input_stages,
               arguments.input_stage_bytes);
   Ring weights(shared_address(weight_stages), barriers + Ring::barrier_bytes,
                arguments.weight_stages, Columns * line_bytes, arguments.weights_stay);
-  const Handover<shape.sums()> handover(handover_space, {barriers + 2 * Ring::barrier_bytes}, warp);
+  const Handover<shape.sums()> handover(handover_space, {barriers + 2 * Ring::barrier_bytes}, warp,
+                                        arguments.split);
 
-  inputs.open(threadIdx.x, multiplying_warps);
-  weights.open(threadIdx.x - 2 * warp_size, multiplying_warps);
-  if (is_split && threadIdx.x == warpgroup_size) handover.open(multiplying_warps);
+  const int warps = static_cast<int>(blockDim.x) / warp_size;
+  inputs.open(warp, warps, multiplying_warps);
+  weights.open(warps - 1 - warp, warps, multiplying_warps);
+  if (is_split && threadIdx.x == 0) handover.open(multiplying_warps);
   __syncthreads();
   if (is_split) synchronise_cluster();
 
@@ -151,13 +236,13 @@ __global__ void __launch_bounds__(2 * warpgroup_size +
     if (!is_elected()) return;
     if (warp == multiplying_warps) {
       const int blocks = Reader::blocks_in_unit(layer);
-      load_weights<Columns>(arguments, weights, range.column, share.begin * blocks,
+      load_weights<Columns>(arguments, weights, in_memory.column, share.begin * blocks,
                             share.end * blocks);
     } else if (warp == multiplying_warps + 1) {
       prefetch_map(arguments.input);
       for (int order = blockIdx.z; order < arguments.pixel_tiles; order += gridDim.z) {
         Reader::load(arguments, inputs, tile_at(arguments, order), tile_rows, share,
-                     range.in_channel);
+                     in_memory.in_channel);
       }
     }
   } else {
@@ -165,11 +250,18 @@ __global__ void __launch_bounds__(2 * warpgroup_size +
     const Reader reader(arguments, warp / 4 * Bands * warpgroup_rows + warp % 4 * 16);
     const Turns turns(Input == Element::f32 && multiplying_warps > 4, warp / 4);
     const int units = share.end - share.begin;
+    const ColumnRange range = keep_tables<Columns, Input>(in_memory, tables, multiplying_warps);
+    const bool runs_straight = shape.can_run_straight() && arguments.runs_straight;
+    if (runs_straight) {
+      for (int stage = lane_id(); stage < units * Reader::blocks_in_unit(layer); stage += warp_size)
+        weights.await_first_data(stage);
+      __syncwarp();
+    }
 
     // A small tile of bytes is multiplied sooner than its residual arrives, so that comes a turn
     // early.
     constexpr bool fetches_ahead = Input == Element::u8 && !is_large;
-    ByteResiduals<Bands, fetches_ahead ? Columns : byte_column_group> upcoming{};
+    ByteResiduals<Bands, Columns> upcoming{};
     const auto fetch_residual = [&](int order) {
       if (layer.epilogue.residual == Residual::none || order >= arguments.pixel_tiles) return;
       await_earlier_kernels();
@@ -195,7 +287,11 @@ __global__ void __launch_bounds__(2 * warpgroup_size +
         multiply_floats(sums, layer, reader, inputs, weights, turns, units);
       } else {
         pin(sums.values);
-        reader.multiply(sums, inputs, weights, units);
+        if (runs_straight) {
+          multiply_straight<Columns>(sums, arguments, reader, inputs, weights, units);
+        } else {
+          multiply_in_rings(sums, layer, reader, inputs, weights, units);
+        }
         pin(sums.values);
       }
 

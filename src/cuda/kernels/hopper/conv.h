@@ -19,7 +19,7 @@ inline constexpr int max_halo_blocks = 13;  ///< In a chunk.
 
 inline constexpr int ring_barrier_bytes = 2 * max_stages * 8;
 
-/// They follow the rings and the handover in shared memory.
+/// They follow the rings, the handover and the tables in shared memory.
 inline constexpr int barrier_bytes = 2 * ring_barrier_bytes + 16;
 
 /// What one warpgroup computes: `bands` times 64 rows.
@@ -38,6 +38,14 @@ struct Tile {
   TERCEL_HOST_DEVICE constexpr int copying_threads() const { return is_large() ? 128 : 64; }
   TERCEL_HOST_DEVICE constexpr bool can_split() const { return bands == 1 && !is_large(); }
 
+  /// Whether its products are over sooner than a turn of the rings.
+  TERCEL_HOST_DEVICE constexpr bool can_run_straight() const {
+    return input != Element::f32 && !is_large();
+  }
+
+  /// A bias and a scale for each column.
+  TERCEL_HOST_DEVICE constexpr int table_bytes() const { return columns * 8; }
+
   /// How many blocks of two warpgroups the registers of a multiprocessor hold.
   TERCEL_HOST_DEVICE constexpr int resident_blocks() const {
     return input != Element::f32 && sums() <= 32 ? 2 : 1;
@@ -47,8 +55,8 @@ struct Tile {
 // clang-format off
 inline constexpr Tile tiles[] = {
     {1, 32}, {1, 64}, {1, 96}, {1, 128}, {1, 256}, {2, 32}, {2, 64}, {2, 128},
-    {1, 64, Element::u8}, {1, 128, Element::u8}, {1, 256, Element::u8},
-    {2, 64, Element::u8}, {2, 128, Element::u8},
+    {1, 64, Element::u8}, {1, 128, Element::u8}, {1, 256, Element::u8}, {2, 64, Element::u8},
+    {2, 128, Element::u8}, {1, 32, Element::u8}, {2, 32, Element::u8}, {1, 96, Element::u8},
     {1, 32, Element::f32}, {1, 64, Element::f32}, {1, 128, Element::f32}};
 // clang-format on
 
@@ -78,13 +86,15 @@ struct ConvArguments {
   TensorMap input;
   Layer layer;
   int pixel_tiles;
+  Divisor split;
   int input_stages;
   int input_stage_bytes;
   int weight_stages;
   int handover_bytes;
-  bool weights_stay;  ///< The stages hold all of a block's weights, which are loaded only once.
-  bool gathers_taps;  ///< For the streaming kernel: `input` is an im2col map.
-  Squares squares;    ///< For the halo kernel.
+  bool weights_stay;   ///< The stages hold all of a block's weights, which are loaded only once.
+  bool runs_straight;  ///< They hold all of its inputs too, and it starts once it has the weights.
+  bool gathers_taps;   ///< For the streaming kernel: `input` is an im2col map.
+  Squares squares;     ///< For the halo kernel.
 };
 
 /// Loads each tap's pixels anew. For 1x1 layers, and for deep ones with strides.

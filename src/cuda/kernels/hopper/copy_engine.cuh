@@ -73,54 +73,73 @@ class Ring {
   __device__ Ring(std::uint32_t data, std::uint32_t barriers, int stages, int stage_bytes,
                   bool stays = false)
       : data_(data),
-        barriers_(barriers),
-        stages_(stages),
+        first_(barriers),
+        end_(barriers + stages * pair_bytes),
         stage_bytes_(stage_bytes),
-        flip_(stays ? 0 : 1) {}
+        flip_(stays ? 0 : 1),
+        current_(barriers) {}
 
-  /// Every thread calls this with a different number, and the block then synchronises.
-  __device__ void open(int thread, int draining_warps) const {
-    if (thread < 0 || thread >= stages_) return;
-    full(thread).initialise(1);
-    empty(thread).initialise(draining_warps);
+  /// Each of `warps` whole warps calls this, and the block then synchronises. The lanes of a warp
+  /// could only take turns at it.
+  __device__ void open(int warp, int warps, int draining_warps) const {
+    if (!is_elected()) return;
+#pragma unroll 1
+    for (std::uint32_t pair = first_ + warp * pair_bytes; pair < end_; pair += warps * pair_bytes) {
+      full(pair).initialise(1);
+      empty(pair).initialise(draining_warps);
+    }
     publish_barriers();
   }
 
-  __device__ std::uint32_t address() const { return data_ + stage_ * stage_bytes_; }
+  __device__ std::uint32_t start() const { return data_; }
+  __device__ std::uint32_t offset() const { return offset_; }
+  __device__ std::uint32_t address() const { return data_ + offset_; }
 
   __device__ void advance() {
-    previous_ = empty(stage_);
-    if (++stage_ < stages_) return;
-    stage_ = 0;
+    previous_ = empty(current_);
+    owes_previous_ = is_first_lane_;
+    current_ += pair_bytes;
+    offset_ += stage_bytes_;
+    if (current_ != end_) return;
+    current_ = first_;
+    offset_ = 0;
     parity_ ^= flip_;
   }
 
   /// Waits until the stage is free, and returns the barrier on which its `bytes` must be counted.
   __device__ Barrier claim(int bytes) const {
-    empty(stage_).await(parity_ ^ 1);
-    full(stage_).arrive_expecting(bytes);
-    return full(stage_);
+    empty(current_).await(parity_ ^ 1);
+    full(current_).arrive_expecting(bytes);
+    return full(current_);
   }
 
-  __device__ void await_data() const { full(stage_).await(parity_); }
+  __device__ void await_data() const { full(current_).await(parity_); }
 
-  /// This warp has finished with the stage before the current one.
-  __device__ void release_previous() const {
-    if (is_first_lane_) previous_.arrive();
+  /// The first filling of the stage so many after the first.
+  __device__ void await_first_data(int stage) const { full(first_ + stage * pair_bytes).await(0); }
+
+  /// This warp has finished with the stage before the current one, unless it has said so already.
+  __device__ void release_previous() {
+    previous_.arrive_if(owes_previous_);
+    owes_previous_ = false;
   }
 
  private:
-  __device__ Barrier full(int stage) const { return {barriers_ + stage * 16}; }
-  __device__ Barrier empty(int stage) const { return {barriers_ + stage * 16 + 8}; }
+  static constexpr int pair_bytes = 16;  ///< Of a stage's two barriers.
+
+  __device__ static Barrier full(std::uint32_t pair) { return {pair}; }
+  __device__ static Barrier empty(std::uint32_t pair) { return {pair + 8}; }
 
   std::uint32_t data_;
-  std::uint32_t barriers_;
-  int stages_;
+  std::uint32_t first_;
+  std::uint32_t end_;
   int stage_bytes_;
   int flip_;
-  int stage_ = 0;
+  std::uint32_t current_;
+  std::uint32_t offset_ = 0;
   int parity_ = 0;
   Barrier previous_ = {};
+  bool owes_previous_ = false;
   bool is_first_lane_ = opaque(lane_id()) == 0;
 };
 

@@ -21,7 +21,7 @@ class HaloReader {
     const Squares& squares = arguments.squares;
     const int count = tile_rows / warpgroup_rows;
     const int boxes = squares.phases_down * squares.phases_across;
-    await_earlier_kernels();
+#pragma unroll 1
     for (int chunk = share.begin; chunk < share.end; ++chunk, ring.advance()) {
       const Barrier barrier = ring.claim(count * boxes * squares.box_bytes);
       const int channel = in_channel + (chunk << layer.layout.chunk_shift);
@@ -35,6 +35,7 @@ class HaloReader {
         for (int y = top; y < top + squares.phases_down; ++y) {
 #pragma unroll 1
           for (int x = left; x < left + squares.phases_across; ++x, to += squares.box_stride) {
+            await_earlier_kernels();
             load_box(to, arguments.input, {at.image, y, x}, channel, barrier);
           }
         }
@@ -45,39 +46,13 @@ class HaloReader {
   __device__ HaloReader(const ConvArguments& arguments, int first_row)
       : layer_(arguments.layer), squares_(arguments.squares), first_row_(first_row) {}
 
-  template <class WarpSums>
-  __device__ void multiply(WarpSums& sums, Ring& inputs, Ring& weights, int chunks) const {
-    const int square_bytes = squares_.bytes();
-    int chunk = 0;
-    do {
-      const Operand a(inputs.address() + first_row_ / warpgroup_rows * square_bytes,
-                      layer_.layout.chunk_channels() * 2, squares_.row_bytes);
-      inputs.await_data();
-      int block = 0;
-#pragma unroll 1
-      do {
-        const Operand b(weights.address());
-        weights.await_data();
-        begin_products();
-#pragma unroll
-        for (int step = 0; step < 4; ++step) {
-#pragma unroll
-          for (int band = 0; band < Bands; ++band) {
-            wgmma(sums.band(band), a.advanced(band * square_bytes + squares_.offsets[block][step]),
-                  b.advanced(step * 32));
-          }
-        }
-        commit_products();
-        await_products<1>();
-        if (chunk + block > 0) weights.release_previous();
-        if (chunk > 0 && block == 0) inputs.release_previous();
-        weights.advance();
-      } while (++block < blocks_in_unit(layer_));
-      inputs.advance();
-    } while (++chunk < chunks);
-    await_products<0>();
-    inputs.release_previous();
-    weights.release_previous();
+  __device__ Operand first_operand(std::uint32_t stage) const {
+    return Operand(stage + first_row_ / warpgroup_rows * squares_.bytes(),
+                   layer_.layout.chunk_channels() * 2, squares_.row_bytes);
+  }
+
+  __device__ unsigned operand_offset(int band, int block, int step) const {
+    return band * squares_.bytes() + squares_.offsets[block][step];
   }
 
   /// The copy engine shuffles the pieces of a pixel by the number of its 128-byte line.
@@ -102,7 +77,7 @@ class HaloReader {
     const int shift = squares_.pools ? 1 : 0;
     const int height = layer_.rows.output.value() >> shift;
     const int width = layer_.columns.output.value() >> shift;
-    return Rows<Bands>([&](int band, int row) {
+    return Rows<Bands>(layer_.output, [&](int band, int row) {
       const Pixel at = place(tile, tile_rows, band, row);
       const int y = at.y >> shift;
       const int x = at.x >> shift;

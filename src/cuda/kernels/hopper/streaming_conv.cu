@@ -17,57 +17,37 @@ class StreamingReader {
     const Layer& layer = arguments.layer;
     const int bytes = arguments.input_stage_bytes;
     if (!arguments.gathers_taps) {
-      await_earlier_kernels();
+#pragma unroll 1
       for (int block = share.begin; block < share.end; ++block, ring.advance()) {
+        const Barrier barrier = ring.claim(bytes);
+        await_earlier_kernels();
         load_box(ring.address(), arguments.input, {0, 0, tile * tile_rows},
-                 in_channel + block * block_depth, ring.claim(bytes));
+                 in_channel + block * block_depth, barrier);
       }
       return;
     }
     const Pixel first = pixel_at(tile * tile_rows, layer.rows.output, layer.columns.output);
     const Pixel corner{first.image, layer.rows.start(first.y), layer.columns.start(first.x)};
-    await_earlier_kernels();
+#pragma unroll 1
     for (int block = share.begin; block < share.end; ++block, ring.advance()) {
       const auto [chunk, tap] = layer.layout.chunk_blocks.divide(block);
       const auto [y, x] = layer.columns.kernel.divide(tap);
+      const Barrier barrier = ring.claim(bytes);
+      await_earlier_kernels();
       load_tap(ring.address(), arguments.input, corner, in_channel + chunk * block_depth,
-               y * layer.rows.dilation, x * layer.columns.dilation, ring.claim(bytes));
+               y * layer.rows.dilation, x * layer.columns.dilation, barrier);
     }
   }
 
   __device__ StreamingReader(const ConvArguments& arguments, int first_row)
       : layer_(arguments.layer), first_row_(first_row) {}
 
-  template <class WarpSums>
-  __device__ void multiply(WarpSums& sums, Ring& inputs, Ring& weights, int blocks) const {
-    constexpr int band_bytes = warpgroup_rows * line_bytes;
-    int block = 0;
-#pragma unroll 1
-    do {
-      weights.await_data();
-      const Operand a(inputs.address() + first_row_ / warpgroup_rows * band_bytes);
-      const Operand b(weights.address());
-      inputs.await_data();
-      begin_products();
-#pragma unroll
-      for (int along = 0; along < line_bytes; along += 32) {
-#pragma unroll
-        for (int band = 0; band < Bands; ++band) {
-          wgmma(sums.band(band), a.advanced(band * band_bytes + along), b.advanced(along));
-        }
-      }
-      commit_products();
-      await_products<1>();
-      if (block > 0) {
-        inputs.release_previous();
-        weights.release_previous();
-      }
-      inputs.advance();
-      weights.advance();
-    } while (++block < blocks);
-    await_products<0>();
-    inputs.release_previous();
-    weights.release_previous();
+  __device__ Operand first_operand(std::uint32_t stage) const {
+    return Operand(stage + first_row_ / warpgroup_rows * band_bytes);
+  }
+
+  __device__ unsigned operand_offset(int band, int /*block*/, int step) const {
+    return band * band_bytes + step * 32;
   }
 
   __device__ std::uint32_t row_address(std::uint32_t stage, int /*block*/, int step) const {
@@ -80,7 +60,7 @@ class StreamingReader {
   }
 
   __device__ Rows<Bands> rows(int tile, int tile_rows) const {
-    return Rows<Bands>([&](int band, int row) {
+    return Rows<Bands>(layer_.output, [&](int band, int row) {
       const int pixel = tile * tile_rows + first_row_ + band * warpgroup_rows + row;
       return pixel < layer_.pixels ? pixel : no_pixel;
     });
@@ -90,6 +70,8 @@ class StreamingReader {
   __device__ void reduce(WarpSums& /*sums*/) const {}
 
  private:
+  static constexpr int band_bytes = warpgroup_rows * line_bytes;
+
   const Layer& layer_;
   int first_row_;
 };

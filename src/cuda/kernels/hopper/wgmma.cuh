@@ -15,10 +15,17 @@ struct Operand {
 
   /// Rows have 128, 64 or 32 bytes. They come in eights, which are `eights_apart` bytes apart.
   __device__ explicit Operand(std::uint32_t address, int row_bytes = 128, int eights_apart = 1024) {
-    constexpr std::uint32_t unused_leading_stride = 1 << 16;
+    constexpr std::uint32_t pieces_adjoin = 1 << 16;  // Those of 16 bytes, along a row.
     const std::uint32_t swizzle = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
-    low = (address & 0x3ffff) / 16 | unused_leading_stride;
+    low = (address & 0x3ffff) / 16 | pieces_adjoin;
     high = eights_apart / 16 | swizzle << 30;
+  }
+
+  /// A matrix that is not swizzled, and whose rows start 16 bytes apart.
+  __device__ static Operand of_overlapping_rows(std::uint32_t address) {
+    Operand operand(address);
+    operand.high = 8;
+    return operand;
   }
 
   __device__ std::uint64_t descriptor() const { return std::uint64_t{high} << 32 | low; }
@@ -29,6 +36,11 @@ struct Operand {
     return result;
   }
 };
+
+/// Lets `wgmma` see what this thread has stored in shared memory, once the block has synchronised.
+__device__ inline void publish_stores() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
 
 /// Comes before a batch of `wgmma`, once its registers are written.
 __device__ inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
