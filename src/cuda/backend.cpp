@@ -85,26 +85,26 @@ class GpuBackend final : public Backend {
   const BackendTraits& traits() const override { return traits_; }
 
   std::size_t accepts(Chain chain) const override {
-    const Node& node = *chain.front();
-    if (is_layer(node)) return layer_accepts(chain, target_);
-    return planner_of(node) != nullptr ? 1 : 0;
+    if (is_layer_chain(chain, target_)) return layer_accepts(chain, target_);
+    return planner_of(*chain.front()) != nullptr ? 1 : 0;
   }
 
   bool reads_any_layout(Chain chain) const override {
-    return is_layer(*chain.front()) && layer_reads_any_layout(chain, target_);
+    return is_layer_chain(chain, target_) && layer_reads_any_layout(chain, target_);
   }
 
   bool writes_any_layout(Chain chain) const override {
     const Node& node = *chain.front();
     if (family_of(node) == Family::resample) return is_float(node.output()->dtype());
-    return is_layer(node) && layer_writes_any_layout(chain, target_);
+    return is_layer_chain(chain, target_) && layer_writes_any_layout(chain, target_);
   }
 
   std::unique_ptr<tercel::Kernel> compile(Chain chain) override {
     expect_within_reach(chain);
     const Node& node = *chain.front();
-    return std::make_unique<Kernel>(is_layer(node) ? layer_variants(chain, target_)
-                                                   : planner_of(node)(node, target_));
+    return std::make_unique<Kernel>(is_layer_chain(chain, target_)
+                                        ? layer_variants(chain, target_)
+                                        : planner_of(node)(node, target_));
   }
 
   void finish(Plan& plan, const ReportProgress& progress) override {

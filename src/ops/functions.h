@@ -60,6 +60,10 @@ struct Unary {
   float beta = 0;
 };
 
+constexpr bool operator==(const Unary& f, const Unary& g) {
+  return f.kind == g.kind && f.alpha == g.alpha && f.beta == g.beta;
+}
+
 enum class BinaryKind : std::uint8_t {
   add,
   subtract,
@@ -91,6 +95,11 @@ struct PointwiseStep {
   BinaryKind binary = BinaryKind::add;
   bool swapped = false;  ///< binary(operand, x) instead of binary(x, operand).
 };
+
+constexpr bool operator==(const PointwiseStep& a, const PointwiseStep& b) {
+  return a.operand == b.operand && a.unary == b.unary && a.binary == b.binary &&
+         a.swapped == b.swapped;
+}
 
 /// ResNet adds its shortcut before the activation, YOLO after it.
 enum class Residual : std::uint8_t { none, before_activation, after_activation };

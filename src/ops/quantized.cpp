@@ -34,6 +34,30 @@ std::uint8_t nearest_byte(const Grid& grid, float x) {
   return byte > 0 ? static_cast<std::uint8_t>(std::min(byte, 255.0F)) : 0;
 }
 
+Pointwise Quantize::spelled_out() const {
+  Pointwise chain;
+  chain.result = DType::u8;
+  // Not a product with the reciprocal: a picture's values often fall exactly between two steps.
+  if (grid.scale != 1) chain.steps.push_back({.operand = 1, .binary = BinaryKind::divide});
+  chain.steps.push_back({.unary = {UnaryKind::round}});
+  if (grid.zero != 0)
+    chain.steps.push_back({.unary = {UnaryKind::affine, 1, static_cast<float>(grid.zero)}});
+  chain.steps.push_back({.unary = {UnaryKind::clip, 0, 255}});
+  return chain;
+}
+
+bool Quantize::is_spelled_by(const Node& node) const {
+  const auto* chain = node.as<Pointwise>();
+  if (chain == nullptr || chain->result != DType::u8 || chain->steps != spelled_out().steps ||
+      !is_float(node.input(0)->dtype())) {
+    return false;
+  }
+  if (grid.scale == 1) return true;
+  const Value& scale = *node.input(1);
+  return scale.constant && scale.size() == 1 && scale.rank() <= node.input(0)->rank() &&
+         scale.constant.to_vector<float>().front() == grid.scale;
+}
+
 std::optional<TensorTypes> Quantize::infer(const Operands& inputs) const {
   return TensorTypes{{DType::u8, inputs.shape(0)}};
 }

@@ -7,6 +7,7 @@
 #include "ops/conv.h"
 #include "ops/exact.h"
 #include "ops/grid.h"
+#include "ops/pointwise.h"
 
 namespace tercel {
 
@@ -24,6 +25,12 @@ struct Quantize final : Elementwise<Quantize> {
   bool has_kernels_for(const Node& /*node*/) const override { return true; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;
+
+  /// The same in steps. Unless the scale is 1, that is their second input.
+  Pointwise spelled_out() const;
+
+  /// Whether `node` is those steps.
+  bool is_spelled_by(const Node& node) const;
 };
 
 /// u8 -> f32.

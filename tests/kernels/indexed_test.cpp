@@ -120,9 +120,10 @@ TEST_P(IndexedKernels, RankBreaksTiesByPosition) {
 }
 
 TEST_P(IndexedKernels, RankOfLongLines) {
-  const std::pair<Index, Index> cases[] = {{40001, 1},   {9001, 5},    {50003, 90},   {3001, 1024},
-                                           {1500, 1025}, {9001, 1500}, {40001, 1100}, {200, 130},
-                                           {70001, 100}, {66000, 501}, {270001, 1030}};
+  const std::pair<Index, Index> cases[] = {
+      {40001, 1},    {9001, 5},     {50003, 90},   {3001, 1024}, {1500, 1025},
+      {9001, 1500},  {40001, 1100}, {200, 130},    {70001, 100}, {66000, 501},
+      {81900, 1000}, {65537, 1023}, {270001, 1030}};
   for (const auto& [length, count] : cases) {
     SeededGraph b(count);
     const Shape shape{2, length};

@@ -132,6 +132,30 @@ TEST_P(QuantizedKernels, FirstLayersAndPools) {
   }
 }
 
+TEST_P(QuantizedKernels, APictureIsQuantisedForItsFirstLayer) {
+  for (unsigned seed = 0; seed < seeds(32); ++seed) {
+    SeededGraph b(seed);
+    Value* picture = b.input({b.pick(1, 2), 3, b.pick(9, 40), 2 * b.pick(5, 40)});
+    const bool is_stem = seed % 2 == 0;
+    Value* y = quantized_conv(b, bytes(b, picture->shape()), 2 * b.pick(4, 32),
+                              square_window(is_stem ? 7 : 3, 2));
+    Node& layer = *y->producer;
+    auto op = std::make_shared<QuantizedConv>(*layer.as<QuantizedConv>());
+    op->grids.input.scale = seed % 4 < 2 ? 1 / 64.0F : 0.013F;
+    const Grid grid = op->grids.input;
+    layer.op = std::move(op);
+    // Many values lie beyond the grid. With the first scale, all lie exactly between two steps.
+    for (float& value : b.inputs[0].mutable_values<float>())
+      value = (std::round(value * 200) + (seed % 4 < 2 ? 0.5F : 0.49F)) * grid.scale;
+    Value* scale = b.graph.add_constant("scale", Tensor::from<float>({}, {grid.scale}));
+    const auto steps = std::make_shared<Pointwise>(Quantize(grid).spelled_out());
+    b.graph.set_input(layer, data_input,
+                      b.graph.add("bytes", "Quantize", steps, {picture, scale}, &layer));
+    end_with(b, is_stem ? b.pool(y, PoolKind::max, square_window(3, 2)) : y);
+    check(b);
+  }
+}
+
 TEST_P(QuantizedKernels, SelectingBytes) {
   for (unsigned seed = 0; seed < seeds(20); ++seed) {
     SeededGraph b(seed);

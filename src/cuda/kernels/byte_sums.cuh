@@ -145,8 +145,14 @@ class ByteEpilogue {
     if (layer_.grids.output.has_bytes()) count_steps(both, layer_.grids.output);
 
     const int channel = range_.channel + Own::first(group);
-    if (__builtin_expect(!layer_.output.is_plain, false)) return store_any(values, band, channel);
-    auto* const to = static_cast<std::uint8_t*>(layer_.output.images.data) + channel;
+    const LayerOutput& output = layer_.output;
+    if (__builtin_expect(!output.is_plain, false)) {
+      const bool in_eights = output.in_vectors && range_.channel_end % 8 == 0;
+      if (in_eights && output.images.element == Element::f32)
+        return store_floats(values, band, channel);
+      return store_any(values, band, channel);
+    }
+    auto* const to = static_cast<std::uint8_t*>(output.images.data) + channel;
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
       store_if(rows_.pixel[band * 2 + row] != no_pixel && channel < range_.channel_end,
@@ -162,6 +168,33 @@ class ByteEpilogue {
       unpack_bytes(steps, residuals_.bytes[band * 2 + row][group], grid.zero);
 #pragma unroll
       for (int i = 0; i < share; ++i) values[row][i] = fmaf(steps[i], grid.scale, values[row][i]);
+    }
+  }
+
+  /// Neighbouring lanes trade halves of each eight channels, so that together they write whole
+  /// sectors of 32 bytes.
+  __device__ void store_floats(const Channels (&values)[2], int band, int channel) const {
+    const bool is_odd = lane_id() % 2 != 0;
+    const int first = opaque(channel) - (is_odd ? share : 0);
+#pragma unroll
+    for (int i = 0; i < 2 * share; i += 8) {
+      float fours[2][4];
+#pragma unroll
+      for (int j = 0; j < 4; ++j) {
+        const float low = values[i / share][i % share + j];
+        const float high = values[i / share][i % share + j + 4];
+        const float traded = __shfl_xor_sync(~0U, is_odd ? low : high, 1);
+        fours[0][j] = is_odd ? traded : low;
+        fours[1][j] = is_odd ? high : traded;
+      }
+      const int row = band * 2 + i / share;
+      float* const to = static_cast<float*>(layer_.output.images.data) + rows_.offset[row];
+#pragma unroll
+      for (int lane = 0; lane < 2; ++lane) {
+        const int eight = first + lane * share + i % share;
+        store_if(rows_.pixel[row] != no_pixel && eight < range_.channel_end,
+                 to + (eight + (is_odd ? 4 : 0)), fours[lane]);
+      }
     }
   }
 

@@ -41,7 +41,10 @@ struct FirstConvArguments {
   const void* weights;
   const float* bias;
   Unary activation;
-  Grids grids;  ///< Bytes are dequantised as they are loaded, since so little depth gains nothing.
+
+  /// The input is dequantised as it is loaded, or rounded to its grid if it is still in floats. So
+  /// little depth gains nothing from integers.
+  Grids grids;
 
   /// 2 or 3 for a square max pool with a stride of 2, else 0. It is taken before the activation.
   int pool;

@@ -9,14 +9,34 @@
 
 namespace tercel::cuda {
 
+/// The nearest whole steps from the grid's zero. One correction makes the product with the
+/// reciprocal as exact as a division, which matters for values that lie between two steps.
+template <int N>
+__device__ void round_to_steps(float (&values)[N], const Grid& grid) {
+  constexpr float without_fraction = 0x1.8p23F;
+  const float per_unit = __frcp_rn(grid.scale);
+  const float least = static_cast<float>(-grid.zero) * grid.scale;
+  const float most = static_cast<float>(255 - grid.zero) * grid.scale;
+  transform(values, [&](float x) {
+    x = fminf(fmaxf(x, least), most);
+    const float rough = x * per_unit;
+    return fmaf(fmaf(-rough, grid.scale, x), per_unit, rough) + without_fraction - without_fraction;
+  });
+}
+
 /// Four neighbouring pixels of a row.
 struct Quad {
   float values[first_conv_channels][4];
 
-  /// From steps on a grid.
-  __device__ void scale(float factor) {
-    transform(reinterpret_cast<float(&)[first_conv_channels * 4]>(values),
-              [=](float x) { return x * factor; });
+  /// From steps that were loaded as bytes, or from floats, to the values on any `grid`.
+  template <class T>
+  __device__ void put_on(const Grid& grid) {
+    auto& all = reinterpret_cast<float(&)[first_conv_channels * 4]>(values);
+    if constexpr (sizeof(T) > 1) {
+      if (!grid.has_bytes()) return;
+      round_to_steps(all, grid);
+    }
+    transform(all, [&](float steps) { return steps * grid.scale; });
   }
 
   /// As quad `index` of the box: two 16-byte stores of two pixels each.
@@ -58,7 +78,7 @@ __device__ void load_box_in_quads(const FirstConvArguments& arguments, const Pix
     }
 #pragma unroll
     for (int i = 0; i < InFlight; ++i) {
-      if constexpr (sizeof(T) == 1) quads[i].scale(arguments.grids.input.scale);
+      quads[i].template put_on<T>(arguments.grids.input);
       if (const int index = first + i * blockDim.x; index < count) quads[i].store(index);
     }
   }
@@ -89,7 +109,7 @@ __device__ void load_box_singly(const FirstConvArguments& arguments, const T* da
       const T value = values[i / 4][i % 4];
       quad.values[i / 4][i % 4] = static_cast<float>(value) - static_cast<float>(zero);
     }
-    if constexpr (sizeof(T) == 1) quad.scale(arguments.grids.input.scale);
+    quad.put_on<T>(arguments.grids.input);
     quad.store(index);
   }
 }

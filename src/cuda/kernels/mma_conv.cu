@@ -163,6 +163,22 @@ __device__ void copy_weights(std::uint32_t to, const Layer& layer, int column, i
   }
 }
 
+/// Brings the weights of blocks [first, last) of the depth as far as the L2 cache. The `turns`
+/// blocks with the same columns share the work.
+template <int Columns, int Threads>
+__device__ void prefetch_weights(const Layer& layer, int column, int first, int last, int turn,
+                                 int turns) {
+  constexpr int most_blocks = (192 << 10) / (Columns * line_bytes);
+  const int thread = static_cast<int>(threadIdx.x);
+  const char* from =
+      static_cast<const char*>(layer.weights) + (column + thread % Columns) * line_bytes;
+#pragma unroll 1
+  for (int block = first + turn + thread / Columns * turns; block < min(last, first + most_blocks);
+       block += Threads / Columns * turns) {
+    prefetch(from + block * layer.layout.block_bytes());
+  }
+}
+
 /// Where a warp's rows and columns lie in a stage. Steps are 32 bytes of the depth.
 template <int Bands>
 struct WarpLines {
@@ -313,6 +329,9 @@ __global__ void __launch_bounds__(tile_numbered<Index>.threads(),
   });
 
 #if __CUDA_ARCH__ >= 900
+  // The layer before may still run, and leave the memory idle.
+  prefetch_weights<tile.columns(), tile.threads()>(layer, block_range.column, block_of(stages),
+                                                   block_of(units), order, arguments.pixel_tiles);
   const bool is_split = tile.can_split() && gridDim.x > 1;
   const Handover<tile.sums()> handover(shared_memory() + arguments.pipeline_bytes + 16,
                                        {pipeline + arguments.pipeline_bytes}, warp,

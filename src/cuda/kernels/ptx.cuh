@@ -12,7 +12,9 @@ namespace tercel::cuda {
 __device__ inline int lane_id() { return static_cast<int>(threadIdx.x % 32); }
 
 /// By way of a shuffle, so that the compiler knows it to be the same throughout the warp.
-__device__ inline int warp_id() { return __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0); }
+__device__ inline int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+
+__device__ inline int warp_id() { return uniform(static_cast<int>(threadIdx.x / 32)); }
 
 /// Keeps the compiler from working out what follows from `value` ahead of a loop, where the
 /// results would take up registers.

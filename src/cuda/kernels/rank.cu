@@ -338,9 +338,17 @@ __global__ void __launch_bounds__(rank_threads)
   const int wanted = arguments.leaders_wanted;
   await_earlier_kernels();
 
-  const RankKey leader = arguments.leaders[part.line * leaders + min(part.member, leaders - 1)];
+  RankKey own[most_leaders / rank_threads];
+#pragma unroll
+  for (int i = 0; i < most_leaders / rank_threads; ++i) {
+    const int index = i * rank_threads + part.member;
+    own[i] = index < leaders ? arguments.leaders[part.line * leaders + index] : no_key;
+  }
   const auto for_each_leader = [&](auto visitor) {
-    if (part.member < leaders) visitor(leader);
+#pragma unroll
+    for (const RankKey leader : own) {
+      if (leader != no_key) visitor(leader);
+    }
   };
   const Bar bar =
       find_bar(for_each_leader, arguments.position_bits, leaders, wanted, spare_leaders(wanted));

@@ -49,6 +49,8 @@ Entry<RankArguments> select_best();
 /// leaders that are wanted, in any order. Those of all parts fill one row of `count` keys at most.
 Entry<RankArguments> sift();
 
+inline constexpr int most_leaders = 4 * rank_threads;
+
 /// The leaders that may pass `sift` beyond those that are wanted.
 constexpr int spare_leaders(int wanted) { return wanted / 4; }
 

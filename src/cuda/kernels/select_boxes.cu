@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(collect_threads)
 struct Round {
   Rank ranks[2 * suppress_threads];
   int count;
-  Corners boxes[suppress_threads];
+  alignas(16) Corners boxes[suppress_threads];
   int classes[suppress_threads];
   unsigned waiting[suppress_threads / warp_size];  ///< A bit for each thread.
   unsigned chosen;                                 ///< A bit for each lane of the leading warp.
@@ -125,6 +125,41 @@ __device__ int gather_best(Round& round, const Rank* ranks, int listed, Rank cei
   return count;
 }
 
+/// Which of a warp's worth of boxes, among those with a bit in `wanted`, suppress `box`. Most are
+/// far from it, and a test without branches passes over those.
+template <bool FirstOnly>
+__device__ unsigned suppressors(const SelectionRule& rule, const Corners* boxes, const int* classes,
+                                unsigned wanted, const Corners& box, int c) {
+  if (wanted == 0 || rule.iou_threshold >= 1) return 0;
+  unsigned near = rule.iou_threshold < 0 ? all_lanes : 0;
+#pragma unroll
+  for (int i = 0; i < warp_size; ++i) {
+    const Corners other = boxes[i];
+    const bool is_far = (other.x2 < box.x1) | (box.x2 < other.x1) | (other.y2 < box.y1) |
+                        (box.y2 < other.y1) | (!rule.class_agnostic & (classes[i] != c));
+    if (!is_far) near |= 1U << i;
+  }
+  unsigned found = 0;
+  for (near &= wanted; near != 0 && (found == 0 || !FirstOnly); near &= near - 1) {
+    const int i = __ffs(near) - 1;
+    if (suppresses(rule, boxes[i], classes[i], box, c)) found |= 1U << i;
+  }
+  return found;
+}
+
+/// The lanes that a walk from the first to the last would keep, at most `room`. A lane's fate is
+/// known as soon as that of its `rivals` is, so most are settled at once.
+__device__ unsigned settle_warp(bool is_waiting, unsigned rivals, int room) {
+  unsigned chosen = 0;
+  for (unsigned open = __ballot_sync(all_lanes, is_waiting); open != 0;) {
+    chosen |= __ballot_sync(all_lanes, is_waiting && (rivals & open) == 0);
+    is_waiting = is_waiting && (rivals & open) != 0 && (rivals & chosen) == 0;
+    open = __ballot_sync(all_lanes, is_waiting);
+  }
+  const unsigned own = 1U << threadIdx.x % warp_size;
+  return __ballot_sync(all_lanes, (chosen & own) != 0 && __popc(chosen & (own - 1)) < room);
+}
+
 /// The first warp in which `is_waiting` holds for any thread, or -1.
 __device__ int first_waiting_warp(Round& round, bool is_waiting) {
   static_assert(suppress_threads == warp_size * warp_size);
@@ -175,38 +210,41 @@ __global__ void __launch_bounds__(suppress_threads)
       return element_of(arguments.boxes, image, row, arguments.shares_boxes ? 0 : c, i);
     };
     const Corners box = corners_of(rule, number(0), number(1), number(2), number(3));
+    bool is_waiting = has_one;
+    const auto meet = [&](int first, unsigned lanes) {
+      is_waiting = is_waiting && suppressors<true>(rule, round.boxes + first, round.classes + first,
+                                                   lanes, box, c) == 0;
+    };
+    for (int first = 0; first < kept; first += suppress_threads) {
+      const int earlier = min(kept - first, suppress_threads);
+      round.boxes[thread] = kept_boxes[first + min(thread, earlier - 1)];
+      round.classes[thread] = kept_classes[first + min(thread, earlier - 1)];
+      __syncthreads();
+      for (int i = 0; i < earlier; i += warp_size) meet(i, all_lanes);
+      __syncthreads();
+    }
     round.boxes[thread] = box;
     round.classes[thread] = c;
     __syncthreads();
-
-    bool is_waiting = has_one;
     if (rule.max_per_class > 0) {
-      is_waiting = is_within_class_limit(round, arguments.visits + image * arguments.classes,
-                                         rule.max_per_class, has_one);
+      is_waiting &= is_within_class_limit(round, arguments.visits + image * arguments.classes,
+                                          rule.max_per_class, has_one);
     }
-    for (int i = 0; i < kept && is_waiting && rule.iou_threshold < 1; ++i) {
-      is_waiting = !suppresses(rule, kept_boxes[i], kept_classes[i], box, c);
-    }
-    // The leading warp settles its own candidates with no barrier, and the others then meet those
-    // that it kept.
+
+    // The leading warp settles its own candidates, and the others then meet those that it kept.
+    const int warp = thread / warp_size;
+    const unsigned own = 1U << thread % warp_size;
+    const unsigned rivals =
+        suppressors<false>(rule, round.boxes + warp * warp_size, round.classes + warp * warp_size,
+                           is_waiting ? own - 1 : 0, box, c);
     while (kept < rule.max_boxes) {
       const int leader = first_waiting_warp(round, is_waiting);
       if (leader < 0) break;
-      const auto meet_first_of = [&](unsigned lanes) {
-        const int best = leader * warp_size + __ffs(lanes) - 1;
-        is_waiting = is_waiting && thread != best &&
-                     !suppresses(rule, round.boxes[best], round.classes[best], box, c);
-      };
-      if (thread / warp_size == leader) {
-        unsigned chosen = 0;
-        for (int room = rule.max_boxes - kept; room > 0; --room) {
-          const unsigned lanes = __ballot_sync(all_lanes, is_waiting);
-          if (lanes == 0) break;
-          chosen |= lanes & -lanes;
-          meet_first_of(lanes);
-        }
+      if (warp == leader) {
+        const unsigned chosen = settle_warp(is_waiting, rivals, rule.max_boxes - kept);
         round.chosen = chosen;
-        if (const unsigned own = 1U << thread % warp_size; (chosen & own) != 0) {
+        is_waiting = false;
+        if ((chosen & own) != 0) {
           const int place = kept + __popc(chosen & (own - 1));
           kept_boxes[place] = box;
           kept_scores[place] = score_of(rank);
@@ -216,8 +254,7 @@ __global__ void __launch_bounds__(suppress_threads)
       }
       __syncthreads();
       kept += __popc(round.chosen);
-      for (unsigned lanes = round.chosen; lanes != 0 && is_waiting; lanes &= lanes - 1)
-        meet_first_of(lanes);
+      meet(leader * warp_size, round.chosen);
     }
     __syncthreads();
   }

@@ -246,9 +246,9 @@ class SlicedEpilogue {
   }
 
  private:
-  static constexpr int width = Columns % (64 / Bands) == 0 ? 64 / Bands : Columns;
+  static constexpr int width = Bands > 1 ? column_group : Columns % 64 == 0 ? 64 : Columns;
   static constexpr int slices = Columns / width;
-  static constexpr int early_slices = slices <= 2 ? slices : 2;
+  static constexpr int early_slices = slices == 1 ? 1 : 2;
 
   const Layer& layer_;
   const Rows<Bands> rows_;

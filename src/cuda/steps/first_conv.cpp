@@ -63,8 +63,7 @@ bool lies_in_quads(const View& view) {
          view.offset % 4 == 0 && is_aligned(0) && is_aligned(1) && is_aligned(2);
 }
 
-FirstConvArguments describe(Chain chain, const QuantizedProblem& problem) {
-  const View& input = *chain.front()->input(0)->view;
+FirstConvArguments describe(const View& input, Chain chain, const QuantizedProblem& problem) {
   const Value& output = *chain.back()->output();
   FirstConvArguments arguments{.input = images_of(input),
                                .input_in_quads = lies_in_quads(input),
@@ -210,9 +209,11 @@ bool is_first_layer(const QuantizedProblem& problem, const Target& target) {
          is_compact(problem.rows) && is_compact(problem.columns);
 }
 
-Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Target& target) {
-  const FirstLayer layer{chain.front()->input(0), chain.back()->output(), problem.batch,
-                         describe(chain, problem), target.constants.request(problem.bias)};
+Variants first_conv_variants(const Value* picture, Chain chain, const QuantizedProblem& problem,
+                             Target& target) {
+  const FirstLayer layer{picture, chain.back()->output(), problem.batch,
+                         describe(*picture->view, chain, problem),
+                         target.constants.request(problem.bias)};
   Variants variants;
   if (target.use_hopper && suits_stem(layer.arguments)) {
     add_stems(variants, layer, problem.in_floats(), target);

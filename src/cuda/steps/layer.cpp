@@ -8,6 +8,7 @@
 #include "gpu/families.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
+#include "ops/quantized.h"
 
 namespace tercel::cuda {
 namespace {
@@ -48,9 +49,23 @@ bool takes_pool(const QuantizedProblem& problem, const Node& next, const Target&
 /// For a chain that has been accepted.
 bool is_inverted_residual(Chain chain) { return chain.size() > 1 && chain.back()->as<Conv>(); }
 
+/// A first layer multiplies floats, so it can as well round the picture to its grid itself.
+bool quantizes_picture(Chain chain, const Target& target) {
+  const auto* layer = chain.size() > 1 ? chain[1]->as<QuantizedConv>() : nullptr;
+  if (layer == nullptr || !Quantize(layer->grids.input).is_spelled_by(*chain.front())) return false;
+  const std::optional<QuantizedProblem> problem = problem_of(*chain[1]);
+  return problem && is_first_layer(*problem, target) && !runs_as_depthwise(*problem) &&
+         layer_accepts(chain.subspan(1), target) > 0;
+}
+
 }  // namespace
 
+bool is_layer_chain(Chain chain, const Target& target) {
+  return is_layer(*chain.front()) || quantizes_picture(chain, target);
+}
+
 std::size_t layer_accepts(Chain chain, const Target& target) {
+  if (!is_layer(*chain.front())) return 1 + layer_accepts(chain.subspan(1), target);
   if (const std::size_t length = inverted_residual_accepts(chain, target)) return length;
   const std::optional<QuantizedProblem> problem = problem_of(*chain.front());
   if (!problem || !fits_grid(*problem) || !suits_epilogue(problem->epilogue.activation.kind))
@@ -60,10 +75,12 @@ std::size_t layer_accepts(Chain chain, const Target& target) {
 }
 
 bool layer_reads_any_layout(Chain chain, const Target& target) {
+  if (!is_layer(*chain.front())) return true;
   return !is_inverted_residual(chain) && is_first_layer(problem_of(*chain.front()).value(), target);
 }
 
 bool layer_writes_any_layout(Chain chain, const Target& target) {
+  if (!is_layer(*chain.front())) return false;
   if (is_inverted_residual(chain)) return true;
   const QuantizedProblem problem = problem_of(*chain.front()).value();
   return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !runs_as_depthwise(problem) &&
@@ -71,10 +88,12 @@ bool layer_writes_any_layout(Chain chain, const Target& target) {
 }
 
 Variants layer_variants(Chain chain, Target& target) {
+  const Value* input = chain.front()->input(0);
+  if (!is_layer(*chain.front())) chain = chain.subspan(1);
   if (is_inverted_residual(chain)) return inverted_residual_variants(chain, target);
   const QuantizedProblem problem = problem_of(*chain.front()).value();
   if (runs_as_depthwise(problem)) return depthwise_variants(*chain.front(), problem, target);
-  if (is_first_layer(problem, target)) return first_conv_variants(chain, problem, target);
+  if (is_first_layer(problem, target)) return first_conv_variants(input, chain, problem, target);
   const auto packed = std::make_shared<const PackedLayer>(chain, problem, target);
   Variants variants = target.use_hopper ? hopper_conv_variants(packed, target.gpu) : Variants();
   if (packed->pool != nullptr) return variants;

@@ -93,9 +93,9 @@ void add_candidate(Candidates& candidates, const SharedLayer& packed, const Gpu&
 Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu) {
   Candidates candidates;
   for (int index = 0; index < std::ssize(mma_tiles); ++index) {
-    for (const int split : {1, 2, 3, 4, 8}) add_candidate(candidates, packed, gpu, index, split);
+    for (const int split : {1, 2, 3, 4, 6, 8}) add_candidate(candidates, packed, gpu, index, split);
   }
-  return shortlist(std::move(candidates), 16);
+  return shortlist(std::move(candidates), 24);
 }
 
 }  // namespace tercel::cuda

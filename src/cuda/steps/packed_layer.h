@@ -69,7 +69,8 @@ using Candidate = CandidateOf<Launch>;
 using Candidates = std::vector<Candidate>;
 
 // One for each kernel, in the file of that name.
-Variants first_conv_variants(Chain chain, const QuantizedProblem& problem, Target& target);
+Variants first_conv_variants(const Value* picture, Chain chain, const QuantizedProblem& problem,
+                             Target& target);
 Variants hopper_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants mma_conv_variants(const SharedLayer& packed, const Gpu& gpu);
 Variants depthwise_variants(const Node& node, const QuantizedProblem& problem, Target& target);

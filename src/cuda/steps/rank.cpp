@@ -37,15 +37,7 @@ class Ranking {
 
   /// Adds a pass in which teams of `team` keep `count` keys of each part.
   Ranking& then(Entry<RankArguments> entry, Index count, Index part_length, int team) {
-    const Index parts = ceil_div(length(), part_length);
-    const int threads = team > warp_size ? team : 128;
-    Pass& pass = passes_.emplace_back(next_);
-    pass.entry = entry;
-    pass.geometry = Geometry::covering(lines() * parts * team, threads);
-    pass.arguments.parts = Divisor(parts);
-    pass.arguments.part_length = narrow(part_length);
-    pass.arguments.count = narrow(count);
-    pass.arguments.team_shift = std::countr_zero(static_cast<unsigned>(team));
+    const Index parts = add_pass(entry, count, part_length, team).arguments.parts.value();
     const Index last_part = length() - (parts - 1) * part_length;
     leave(parts * count, (parts - 1) * count + std::min(count, last_part));
     return *this;
@@ -68,18 +60,18 @@ class Ranking {
   /// Adds two passes that leave few keys but the best `count`, unless those lie in a row.
   Ranking& then_sift(Index count, const Gpu& gpu) {
     const Pass whole = next_;
-    const Index stretch = ceil_div(length(), rank_threads);
+    const Index stretch =
+        ceil_div(length(), 4 * count <= rank_threads ? rank_threads : most_leaders);
     then(take_best(1), 1, stretch, warp_size);
     const Pass leaders = std::exchange(next_, whole);
 
     const Index most_passing = (count + spare_leaders(narrow(count))) * stretch;
     const Index parts = ceil_div(gpu.multiprocessors, lines());
-    then(sift(), 0, round_up(ceil_div(length(), parts), rank_threads), rank_threads);
-    Pass& pass = passes_.back();
+    Pass& pass = add_pass(sift(), most_passing, round_up(ceil_div(length(), parts), rank_threads),
+                          rank_threads);
     pass.leaders = leaders.from;
     pass.arguments.leader_count = leaders.arguments.length;
     pass.arguments.leaders_wanted = narrow(count);
-    pass.arguments.count = narrow(most_passing);
     pass.tallies = reserve(1);
     leave(most_passing, most_passing);
     next_.tallies = pass.tallies;
@@ -121,6 +113,19 @@ class Ranking {
     Index leaders = nowhere;
     Index tallies = nowhere;
   };
+
+  Pass& add_pass(Entry<RankArguments> entry, Index count, Index part_length, int team) {
+    const Index parts = ceil_div(length(), part_length);
+    const int threads = team > warp_size ? team : 128;
+    Pass& pass = passes_.emplace_back(next_);
+    pass.entry = entry;
+    pass.geometry = Geometry::covering(lines() * parts * team, threads);
+    pass.arguments.parts = Divisor(parts);
+    pass.arguments.part_length = narrow(part_length);
+    pass.arguments.count = narrow(count);
+    pass.arguments.team_shift = std::countr_zero(static_cast<unsigned>(team));
+    return pass;
+  }
 
   Index reserve(Index keys_of_line) { return std::exchange(keys_, keys_ + lines() * keys_of_line); }
 
@@ -189,7 +194,7 @@ Variants rank_variants(const Node& node, const Target& target) {
   // Its tallies must stay zeros between runs, so no other variant may share its scratch space.
   const bool has_few_lines = ranking.lines() < target.gpu.multiprocessors / 2;
   if (variants.empty() && has_few_lines && ranking.length() >= shortest_sifted &&
-      count <= rank_threads / 2) {
+      count <= rank_threads) {
     ranking.then_sift(count, target.gpu);
     return {ranking.then(select_best(), count, ranking.length(), rank_threads).named("sifted")};
   }

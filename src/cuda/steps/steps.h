@@ -7,7 +7,9 @@
 
 namespace tercel::cuda {
 
-// layer.cpp: a chain that starts with a Conv, a QuantizedConv or a Linear.
+// layer.cpp: a chain that starts with a Conv, a QuantizedConv or a Linear, or with the quantising
+// of a picture for one.
+bool is_layer_chain(Chain chain, const Target& target);
 std::size_t layer_accepts(Chain chain, const Target& target);
 bool layer_reads_any_layout(Chain chain, const Target& target);
 bool layer_writes_any_layout(Chain chain, const Target& target);

@@ -35,20 +35,10 @@ bool add_bytes(Graph& graph, Node& node) {
 bool spell_out_quantize(Graph& graph, Node& node) {
   const auto* quantize = node.as<Quantize>();
   if (quantize == nullptr) return false;
-  const auto [scale, zero] = quantize->grid;
   Builder b(graph, node);
   Values inputs{node.input(0)};
-  Pointwise chain;
-  chain.result = DType::u8;
-  if (scale != 1) {
-    // Not a product with the reciprocal: a picture's values often fall exactly between two steps.
-    inputs.push_back(b.filled(scale, DType::f32));
-    chain.steps.push_back({.operand = 1, .binary = BinaryKind::divide});
-  }
-  chain.steps.push_back({.unary = {UnaryKind::round}});
-  if (zero != 0) chain.steps.push_back(affine_step(1, static_cast<float>(zero)));
-  chain.steps.push_back({.unary = {UnaryKind::clip, 0, 255}});
-  return replace_node(graph, node, b.add(chain, inputs));
+  if (quantize->grid.scale != 1) inputs.push_back(b.filled(quantize->grid.scale, DType::f32));
+  return replace_node(graph, node, b.add(quantize->spelled_out(), inputs));
 }
 
 bool spell_out_round_to_grid(Graph& graph, Node& node) {

@@ -103,10 +103,8 @@ bool are_siblings(const Layer& a, const Layer& b) {
   const auto* conv_b = b.node->as<Conv>();
   const bool same_window =
       conv_a != nullptr && conv_b != nullptr ? conv_a->window == conv_b->window : conv_a == conv_b;
-  const Unary& f = a.epilogue.activation;
-  const Unary& g = b.epilogue.activation;
   return a.node != b.node && a.inputs[data_input] == b.inputs[data_input] && plain(a) && plain(b) &&
-         same_window && f.kind == g.kind && f.alpha == g.alpha && f.beta == g.beta &&
+         same_window && a.epilogue.activation == b.epilogue.activation &&
          std::ranges::equal(std::span(a.weights().shape()).subspan(1),
                             std::span(b.weights().shape()).subspan(1));
 }

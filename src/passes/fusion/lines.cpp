@@ -10,6 +10,7 @@ namespace tercel::fusion {
 namespace {
 
 constexpr Index longest_piece = 256;
+constexpr Index most_lines = 512;
 
 bool is_last_axis(const Value& x, Index axis) {
   return size_between(x.shape(), axis + 1, x.rank()) == 1;
@@ -17,10 +18,17 @@ bool is_last_axis(const Value& x, Index axis) {
 
 /// Lines across the last axis are likely strided, and so slower.
 bool has_few_long_lines(const Value& x, Index axis) {
-  constexpr Index most_lines = 512;
   const Index length = x.shape()[axis];
   return length >= (is_last_axis(x, axis) ? 16384 : 8192) && x.size() > 0 &&
          x.size() / length <= most_lines;
+}
+
+/// An instance norm's lines run across a picture's pixels, and it passes over them three times.
+bool is_norm_of_few_planes(const Node& node, const AlongAxis& op) {
+  const Value& x = *node.input(0);
+  const Index length = x.shape()[op.axis];
+  return op.function == AxisFunction::layer_norm && node.input(1) == nullptr && length >= 2048 &&
+         x.size() > 0 && x.size() / length <= most_lines;
 }
 
 /// In steps, a softmax would pass over the whole tensor four times.
@@ -81,8 +89,9 @@ bool spell_out_log_softmax(Graph& graph, Node& node) {
 template <Repertoire Kernels>
 bool split_long_lines(Graph& graph, Node& node) {
   const auto* op = node.as<AlongAxis>();
-  if (op == nullptr || !node.has_fixed_types() || !has_few_long_lines(*node.input(0), op->axis))
-    return false;
+  if (op == nullptr || !node.has_fixed_types()) return false;
+  const bool idles_a_gpu = Kernels == Repertoire::narrow && is_norm_of_few_planes(node, *op);
+  if (!idles_a_gpu && !has_few_long_lines(*node.input(0), op->axis)) return false;
   const Index axis = op->axis;
   Builder b(graph, node);
   Value* x = node.input(0);

@@ -104,9 +104,10 @@ class Stem {
   /// A thread's two pixels are a window's. Its third is the next lane's first, or for the last of
   /// four lanes, the first lane's next.
   __device__ void pool_across(Line line, int output_y) const {
+    const int first = opaque(first_x());
 #pragma unroll
     for (int i = 0; i < Line::count; ++i) {
-      const unsigned x = first_x() + Line::place(i);
+      const unsigned x = first + Line::place(i);
       if (x >= arguments_.columns.output.value()) line.pixels[i] = two_negative_infinities;
     }
     float values[Line::count];
@@ -133,14 +134,16 @@ class Stem {
   /// A `Pair` holds two channels.
   template <class Pair, class PairAt>
   __device__ void store(int y, PairAt pair_at) const {
-    if (channel_ >= arguments_.out_channels) return;
     const int count = min(stem_outputs(arguments_.pool), arguments_.width - corner_.x);
+    const int left = channel_ < arguments_.out_channels ? opaque(count - lane_id() % 4) : 0;
+    const int stride = arguments_.output.stride / 2;
     const int first = (corner_.image * arguments_.height + y) * arguments_.width + corner_.x;
-    Pair* const to = static_cast<Pair*>(arguments_.output.data) + channel_ / 2;
+    Pair* const to = static_cast<Pair*>(arguments_.output.data) +
+                     ((first + lane_id() % 4) * stride + channel_ / 2);
 #pragma unroll
     for (int i = 0; i < Line::count; i += 2) {
-      const int x = Line::place(i) / 2;
-      if (x < count) to[(first + x) * (arguments_.output.stride / 2)] = pair_at(i);
+      const auto pair = static_cast<Pair>(opaque(pair_at(i)));
+      if (2 * i < left) to[2 * i * stride] = pair;
     }
   }
 
@@ -156,8 +159,8 @@ __global__ void __launch_bounds__(warpgroup_size, 3)
     conv_and_pool(const __grid_constant__ FirstConvArguments arguments) {
   let_next_kernel_start();
   const Pixel strip = pixel_at(blockIdx.x, arguments.down, arguments.across);
-  Stem stem(arguments,
-            {strip.image, strip.y * arguments.turns, strip.x * stem_outputs(arguments.pool)});
+  Stem stem(arguments, {strip.image, uniform(strip.y * arguments.turns),
+                        uniform(strip.x * stem_outputs(arguments.pool))});
   await_earlier_kernels();
   load_picture<4>(arguments, stem.box());
   publish_stores();
