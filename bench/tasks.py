@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 from architecture_exports import seed_weights
-from cpu import median_ms
+from cpu import best_in_turns, median_ms
 from PIL import Image
 from program import Array, tercel
 from report import table
@@ -64,13 +64,12 @@ def measure(model: Path, frame: Path, rounds: int, duration: float) -> list[str]
     found = tercel("predict", model, frame, *flags)["detections"]
     overlaps = best_overlaps(np.array([it["box"] for it in found]), peer()[0].boxes.xyxy.numpy())
 
-    ours, theirs = [], []
-    for _ in range(rounds):
-        report = tercel("bench", model, "--picture", frame, "--duration", duration, *flags)
-        ours.append(report["picture_ms"])
-        theirs.append(median_ms(peer, duration))
+    timed = ["bench", model, "--picture", frame, "--duration", duration, *flags]
+    ours, theirs = best_in_turns(
+        rounds, lambda: tercel(*timed)["picture_ms"], lambda: median_ms(peer, duration)
+    )
     agreed = f"{(overlaps > 0.9).sum()} of {len(overlaps)}"
-    times = [f"{min(ours):.1f}", f"{min(theirs):.1f}", f"{min(theirs) / min(ours):.2f}x"]
+    times = [f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"]
     return [model.stem, agreed, *times]
 
 

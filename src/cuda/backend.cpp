@@ -29,7 +29,7 @@ Planner for_any_gpu(Variants (*variants)(const Node&)) {
   return [variants](const Node& node, Target& /*target*/) { return variants(node); };
 }
 
-/// What lists the variants for a node that is not a layer, or null if no kernel takes it.
+/// What lists the variants for a node that always runs alone, or null if no kernel takes it.
 Planner planner_of(const Node& node) {
   const auto grid_has_rows = [&] { return node.input(0)->shape()[0] <= longest_minor_axis; };
   switch (family_of(node)) {
@@ -41,13 +41,13 @@ Planner planner_of(const Node& node) {
     case Family::rank: return rank_variants;
     case Family::sample: return for_any_gpu(sample_variants);
     case Family::fit_grid: return grid_has_rows() ? fit_grid_variants : Planner();
-    case Family::along_axis: return along_axis_variants;
     case Family::resample: return resample_variants;
     case Family::pool: return pool_variants;
     case Family::matmul: return matmul_variants;
     case Family::attention: return attention_fits(node) ? attention_variants : Planner();
     case Family::select_boxes:
       return grid_has_rows() ? for_any_gpu(select_boxes_variants) : nullptr;
+    case Family::along_axis:
     case Family::layer:
     case Family::none: break;
   }
@@ -86,7 +86,9 @@ class GpuBackend final : public Backend {
 
   std::size_t accepts(Chain chain) const override {
     if (is_layer_chain(chain, target_)) return layer_accepts(chain, target_);
-    return planner_of(*chain.front()) != nullptr ? 1 : 0;
+    if (is_mean_of_bytes(chain)) return 2;
+    const Node& node = *chain.front();
+    return family_of(node) == Family::along_axis || planner_of(node) != nullptr ? 1 : 0;
   }
 
   bool reads_any_layout(Chain chain) const override {
@@ -101,10 +103,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<tercel::Kernel> compile(Chain chain) override {
     expect_within_reach(chain);
-    const Node& node = *chain.front();
-    return std::make_unique<Kernel>(is_layer_chain(chain, target_)
-                                        ? layer_variants(chain, target_)
-                                        : planner_of(node)(node, target_));
+    return std::make_unique<Kernel>(variants_for(chain));
   }
 
   void finish(Plan& plan, const ReportProgress& progress) override {
@@ -124,6 +123,13 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  Variants variants_for(Chain chain) {
+    if (is_layer_chain(chain, target_)) return layer_variants(chain, target_);
+    const Node& last = *chain.back();
+    if (family_of(last) == Family::along_axis) return along_axis_variants(chain, target_);
+    return planner_of(last)(last, target_);
+  }
+
   Target target_;
   BackendTraits traits_;
   std::shared_ptr<KernelCache> cache_;

@@ -91,8 +91,8 @@ void LogSoftmax::evaluate(const Operands& inputs, std::vector<Tensor>& outputs) 
     const double largest = reduce(AxisFunction::max, line);
     double rest = static_cast<double>(std::ranges::count(line, largest)) - 1;
     for (const double each : line) rest += each - largest == 0 ? 0 : std::exp(each - largest);
-    for (Index i = 0; i < lines.length; ++i)
-      x[lines.at(n, i)] = line[i] - largest - std::log1p(rest);
+    const double logarithm = std::log1p(rest);
+    for (Index i = 0; i < lines.length; ++i) x[lines.at(n, i)] = line[i] - largest - logarithm;
   }
   store(x, outputs[0]);
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/along_axis.h"
 #include "ops/quantized.h"
 #include "ops/resample.h"
 #include "support/reference_check.h"
@@ -152,6 +153,21 @@ TEST_P(QuantizedKernels, APictureIsQuantisedForItsFirstLayer) {
     b.graph.set_input(layer, data_input,
                       b.graph.add("bytes", "Quantize", steps, {picture, scale}, &layer));
     end_with(b, is_stem ? b.pool(y, PoolKind::max, square_window(3, 2)) : y);
+    check(b);
+  }
+}
+
+TEST_P(QuantizedKernels, MeanOfDequantisedBytes) {
+  for (unsigned seed = 0; seed < seeds(12); ++seed) {
+    SeededGraph b(seed);
+    Pointwise dequantize;
+    dequantize.steps = {{.unary = {UnaryKind::affine, 1, -37}},
+                        {.unary = {UnaryKind::affine, 0.02F, 0}}};
+    Value* x = bytes(b, {b.pick(1, 3), b.pick<Index>({7, 49, 64}), b.pick<Index>({5, 48, 200})});
+    AlongAxis mean;
+    mean.function = AxisFunction::mean;
+    mean.axis = b.pick(1, 2);
+    b.output(b.add(mean, {b.add(dequantize, {x})}));
     check(b);
   }
 }

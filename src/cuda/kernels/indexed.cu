@@ -84,17 +84,22 @@ template <class Visitor>
 __device__ bool visit_list(const ScatterArguments& arguments, int line, int first,
                            Visitor visitor) {
   constexpr int longest = 32;
-  for (int visited = 0, left = first != 0 ? 1 : 0; left > 0; --left) {
+  int visited = 0;
+  for (bool has_more = first != 0; has_more;) {
     int least = INT_MAX;
-    left = 0;
+    int unvisited = 0;
     for (int entry = first, steps = 0; entry != 0; ++steps) {
       if (steps == longest) return false;
-      if (entry > visited) least = min(least, entry), ++left;
+      if (entry > visited) {
+        least = min(least, entry);
+        ++unvisited;
+      }
       entry = arguments.combines ? arguments.next_updates[arguments.sources.number(line, entry - 1)]
                                  : 0;
     }
     visitor(least - 1);
     visited = least;
+    has_more = unvisited > 1;
   }
   return true;
 }

@@ -82,11 +82,11 @@ class Team {
     });
   }
 
-  __device__ void store(const Statistic& result, float factor) const {
+  __device__ void store(const Statistic& result, float factor, float shift = -0.0F) const {
     if (member_ > 0 || length_ == 0) return;
     Run run;
 #pragma unroll
-    for (int i = 0; i < run_length; ++i) run[i] = result[i % lines] * factor;
+    for (int i = 0; i < run_length; ++i) run[i] = fmaf(result[i % lines], factor, shift);
     store_run(arguments_.output, output_, Across ? line_count_ : 1, run);
   }
 
@@ -190,9 +190,9 @@ __global__ void __launch_bounds__(lines_max_threads)
   if (function == LineFunction::layer_norm || function == LineFunction::sum ||
       function == LineFunction::mean) {
     team.fold(centre, Add(), [](float x, int) { return x; });
-    if (function != LineFunction::layer_norm) {
-      return team.store(centre, function == LineFunction::mean ? share : 1);
-    }
+    if (function == LineFunction::sum) return team.store(centre, 1);
+    if (function == LineFunction::mean)
+      return team.store(centre, share * arguments.mean_scale, arguments.mean_shift);
     transform(centre, [=](float sum) { return sum * share; });
     team.fold(spread, Add(), [&](float x, int i) { return (x - centre[i]) * (x - centre[i]); });
     transform(spread, [&](float squares) { return rsqrtf(squares * share + arguments.epsilon); });

@@ -33,6 +33,8 @@ struct LinesArguments {
 
   LineFunction function;
   float epsilon;
+  float mean_scale;  ///< What makes the mean of bytes that of their values.
+  float mean_shift;
   bool backwards;
 };
 

@@ -8,6 +8,7 @@
 #include "cuda/kernels/lines.h"
 #include "cuda/steps/describe.h"
 #include "cuda/steps/steps.h"
+#include "ops/pointwise.h"
 
 namespace tercel::cuda {
 namespace {
@@ -22,9 +23,25 @@ Strided table_of(const Value* value) {
   return Loops({view.sliced(0, 0, 1)}).strided(0, view.dtype, view.strides[0], 0);
 }
 
-LinesArguments arguments_for(const Node& node, bool across) {
+/// The one affine function that a node applies to bytes, if that is all it does.
+std::optional<Unary> scaling_of_bytes(const Node& node) {
+  const auto* chain = node.as<Pointwise>();
+  if (chain == nullptr || node.input(0)->dtype() != DType::u8 || !is_float(chain->result))
+    return std::nullopt;
+  Unary whole{UnaryKind::affine, 1, 0};
+  for (const PointwiseStep& step : chain->steps) {
+    if (step.operand >= 0 || step.unary.kind != UnaryKind::affine) return std::nullopt;
+    whole.alpha *= step.unary.alpha;
+    whole.beta = whole.beta * step.unary.alpha + step.unary.beta;
+  }
+  return whole;
+}
+
+LinesArguments arguments_for(Chain chain, bool across) {
+  const Node& node = *chain.back();
   const AlongAxis& op = *node.as<AlongAxis>();
-  const View& input = node.input(0)->view.value();
+  const View& input = chain.front()->input(0)->view.value();
+  const Unary scaling = scaling_of_bytes(*chain.front()).value_or(Unary{UnaryKind::affine, 1, 0});
   const View& output = node.output()->view.value();
   const Index input_step = input.strides[op.axis];
   const Index output_step = op.reduces() ? 0 : output.strides[op.axis];
@@ -46,20 +63,24 @@ LinesArguments arguments_for(const Node& node, bool across) {
           .scale = table_of(node.input(1)),
           .bias = table_of(node.input(2)),
           .function = static_cast<LineFunction>(op.function),
-          .epsilon = op.epsilon};
+          .epsilon = op.epsilon,
+          .mean_scale = scaling.alpha,
+          .mean_shift = scaling.beta};
 }
 
-Variant variant_for(const Node& node, const LinesArguments& planned, bool across) {
+Variant variant_for(Chain chain, const LinesArguments& planned, bool across) {
+  const Node& node = *chain.back();
+  const Value* input = chain.front()->input(0);
   const int threads = std::max(128, 1 << (planned.team_shift + planned.spacing_shift));
   const Geometry geometry{dim3(ceil_div(planned.walk.count, threads >> planned.team_shift)),
                           threads};
   const bool holds = planned.length <= held_runs * run_length << planned.team_shift;
   return {text("{} lines, teams of {}, {} apart", across ? "across" : "along",
                1 << planned.team_shift, 1 << planned.spacing_shift),
-          [&node, planned, across, holds, geometry](const Launcher& launcher) {
+          [&node, input, planned, across, holds, geometry](const Launcher& launcher) {
             LinesArguments arguments = planned;
             arguments.backwards = launcher.backwards;
-            arguments.input.data = launcher.address(node.input(0));
+            arguments.input.data = launcher.address(input);
             arguments.scale.data = launcher.address(node.input(1));
             arguments.bias.data = launcher.address(node.input(2));
             arguments.output.data = launcher.address(node.output());
@@ -68,9 +89,8 @@ Variant variant_for(const Node& node, const LinesArguments& planned, bool across
 }
 
 /// Teams around the size that gives the GPU enough threads, and each thread some work.
-void add_variants(Variants& variants, const Node& node, const Gpu& gpu, bool across,
-                  int spacing_shift) {
-  LinesArguments arguments = arguments_for(node, across);
+void add_variants(Variants& variants, Chain chain, const Gpu& gpu, bool across, int spacing_shift) {
+  LinesArguments arguments = arguments_for(chain, across);
   arguments.spacing_shift = spacing_shift;
   const int most = std::min(ceil_log2(lines_max_threads) - spacing_shift,
                             ceil_log2(ceil_div(arguments.length, across ? 1 : run_length)));
@@ -79,7 +99,7 @@ void add_variants(Variants& variants, const Node& node, const Gpu& gpu, bool acr
   const int largest = std::min(most, std::max(filling, coalescing));
   for (int shift = largest; shift >= std::max(largest - 2, 0); --shift) {
     arguments.team_shift = shift;
-    variants.push_back(variant_for(node, arguments, across));
+    variants.push_back(variant_for(chain, arguments, across));
   }
 }
 
@@ -92,8 +112,9 @@ bool suits_layer_norm_kernel(const Node& node, const LinesArguments& lines) {
 }
 
 /// Few rows want many lanes each. Many want none idle, and the scale fetched seldom.
-void add_layer_norms(Variants& variants, const Node& node, Target& target) {
-  const LinesArguments lines = arguments_for(node, false);
+void add_layer_norms(Variants& variants, Chain chain, Target& target) {
+  const Node& node = *chain.back();
+  const LinesArguments lines = arguments_for(chain, false);
   if (!suits_layer_norm_kernel(node, lines)) return;
   const auto table = [&](std::size_t input, float otherwise) {
     const Value* given = node.input(input);
@@ -134,16 +155,22 @@ void add_layer_norms(Variants& variants, const Node& node, Target& target) {
 
 }  // namespace
 
-Variants along_axis_variants(const Node& node, Target& target) {
+bool is_mean_of_bytes(Chain chain) {
+  const auto* op = chain.size() > 1 ? chain[1]->as<AlongAxis>() : nullptr;
+  return op != nullptr && op->function == AxisFunction::mean && scaling_of_bytes(*chain.front());
+}
+
+Variants along_axis_variants(Chain chain, Target& target) {
+  const View& input = *chain.front()->input(0)->view;
   Variants variants;
-  if (std::abs(node.input(0)->view->strides[node.as<AlongAxis>()->axis]) == 1) {
-    add_layer_norms(variants, node, target);
-    add_variants(variants, node, target.gpu, false, 0);
+  if (std::abs(input.strides[chain.back()->as<AlongAxis>()->axis]) == 1) {
+    add_layer_norms(variants, chain, target);
+    add_variants(variants, chain, target.gpu, false, 0);
     return variants;
   }
   for (const int spacing_shift : {3, 1, 5, 0})
-    add_variants(variants, node, target.gpu, true, spacing_shift);
-  add_variants(variants, node, target.gpu, false, 5);
+    add_variants(variants, chain, target.gpu, true, spacing_shift);
+  add_variants(variants, chain, target.gpu, false, 5);
   return variants;
 }
 

@@ -19,9 +19,12 @@ Variants layer_variants(Chain chain, Target& target);
 Variants pool_variants(const Node& node, const Target& target);
 Variants resample_variants(const Node& node, Target& target);
 
-// pointwise.cpp, along_axis.cpp
+// pointwise.cpp
 Variants pointwise_variants(const Node& node);
-Variants along_axis_variants(const Node& node, Target& target);
+
+// along_axis.cpp: an AlongAxis, or a mean with the dequantising before it.
+bool is_mean_of_bytes(Chain chain);
+Variants along_axis_variants(Chain chain, Target& target);
 
 // exact.cpp
 Variants integer_variants(const Node& node);
