@@ -1,5 +1,5 @@
 // While the tensor cores weigh the values of one stretch of keys, the softmax of the next is under
-// way. Queries and weights stay in registers. The first thread of each team also starts its loads:
+// way. Queries and weights stay in registers. One thread of each team also starts its loads:
 // a warp for that alone would cost a quarter of the warpgroups that fit a multiprocessor.
 
 #include "cuda/kernels/hopper/attention.h"
@@ -128,10 +128,10 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   const AttentionArguments& attention = arguments.attention;
   const int team_warps = arguments.team_warpgroups * 4;
   const int team = warp_id() / team_warps;
-  const int member = threadIdx.x - team * team_warps * warp_size;
+  const int warp = warp_id() - team * team_warps;
   const Division place = attention.query_tiles.divide(blockIdx.x);
   const Position head(attention.heads, place.quotient);
-  const int query = (place.remainder * team_warps + member / warp_size) * attention_queries;
+  const int query = (place.remainder * team_warps + warp) * attention_queries;
   const int stretches = (attention.key_count + attention_keys - 1) / attention_keys;
   const int first_key = stretches * team / arguments.teams * attention_keys;
   const int end_key = stretches * (team + 1) / arguments.teams * attention_keys;
@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   Ring ring(memory + team * attention.stages * stage_bytes,
             memory + arguments.barriers_offset + team * Ring::barrier_bytes, attention.stages,
             stage_bytes);
-  ring.open(warp_id() - team * team_warps, team_warps, team_warps);
+  ring.open(warp, team_warps, team_warps);
   if (threadIdx.x == warp_size) {
     prefetch_map(arguments.keys);
     prefetch_map(arguments.values);
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   const int keys_ahead = (attention.stages - (spares_stage ? 1 : 0)) * attention_keys;
   Ring filling = ring;
   const auto load = [&](int key) {
-    if (member == 0 && key < end_key) {
+    if (warp == 0 && key < end_key && is_elected()) {
       const Barrier barrier = filling.claim(stage_bytes);
 #pragma unroll
       for (int i = 0; i < 2 * Width / block_depth; ++i) {
@@ -168,10 +168,12 @@ __global__ void __launch_bounds__(most_attending_warpgroups(Width) * warpgroup_s
   };
 
   await_earlier_kernels();
-  for (int ahead = 0; ahead < keys_ahead; ahead += attention_keys) load(first_key + ahead);
+  load(first_key);
   Scoring<Width> scoring;
   Weighing<Width> weighing;
   scoring.load_queries(attention, head, query);
+  for (int ahead = attention_keys; ahead < keys_ahead; ahead += attention_keys)
+    load(first_key + ahead);
   RunningSoftmax<__half> softmax(attention, head, query);
   softmax.load_grid(head);
 
