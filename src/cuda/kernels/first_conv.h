@@ -2,6 +2,7 @@
 
 // A network's first convolution, over at most four channels. It reads the caller's image as it is,
 // and can take a max pool with it, so the largest tensors of a network are never stored.
+// hopper/stem.h has a second kernel for the same arguments.
 //
 // A warp walks down a strip that is 16 pixels of the convolution wide, two rows at a turn. A block
 // is a few strips that share one box of the input. The grid is (blocks of strips, column tiles).

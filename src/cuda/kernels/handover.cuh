@@ -27,11 +27,10 @@ class Handover {
       : split_(split), barrier_(barrier) {
     const auto [round, owner] = split.divide(warp);
     const int rank = static_cast<int>(blockIdx.x);
+    owner_ = owner;
     is_owner_ = rank == owner;
     first_slot_ = reinterpret_cast<float*>(space + round * senders() * slot_bytes) + lane_id() * 4;
-    const int own_slot = rank - (rank > owner ? 1 : 0);
-    owner_ = owner;
-    own_slot_ = shared_address(first_slot_) + own_slot * slot_bytes;
+    own_slot_ = shared_address(first_slot_) + (rank - (rank > owner ? 1 : 0)) * slot_bytes;
   }
 
   /// One thread calls this, and the cluster then synchronises.

@@ -83,7 +83,7 @@ struct LayerOutput {
   int channels;
   bool evenly_spaced;  ///< Pixel p is at p times `images.column_stride`.
   bool in_vectors;     ///< Channels are adjacent, and pixels 16 bytes aligned.
-  bool is_plain;       ///< So, and in whole vectors of the input's type.
+  bool is_plain;       ///< Besides, they have the input's type and fill whole vectors.
 
   TERCEL_HOST_DEVICE int offset(int pixel) const {
     if (evenly_spaced) return pixel * images.column_stride;

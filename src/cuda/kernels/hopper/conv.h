@@ -38,7 +38,7 @@ struct Tile {
   TERCEL_HOST_DEVICE constexpr int copying_threads() const { return is_large() ? 128 : 64; }
   TERCEL_HOST_DEVICE constexpr bool can_split() const { return bands == 1 && !is_large(); }
 
-  /// Whether its products are over sooner than a turn of the rings.
+  /// Whether the rings' bookkeeping could hold it up: see `multiply_straight`.
   TERCEL_HOST_DEVICE constexpr bool can_run_straight() const {
     return input != Element::f32 && !is_large();
   }

@@ -78,6 +78,11 @@ class Turns {
   int own_;  ///< The number of a barrier.
 };
 
+/// Waits for the block's first `warps` warps alone, at a barrier that Turns does not use.
+__device__ inline void synchronise_first(int warps) {
+  asm volatile("bar.sync 3, %0;" ::"r"(warps * 32) : "memory");
+}
+
 /// Keeps the compiler from moving uses of the sums across this point.
 template <int N>
 __device__ void pin(float (&sums)[N]) {
