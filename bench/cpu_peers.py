@@ -70,6 +70,8 @@ def openvino_core() -> Any:
 
 
 def openvino_has_bf16() -> bool:
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") == "AVX2":  # It still claims BF16 then, and fails.
+        return False
     return "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 

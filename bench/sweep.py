@@ -118,6 +118,15 @@ def fused_into(graph: onnx.GraphProto, named: set[str]) -> dict[str, set[str]]:
     for names in siblings.values():
         for name in names & named:
             members[name] |= names - named
+
+    # So are two whose outputs are added.
+    makers = {node.output[0]: node.name for node in graph.node if node.op_type == "Conv"}
+    for node in graph.node:
+        summed = {
+            makers[value] for value in node.input if node.op_type == "Add" and value in makers
+        }
+        for name in summed & named:
+            members[name] |= summed - named
     return members
 
 

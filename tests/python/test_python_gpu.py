@@ -118,7 +118,7 @@ def test_inputs_and_outputs_of_the_host_join_in(tmp_path):
 
 def test_an_engine_on_the_cpu_refuses_them(network):
     engine = tercel.load(network[0].to_bytes(), device="cpu")
-    with pytest.raises(tercel.Error, match="runs on the CPU"):
+    with pytest.raises(tercel.Error, match="does not use CUDA; move it to the host"):
         engine(torch.from_numpy(network[1]).cuda())
 
 

@@ -122,13 +122,14 @@ bool may_be_adjacent(const Value* first, const Value* second, Index axis) {
          std::ranges::all_of(second->readers, keeps_together);
 }
 
+Tensor joined(const Tensor& first, const Tensor& second, Index axis) {
+  return evaluate(Concat(axis), {first, second.cast(first.dtype())}).front();
+}
+
 void merge_layers(Graph& graph, const Layer& first, const Layer& second, const Node& before) {
-  const auto stack = [](const Tensor& a, const Tensor& b) {
-    return evaluate(Concat(0), {a, b.cast(a.dtype())}).front();
-  };
   Layer merged = first;
-  merged.set_constant(graph, weights_input, stack(first.weights(), second.weights()));
-  merged.set_constant(graph, bias_input, stack(first.bias(), second.bias()));
+  merged.set_constant(graph, weights_input, joined(first.weights(), second.weights(), 0));
+  merged.set_constant(graph, bias_input, joined(first.bias(), second.bias(), 0));
   Value* both = merged.add_to(graph, before);
   Index start = 0;
   for (const Layer* layer : {&first, &second}) {
@@ -306,8 +307,7 @@ bool merge_summed_layers(Graph& graph, Node& node) {
   std::vector<float> bias = layer->bias().to_vector<float>();
   std::ranges::transform(bias, other->bias().to_vector<float>(), bias.begin(), std::plus());
   layer->set_constant(graph, bias_input, Tensor::from({layer->channels()}, bias));
-  layer->set_constant(graph, weights_input,
-                      evaluate(Concat(1), {layer->weights(), other->weights()}).front());
+  layer->set_constant(graph, weights_input, joined(layer->weights(), other->weights(), 1));
   layer->inputs[data_input] =
       Builder(graph, node).concat({layer->inputs[data_input], other->inputs[data_input]}, 1);
   layer->inputs[residual_input] = nullptr;
