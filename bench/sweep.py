@@ -110,23 +110,17 @@ def fused_into(graph: onnx.GraphProto, named: set[str]) -> dict[str, set[str]]:
             for value in filter(None, getattr(node, far)):
                 owners[value] |= reached
 
-    # Layers that read one tensor are merged, under the name of one of them.
-    siblings: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    # Layers that read one tensor, or whose outputs are added, are merged under one of their names.
+    convs = {node.output[0]: node.name for node in graph.node if node.op_type == "Conv"}
+    merged: dict[tuple[str, str], set[str]] = defaultdict(set)
     for node in graph.node:
         if node.op_type in ("Conv", "Gemm", "MatMul"):
-            siblings[node.op_type, node.input[0]].add(node.name)
-    for names in siblings.values():
+            merged[node.op_type, node.input[0]].add(node.name)
+        elif node.op_type == "Add":
+            merged["Add", node.output[0]] = {convs[value] for value in node.input if value in convs}
+    for names in merged.values():
         for name in names & named:
             members[name] |= names - named
-
-    # So are two whose outputs are added.
-    makers = {node.output[0]: node.name for node in graph.node if node.op_type == "Conv"}
-    for node in graph.node:
-        summed = {
-            makers[value] for value in node.input if node.op_type == "Add" and value in makers
-        }
-        for name in summed & named:
-            members[name] |= summed - named
     return members
 
 

@@ -200,7 +200,6 @@ class Strip {
   /// A pool's padding takes no part.
   __device__ std::uint32_t halves_or_least(typename Weights::Sums& sums, int pixel, int pair,
                                            unsigned y, unsigned x) const {
-    constexpr std::uint32_t two_negative_infinities = 0xfc00fc00;
     const bool exists = y < arguments_.rows.output.value() && x < arguments_.columns.output.value();
     return exists ? pack_halves(Weights::sum(sums, pixel, 2 * pair),
                                 Weights::sum(sums, pixel, 2 * pair + 1))

@@ -9,6 +9,9 @@
 
 namespace tercel::cuda {
 
+/// As halves: what a max pool's padding counts as.
+inline constexpr std::uint32_t two_negative_infinities = 0xfc00fc00;
+
 /// The nearest whole steps from the grid's zero. One correction makes the product with the
 /// reciprocal as exact as a division, which matters for values that lie between two steps.
 template <int N>

@@ -17,6 +17,9 @@ namespace tercel::cuda {
 inline constexpr int block_depth = 64;
 inline constexpr int line_bytes = 128;
 
+/// Of a block's weights, beyond its stages, that are brought to the L2 cache before it starts.
+inline constexpr int most_prefetched_bytes = 192 << 10;
+
 /// Columns come in groups, of which a thread holds a quarter: 16 bytes of output.
 inline constexpr int column_group = 32;
 inline constexpr int float_column_group = 16;

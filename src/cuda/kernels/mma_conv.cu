@@ -168,7 +168,7 @@ __device__ void copy_weights(std::uint32_t to, const Layer& layer, int column, i
 template <int Columns, int Threads>
 __device__ void prefetch_weights(const Layer& layer, int column, int first, int last, int turn,
                                  int turns) {
-  constexpr int most_blocks = (192 << 10) / (Columns * line_bytes);
+  constexpr int most_blocks = most_prefetched_bytes / (Columns * line_bytes);
   const int thread = static_cast<int>(threadIdx.x);
   const char* from =
       static_cast<const char*>(layer.weights) + (column + thread % Columns) * line_bytes;

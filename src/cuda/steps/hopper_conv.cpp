@@ -80,7 +80,7 @@ std::optional<Stages> divide_memory(int bytes, const Config& config, const Input
 /// cycles, of an epilogue's latency, a cluster's handover, and any kernel's start and end. A block
 /// of floats is six `wgmma`s, which need not read their left operand, and 350 cycles of splitting.
 double estimate_cycles(const Config& config, const InputPlan& input, const Work& work,
-                       const ConvArguments& planned, int column_tiles, const Gpu& gpu) {
+                       bool weights_stay, int column_tiles, const Gpu& gpu) {
   constexpr double bytes_a_cycle = 40;
   const int columns = config.tile().columns;
   const int bands = config.rows() / warpgroup_rows;
@@ -89,7 +89,7 @@ double estimate_cycles(const Config& config, const InputPlan& input, const Work&
       work.blocks * (element == Element::f32
                          ? std::max(3.0 * bands * columns, 3.0 * columns + 350)
                          : 4.0 * bands * std::max(columns / 2, 20 + columns / 4));
-  const double weight_bytes = planned.weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
+  const double weight_bytes = weights_stay ? 0 : work.blocks * config.weight_stage_bytes();
   const double loading = (work.units * input.stage_bytes + weight_bytes) / bytes_a_cycle;
   const double storing = config.rows() * columns * bytes_of(element) / bytes_a_cycle;
   const int sharing = ceil_div(work.slots * column_tiles * config.split, gpu.multiprocessors);
@@ -176,8 +176,9 @@ class Enumerator {
           encode_map(input, packed->problem, packed->layer.layout, packed->input(launcher));
       launcher.launch(entry, geometry, arguments);
     };
-    candidates.push_back({estimate_cycles(config, input, *work, planned, column_tiles, gpu_),
-                          {std::move(name), launch}});
+    candidates.push_back(
+        {estimate_cycles(config, input, *work, planned.weights_stay, column_tiles, gpu_),
+         {std::move(name), launch}});
   }
 
   const SharedLayer& packed_;

@@ -10,25 +10,26 @@ namespace tercel::fusion {
 namespace {
 
 constexpr Index longest_piece = 256;
-constexpr Index most_lines = 512;
 
 bool is_last_axis(const Value& x, Index axis) {
   return size_between(x.shape(), axis + 1, x.rank()) == 1;
 }
 
+bool has_few_lines(const Value& x, Index axis, Index shortest) {
+  constexpr Index most_lines = 512;
+  const Index length = x.shape()[axis];
+  return length >= shortest && x.size() > 0 && x.size() / length <= most_lines;
+}
+
 /// Lines across the last axis are likely strided, and so slower.
 bool has_few_long_lines(const Value& x, Index axis) {
-  const Index length = x.shape()[axis];
-  return length >= (is_last_axis(x, axis) ? 16384 : 8192) && x.size() > 0 &&
-         x.size() / length <= most_lines;
+  return has_few_lines(x, axis, is_last_axis(x, axis) ? 16384 : 8192);
 }
 
 /// An instance norm's lines run across a picture's pixels, and it passes over them three times.
 bool is_norm_of_few_planes(const Node& node, const AlongAxis& op) {
-  const Value& x = *node.input(0);
-  const Index length = x.shape()[op.axis];
-  return op.function == AxisFunction::layer_norm && node.input(1) == nullptr && length >= 2048 &&
-         x.size() > 0 && x.size() / length <= most_lines;
+  return op.function == AxisFunction::layer_norm && node.input(1) == nullptr &&
+         has_few_lines(*node.input(0), op.axis, 2048);
 }
 
 /// In steps, a softmax would pass over the whole tensor four times.

@@ -49,7 +49,7 @@ __device__ void load_weights(const ConvArguments& arguments, Ring ring, int colu
 
   // While the layer before still runs, bring more of them as far as the L2 cache. Blocks with the
   // same columns share the work.
-  constexpr int most_prefetched = (192 << 10) / bytes;
+  constexpr int most_prefetched = most_prefetched_bytes / bytes;
   const int last_prefetched = min(end, fitting + most_prefetched);
   for (int block = fitting + blockIdx.z; block < last_prefetched; block += gridDim.z) {
     prefetch_bytes(source(block), bytes);

@@ -13,8 +13,6 @@
 namespace tercel::cuda::hopper {
 namespace {
 
-constexpr std::uint32_t two_negative_infinities = 0xfc00fc00;
-
 /// A thread's pixels of a row, each as two halves.
 struct Line {
   static constexpr int count = stem_pixels / 4;
