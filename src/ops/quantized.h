@@ -88,14 +88,17 @@ struct QuantizedConv final : Primitive {
   std::vector<float>
       filter_scales;  ///< What one unit of each filter's weights stands for. Positive.
 
+  /// Sums of integers can be too large or too fine for a narrow float. Unless they are known to
+  /// suit one, their readers decide.
+  Floats stored_as = Floats::any;
+
   std::string describe() const override { return "Quantized" + conv.describe(); }
   bool has_kernels_for(const Node& /*node*/) const override { return true; }
   Need input_need(const Node& node, std::size_t index) const override {
     return index >= scales_input ? Need{.floats = Floats::f32}
                                  : layer_need(index, output_need(node));
   }
-  /// Sums of integers can be too large or too fine for a narrow float, so their readers decide.
-  Need output_need(const Node& /*node*/) const override { return {Form::pixels, Floats::any, 1}; }
+  Need output_need(const Node& /*node*/) const override { return {Form::pixels, stored_as, 1}; }
   BatchRule batch_rule(const Node& /*node*/) const override { return {}; }
   std::optional<TensorTypes> infer(const Operands& inputs) const override;
   void evaluate(const Operands& inputs, std::vector<Tensor>& outputs) const override;

@@ -119,9 +119,36 @@ def test_sums_of_integers_with_a_known_zero_point_are_exact(tercel, zero):
     x, weights = (random.integers(0, 256, n, np.uint8) for n in [(2, 6, 9, 8), (5, 6, 3, 3)])
     sums = s.ConvInteger(s.input(x), weights, zero, np.uint8(101), pads=[1, 0, 1, 2])
     s.save(tercel.folder / "sums.onnx", s.Cast(sums, to=onnx.TensorProto.FLOAT))
-    got = tercel.run(tercel.folder / "sums.onnx", s.feeds, "--strict")
+    got = tercel.run(tercel.folder / "sums.onnx", s.feeds, "--strict", "--precision", "fp16")
     for name, wanted in onnx_runtime(tercel.folder / "sums.onnx", s.feeds).items():
         np.testing.assert_array_equal(got[name], wanted)
+
+
+@pytest.mark.parametrize(
+    ("input_scale", "weight_scale", "weight_zero", "tolerance"),
+    [
+        pytest.param(0.01, 0.002, 128, 1e-3, id="ordinary"),
+        pytest.param(3, 2, 128, 1e-6, id="too large for halves"),
+        pytest.param(1e-6, 1e-6, 128, 1e-6, id="too fine for halves"),
+        pytest.param(0.01, 0.002, 10, 1e-5, id="parts that cancel"),
+    ],
+)
+def test_fp16_rounds_only_the_results_that_suit_it(
+    tercel, input_scale, weight_scale, weight_zero, tolerance
+):
+    s = Sketch()
+    random = np.random.default_rng(0)
+    x, weights = (random.integers(0, 256, n, np.uint8) for n in [(2, 32, 9, 8), (24, 32, 1, 1)])
+    y = s.Conv(
+        s.DequantizeLinear(s.input(x), np.float32(input_scale), np.uint8(0)),
+        s.DequantizeLinear(weights, np.float32(weight_scale), np.uint8(weight_zero)),
+    )
+    path = tercel.folder / "layer.onnx"
+    s.save(path, s.Mul(y, s.input(s.values(2, 24, 9, 8))))
+    with_float_outputs(path)
+    got = tercel.run(path, s.feeds, "--strict", "--precision", "fp16")
+    for name, wanted in onnx_runtime(path, s.feeds).items():
+        assert np.linalg.norm(got[name] - wanted) <= tolerance * np.linalg.norm(wanted)
 
 
 def test_int8_needs_a_calibrated_model(tercel):

@@ -59,15 +59,19 @@ struct ByteSums {
     for (int& value : values) value = 0;
     const EdgeCorrections& edges = layer.edges;
     if (edges.sums == nullptr || !corrects) return;
+    Pixel places[Bands * 2];
+    bool is_inner = true;
 #pragma unroll
     for (int row = 0; row < Bands * 2; ++row) {
-      const Pixel place = place_of(row / 2, lane_id() / 4 + row % 2 * 8);
-      const int down = edges.rows.kind(place.y);
-      const int across = edges.columns.kind(place.x);
-      if (down == edges.rows.inner_begin && across == edges.columns.inner_begin) continue;
-      const int* const from = edges.sums +
-                              (down * edges.columns.kinds + across) * layer.layout.columns() +
-                              range.column;
+      places[row] = place_of(row / 2, lane_id() / 4 + row % 2 * 8);
+      is_inner &= edges.is_inner(places[row]);
+    }
+    if (is_inner) return;
+#pragma unroll
+    for (int row = 0; row < Bands * 2; ++row) {
+      if (edges.is_inner(places[row])) continue;
+      const int* const from =
+          edges.sums + (edges.kind(places[row]) * layer.layout.columns() + range.column);
 #pragma unroll
       for (int group = 0; group < Own::groups; ++group) {
         int sums[Own::share];
@@ -147,10 +151,8 @@ class ByteEpilogue {
     const int channel = range_.channel + Own::first(group);
     const LayerOutput& output = layer_.output;
     if (__builtin_expect(!output.is_plain, false)) {
-      const bool in_eights = output.in_vectors && range_.channel_end % 8 == 0;
-      if (in_eights && output.images.element == Element::f32)
-        return store_floats(values, band, channel);
-      return store_any(values, band, channel);
+      return visit_elements(output.images.data, output.images.element,
+                            [&](auto* data) { store_as(data, values, band, opaque(channel)); });
     }
     auto* const to = static_cast<std::uint8_t*>(output.images.data) + channel;
 #pragma unroll
@@ -171,56 +173,58 @@ class ByteEpilogue {
     }
   }
 
-  /// Neighbouring lanes trade halves of each eight channels, so that together they write whole
-  /// sectors of 32 bytes.
-  __device__ void store_floats(const Channels (&values)[2], int band, int channel) const {
-    const bool is_odd = lane_id() % 2 != 0;
-    const int first = opaque(channel) - (is_odd ? share : 0);
+  template <class T>
+  __device__ void store_as(T* data, const Channels (&values)[2], int band, int channel) const {
+    const int vector_end = layer_.output.in_vectors ? range_.channel_end / 8 * 8 : 0;
 #pragma unroll
-    for (int i = 0; i < 2 * share; i += 8) {
-      float fours[2][4];
+    for (int row = 0; row < 2; ++row) {
+      const bool exists = rows_.pixel[band * 2 + row] != no_pixel;
+      T* const to = data + rows_.offset[band * 2 + row];
+      if (vector_end > 0) store_vectors(to, values[row], channel, exists ? vector_end : 0);
+      if (exists && vector_end < range_.channel_end && channel + share > vector_end)
+        store_singly(to, values[row], channel, vector_end);
+    }
+  }
+
+  /// The channels before `end`. Where a thread's share takes several stores, neighbouring lanes
+  /// trade every other piece, so that together they write whole sectors of 32 bytes.
+  template <class T>
+  __device__ static void store_vectors(T* to, const Channels& values, int channel, int end) {
+    constexpr int piece = sizeof(T) == 4 ? 4 : 8;
+    const auto& pieces = reinterpret_cast<const float(&)[share / piece][piece]>(values);
+    if constexpr (share * sizeof(T) <= 16) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) {
-        const float low = values[i / share][i % share + j];
-        const float high = values[i / share][i % share + j + 4];
-        const float traded = __shfl_xor_sync(~0U, is_odd ? low : high, 1);
-        fours[0][j] = is_odd ? traded : low;
-        fours[1][j] = is_odd ? high : traded;
-      }
-      const int row = band * 2 + i / share;
-      float* const to = static_cast<float*>(layer_.output.images.data) + rows_.offset[row];
+      for (int i = 0; i < share; i += piece)
+        store_if(channel + i < end, to + channel + i, pieces[i / piece]);
+    } else {
+      const bool is_odd = lane_id() % 2 != 0;
 #pragma unroll
-      for (int lane = 0; lane < 2; ++lane) {
-        const int eight = first + lane * share + i % share;
-        store_if(rows_.pixel[row] != no_pixel && eight < range_.channel_end,
-                 to + (eight + (is_odd ? 4 : 0)), fours[lane]);
+      for (int i = 0; i < share; i += 2 * piece) {
+        float of_even[piece];
+        float of_odd[piece];
+#pragma unroll
+        for (int j = 0; j < piece; ++j) {
+          const float low = values[i + j];
+          const float high = values[i + piece + j];
+          const float traded = __shfl_xor_sync(~0U, is_odd ? low : high, 1);
+          of_even[j] = is_odd ? traded : low;
+          of_odd[j] = is_odd ? high : traded;
+        }
+        const int first = channel + i + (is_odd ? piece - share : 0);
+        store_if(first < end, to + first, of_even);
+        store_if(first + share < end, to + first + share, of_odd);
       }
     }
   }
 
-  /// In any type, with any strides.
-  __device__ void store_any(const Channels (&values)[2], int band, int channel) const {
-    const Images& images = layer_.output.images;
-    const int first = opaque(channel);
-    visit_elements(images.data, images.element, [&](auto* data) {
+  /// The channels from `begin` on, with any strides.
+  template <class T>
+  __device__ void store_singly(T* to, const Channels& values, int channel, int begin) const {
 #pragma unroll
-      for (int i = 0; i < 2 * share; i += 8) {
-        const int row = band * 2 + i / share;
-        const int count = rows_.pixel[row] == no_pixel ? 0 : range_.channel_end - first - i % share;
-        float eight[8];
-#pragma unroll
-        for (int j = 0; j < 8; ++j) eight[j] = values[i / share][i % share + j];
-        auto* const to = data + (rows_.offset[row] + (first + i % share) * images.channel_stride);
-        if (layer_.output.in_vectors && count >= 8) {
-          store_vector(to, eight);
-        } else {
-#pragma unroll
-          for (int j = 0; j < 8; ++j) {
-            if (j < count) convert(to[j * images.channel_stride], eight[j]);
-          }
-        }
-      }
-    });
+    for (int i = 0; i < share; ++i) {
+      if (channel + i >= begin && channel + i < range_.channel_end)
+        convert(to[(channel + i) * layer_.output.images.channel_stride], values[i]);
+    }
   }
 
   const Layer& layer_;

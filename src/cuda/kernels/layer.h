@@ -101,10 +101,15 @@ struct Margins {
   int inner_end;
   int kinds;
 
+  TERCEL_HOST_DEVICE bool is_inner(int output) const {
+    return output >= inner_begin && output < inner_end;
+  }
+
+  /// Outputs past the end, which only fill up a tile, are of the last kind.
   TERCEL_HOST_DEVICE int kind(int output) const {
-    if (output < inner_end) return output < inner_begin ? output : inner_begin;
-    const int late = inner_begin + 1 + output - inner_end;
-    return late < kinds ? late : kinds - 1;
+    const int early = output < inner_begin ? output : inner_begin;
+    const int late = output < inner_end ? 0 : output + 1 - inner_end;
+    return early + late < kinds ? early + late : kinds - 1;
   }
 };
 
@@ -115,6 +120,14 @@ struct EdgeCorrections {
   const int* sums;
   Margins rows;
   Margins columns;
+
+  TERCEL_HOST_DEVICE bool is_inner(const Pixel& place) const {
+    return rows.is_inner(place.y) && columns.is_inner(place.x);
+  }
+
+  TERCEL_HOST_DEVICE int kind(const Pixel& place) const {
+    return rows.kind(place.y) * columns.kinds + columns.kind(place.x);
+  }
 };
 
 struct Layer {

@@ -58,6 +58,9 @@ bool quantizes_picture(Chain chain, const Target& target) {
          layer_accepts(chain.subspan(1), target) > 0;
 }
 
+/// Without the steps that quantise its picture, if it has any.
+Chain from_layer_on(Chain chain) { return is_layer(*chain.front()) ? chain : chain.subspan(1); }
+
 }  // namespace
 
 bool is_layer_chain(Chain chain, const Target& target) {
@@ -75,12 +78,12 @@ std::size_t layer_accepts(Chain chain, const Target& target) {
 }
 
 bool layer_reads_any_layout(Chain chain, const Target& target) {
-  if (!is_layer(*chain.front())) return true;
+  chain = from_layer_on(chain);
   return !is_inverted_residual(chain) && is_first_layer(problem_of(*chain.front()).value(), target);
 }
 
 bool layer_writes_any_layout(Chain chain, const Target& target) {
-  if (!is_layer(*chain.front())) return false;
+  chain = from_layer_on(chain);
   if (is_inverted_residual(chain)) return true;
   const QuantizedProblem problem = problem_of(*chain.front()).value();
   return chain.size() == 1 && chain.front()->output()->rank() <= 4 && !runs_as_depthwise(problem) &&
@@ -89,7 +92,7 @@ bool layer_writes_any_layout(Chain chain, const Target& target) {
 
 Variants layer_variants(Chain chain, Target& target) {
   const Value* input = chain.front()->input(0);
-  if (!is_layer(*chain.front())) chain = chain.subspan(1);
+  chain = from_layer_on(chain);
   if (is_inverted_residual(chain)) return inverted_residual_variants(chain, target);
   const QuantizedProblem problem = problem_of(*chain.front()).value();
   if (runs_as_depthwise(problem)) return depthwise_variants(*chain.front(), problem, target);

@@ -1,6 +1,7 @@
 // Makes a QuantizedConv of each layer that reads dequantised bytes and has 8-bit weights.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/builder.h"
 #include "ops/pointwise.h"
@@ -146,8 +147,24 @@ class ByteLayer {
       inputs.push_back(bytes(b, residual_input));
     }
     op_.grids.output = output;
+    if (suits_half()) op_.stored_as = Floats::native;
     drop_idle_clip();
     return b.reshape(b.add(op_, inputs), node_.output()->shape());
+  }
+
+  /// Whether the results are sure to lie well within a half's range. Sums of unscaled bytes, as
+  /// from ConvInteger, must stay exact.
+  bool suits_half() const {
+    if (op_.grids.input.scale == 1) return false;
+    constexpr float limit = 1 << 14;
+    const float largest_product =
+        255 * op_.grids.input.scale * 128 * std::ranges::max(op_.filter_scales);
+    const float largest =
+        largest_product * static_cast<float>(depth()) + 255 * op_.grids.residual.scale;
+    const auto leaves_room = [&](float bias) { return largest + std::abs(bias) <= limit; };
+    const Value* bias = node_.input(bias_input);
+    return largest >= 1 && largest <= limit &&
+           (bias == nullptr || std::ranges::all_of(bias->constant.to_vector<float>(), leaves_room));
   }
 
   /// Bytes saturate, which is all that a ReLU does if their zero is their least.
