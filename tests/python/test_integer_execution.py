@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from conftest import DEVICE
 from onnx_models import Sketch, onnx_runtime
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -56,8 +57,8 @@ def assert_runs_on_integers(tercel, path, feeds, mixes_signs=False, is_dynamic=F
     assert report["host_steps"] == 0
     layers = [step["kernel"] for step in report["profile"] if step["gflop"] > 0]
     assert len(layers) == 7
-    if is_dynamic and not report["device"].startswith("CPU"):
-        return  # A GPU multiplies floats there.
+    if DEVICE.startswith("vulkan") or (is_dynamic and DEVICE != "cpu"):
+        return  # These multiply floats.
     assert sum("integers" in kernel or "int8" in kernel for kernel in layers) == 6, layers
 
 
