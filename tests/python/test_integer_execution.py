@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from conftest import DEVICE
 from onnx_models import Sketch, onnx_runtime
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
@@ -57,7 +56,7 @@ def assert_runs_on_integers(tercel, path, feeds, mixes_signs=False, is_dynamic=F
     assert report["host_steps"] == 0
     layers = [step["kernel"] for step in report["profile"] if step["gflop"] > 0]
     assert len(layers) == 7
-    if DEVICE.startswith("vulkan") or (is_dynamic and DEVICE != "cpu"):
+    if "Vulkan" in report["device"] or (is_dynamic and not report["device"].startswith("CPU")):
         return  # These multiply floats.
     assert sum("integers" in kernel or "int8" in kernel for kernel in layers) == 6, layers
 
@@ -114,13 +113,14 @@ def test_each_picture_of_a_dynamic_model_with_a_baked_batch_has_its_own_grids(te
 
 
 @pytest.mark.parametrize("zero", [None, np.uint8(37), np.array([200], np.uint8)], ids=str)
-def test_sums_of_integers_with_a_known_zero_point_are_exact(tercel, zero):
+@pytest.mark.parametrize("flags", [[], ["--precision=fp16"]], ids=str)
+def test_sums_of_integers_with_a_known_zero_point_are_exact(tercel, zero, flags):
     s = Sketch()
     random = np.random.default_rng(0)
     x, weights = (random.integers(0, 256, n, np.uint8) for n in [(2, 6, 9, 8), (5, 6, 3, 3)])
     sums = s.ConvInteger(s.input(x), weights, zero, np.uint8(101), pads=[1, 0, 1, 2])
     s.save(tercel.folder / "sums.onnx", s.Cast(sums, to=onnx.TensorProto.FLOAT))
-    got = tercel.run(tercel.folder / "sums.onnx", s.feeds, "--strict", "--precision", "fp16")
+    got = tercel.run(tercel.folder / "sums.onnx", s.feeds, "--strict", *flags)
     for name, wanted in onnx_runtime(tercel.folder / "sums.onnx", s.feeds).items():
         np.testing.assert_array_equal(got[name], wanted)
 

@@ -191,8 +191,8 @@ class ByteEpilogue {
   template <class T>
   __device__ static void store_vectors(T* to, const Channels& values, int channel, int end) {
     constexpr int piece = sizeof(T) == 4 ? 4 : 8;
-    const auto& pieces = reinterpret_cast<const float(&)[share / piece][piece]>(values);
     if constexpr (share * sizeof(T) <= 16) {
+      const auto& pieces = reinterpret_cast<const float(&)[share / piece][piece]>(values);
 #pragma unroll
       for (int i = 0; i < share; i += piece)
         store_if(channel + i < end, to + channel + i, pieces[i / piece]);

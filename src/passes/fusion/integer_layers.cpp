@@ -147,7 +147,7 @@ class ByteLayer {
       inputs.push_back(bytes(b, residual_input));
     }
     op_.grids.output = output;
-    if (suits_half()) op_.stored_as = Floats::native;
+    if (!output.has_bytes() && suits_half()) op_.stored_as = Floats::native;
     drop_idle_clip();
     return b.reshape(b.add(op_, inputs), node_.output()->shape());
   }
